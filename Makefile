@@ -1,0 +1,73 @@
+# `make` builds the library and the commands into $(BUILD). Each mk/*.mk adds the targets it is named for.
+#
+#   SANITIZE=address,undefined   instrument everything; give such a build its own BUILD
+#   UNITY=1                      compile each directory as one translation unit: quicker from scratch
+
+VERSION := 0.1.0
+BUILD ?= build
+CXXFLAGS ?= -O2
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+MAKEFLAGS += --no-builtin-rules
+
+WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
+override CPPFLAGS += -I. -Iruntime/include -DFTTT_VERSION='"$(VERSION)"'
+# No contraction: results must not depend on whether the compiler fuses a multiply and an add.
+override CXXFLAGS += -std=c++20 -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -ffp-contract=off \
+                     -ffunction-sections -fdata-sections -pthread
+override LDFLAGS += -pthread -Wl,--gc-sections -Wl,--as-needed
+override LDLIBS += -lfmt -lxxhash -luring -lnuma -ldl
+ifdef SANITIZE
+override CXXFLAGS += -O1 -g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all
+override LDFLAGS += -fsanitize=$(SANITIZE)
+endif
+
+sources_under = $(sort $(shell find $(1) -name '*.cpp' 2>/dev/null))
+directories_of = $(patsubst %/,%,$(sort $(dir $(1))))
+ifdef UNITY
+objects_of = $(patsubst %,$(BUILD)/unity/%.o,$(call directories_of,$(1)))
+else
+objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(1))
+endif
+
+# A command is one file, such as runtime/cli/ft-info.cpp; what commands share lies in a subdirectory.
+COMMAND_MAINS := $(wildcard runtime/cli/ft-*.cpp loader/cli/ft-*.cpp)
+COMMAND_SOURCES := $(filter-out $(COMMAND_MAINS),$(call sources_under,runtime/cli loader/cli))
+COMMANDS := $(patsubst %.cpp,$(BUILD)/bin/%,$(notdir $(COMMAND_MAINS)))
+LIBRARY_SOURCES := $(filter-out runtime/cli/% loader/cli/% runtime/ggml/%,$(call sources_under,runtime loader))
+LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_SOURCES))
+# Every object with its C++ symbols, for the commands and the tests. It is not installed.
+INTERNAL := $(BUILD)/obj/libinternal.a
+
+.PHONY: all clean FORCE
+all: $(COMMANDS)
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/obj/%.o: %.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(WARNINGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/unity/%.cpp: FORCE
+	@mkdir -p $(@D)
+	@printf '#include "%s"\n' $(sort $(wildcard $*/*.cpp)) >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+$(BUILD)/unity/%.o: $(BUILD)/unity/%.cpp
+	$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(WARNINGS) -Wno-subobject-linkage -MMD -MP -c $< -o $@
+
+$(INTERNAL): $(LIBRARY_OBJECTS) $(call objects_of,$(COMMAND_SOURCES))
+	@rm -f $@ && mkdir -p $(@D)
+	@$(AR) qcsT $@ $^
+
+main_object_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(filter %/$(1).cpp,$(COMMAND_MAINS)))
+$(COMMANDS): $(BUILD)/bin/%: $$(call main_object_of,$$*) $(INTERNAL)
+	@mkdir -p $(@D)
+	$(CXX) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+include $(sort $(wildcard mk/*.mk))
+-include $(shell find $(BUILD)/obj $(BUILD)/unity -name '*.d' 2>/dev/null)

@@ -1,0 +1,30 @@
+# Each directory under tests/unit and tests/system is one doctest program: `make test-NAME` builds and runs
+# it, with ARGS passed on. Programs find their data, device and commands through tests/support.
+
+DATA ?= tests/data
+SUITE_DIRECTORIES := $(call directories_of,$(wildcard tests/unit/*/*.cpp tests/system/*/*.cpp))
+SUITES := $(notdir $(SUITE_DIRECTORIES))
+SUPPORT := $(BUILD)/obj/libsupport.a
+RUN_TEST = FTTT_TEST_DATA=$(abspath $(DATA)) FTTT_TEST_BUILD=$(abspath $(BUILD))
+
+# Tests spend their time in the library, so they are compiled for a quick build.
+$(BUILD)/obj/tests/%.o $(BUILD)/unity/tests/%.o: private override CXXFLAGS += -O0 -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
+$(BUILD)/obj/tests/support/%.o $(BUILD)/unity/tests/support.o: private override CXXFLAGS += -O1
+
+$(SUPPORT): $(call objects_of,$(call sources_under,tests/support))
+	@rm -f $@ && mkdir -p $(@D)
+	@$(AR) qcsT $@ $^
+
+suite_objects_of = $(call objects_of,$(wildcard $(filter %/$(1),$(SUITE_DIRECTORIES))/*.cpp))
+$(SUITES:%=$(BUILD)/tests/%): $(BUILD)/tests/%: $$(call suite_objects_of,$$*) $(SUPPORT) $(INTERNAL)
+	@mkdir -p $(@D)
+	$(CXX) $(LDFLAGS) $(filter %.o,$^) $(SUPPORT) $(INTERNAL) -lrapidcheck $(LDLIBS) -o $@
+
+.PHONY: test $(SUITES:%=test-%)
+test: $(SUITES:%=test-%)
+
+$(SUITES:%=test-%): test-%: $(BUILD)/tests/%
+	$(RUN_TEST) $< $(ARGS)
+
+# System suites also run the commands.
+$(patsubst tests/system/%,test-%,$(filter tests/system/%,$(SUITE_DIRECTORIES))): $(COMMANDS)

@@ -1,0 +1,59 @@
+// What every C function does at the boundary: turn an Error or an exception into a code and a message.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <exception>
+#include <new>
+
+#include "runtime/base/result.hpp"
+
+namespace fttt::capi {
+
+// Keeps the message for ft_tt_last_error() and returns the code.
+int report(Errc code, std::string_view message) noexcept;
+
+template <class Body>
+int guarded(Body&& body) noexcept {
+  try {
+    const Result<void> result = body();
+    return result ? FT_TT_OK : report(result.error().code, result.error().message);
+  } catch (const std::bad_alloc&) {
+    return report(Errc::no_memory, "out of host memory");
+  } catch (const std::exception& exception) {
+    return report(Errc::error, exception.what());
+  }
+}
+
+// Fails if any pointer is NULL. `names` lists them for the message, as in "device or out".
+template <class... Pointers>
+Result<void> require(std::string_view names, const Pointers*... pointers) {
+  if (((pointers == nullptr) || ...)) return fail(Errc::invalid, "{} is NULL", names);
+  return {};
+}
+
+// An option struct of any release as today's: fields that the caller lacks are zero, and NULL is all zeros.
+template <class Options>
+Result<Options> read_options(const Options* given) {
+  Options options{};
+  if (given == nullptr) return options;
+  if (given->size < sizeof given->size) return fail(Errc::invalid, "set the options' size to their sizeof");
+  const auto* bytes = reinterpret_cast<const unsigned char*>(given);
+  const size_t known = std::min<size_t>(given->size, sizeof options);
+  if (std::any_of(bytes + known, bytes + given->size, [](unsigned char byte) { return byte != 0; })) {
+    return fail(Errc::unsupported, "the options set a field that libfttt " FTTT_VERSION " does not have");
+  }
+  std::memcpy(&options, given, known);
+  return options;
+}
+
+// Fills as much of a result struct as the caller's release has, keeping its size field.
+template <class Info>
+Result<void> write_info(Info* out, Info info) {
+  if (out->size < sizeof out->size) return fail(Errc::invalid, "set the struct's size to its sizeof");
+  info.size = out->size;
+  std::memcpy(out, &info, std::min<size_t>(out->size, sizeof info));
+  return {};
+}
+
+}  // namespace fttt::capi

@@ -1,0 +1,115 @@
+/* Plans, which are made once, and launches, which run them. */
+#ifndef FTTT_LAUNCH_H
+#define FTTT_LAUNCH_H
+
+#include <fttt/partition.h>
+#include <fttt/tensor.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct ft_tt_plan ft_tt_plan;
+typedef struct ft_tt_pto_program ft_tt_pto_program;
+
+/** How many passes the matrix unit makes. One fidelity gives the same bits on every board and group. */
+typedef enum ft_tt_fidelity {
+  FT_TT_FIDELITY_DEFAULT =
+      0, /**< the cheapest passes that are as accurate as HiFi4 for the weight's format */
+  FT_TT_FIDELITY_LOFI = 1,
+  FT_TT_FIDELITY_HIFI2 = 2,
+  FT_TT_FIDELITY_HIFI3 = 3,
+  FT_TT_FIDELITY_HIFI4 = 4
+} ft_tt_fidelity;
+
+/** How activations that every member needs reach a group. */
+typedef enum ft_tt_sharing {
+  FT_TT_SHARING_DEFAULT = 0, /**< multicast in a group whose shape is given; otherwise the planner chooses */
+  FT_TT_SHARING_MULTICAST = 1,
+  FT_TT_SHARING_READ = 2 /**< each member reads them itself */
+} ft_tt_sharing;
+
+/** Where and how a plan runs. Zero in any field leaves the choice to the planner. */
+typedef struct ft_tt_plan_options {
+  uint32_t size;
+  uint32_t fidelity;                  /**< an ft_tt_fidelity */
+  uint32_t sharing;                   /**< an ft_tt_sharing */
+  uint32_t group_rows, group_columns; /**< one group of this shape: at most 32 members and 8 rectangles */
+  ft_tt_noc_coord origin;             /**< that group's lowest corner; plans on disjoint groups run at once */
+  uint32_t leader;                    /**< that group's leader: 1 + its index among the members, row by row */
+} ft_tt_plan_options;
+
+/** y = relu(x W + bias + y), with each of the three extras optional. */
+typedef struct ft_tt_matmul_options {
+  uint32_t size;
+  uint32_t bias;        /**< 1: add an FP32 row of N values to every row */
+  uint32_t accumulate;  /**< 1: add y's earlier values; needs an FP32 y */
+  uint32_t relu;        /**< 1: negative results become zero */
+  uint32_t bf16_output; /**< 1: y is BF16 instead of FP32 */
+} ft_tt_matmul_options;
+
+typedef struct ft_tt_plan_info {
+  uint32_t size;
+  uint32_t cores; /**< those that compute */
+  uint32_t groups;
+  uint32_t max_destinations; /**< of the widest multicast; 0 if there is none */
+  uint32_t bytes;            /**< of the records that a launch sends to the card */
+} ft_tt_plan_info;
+
+/** Plans y[m, N] = x[m, K] W for any weight with the shape and format of `weight`. The plan's operands are,
+ *  in order: x (BF16), the weight, y, and the bias if there is one. Both option structs may be NULL. */
+FT_TT_API int ft_tt_plan_matmul(const ft_tt_tensor* weight, uint32_t m, const ft_tt_matmul_options* matmul,
+                                const ft_tt_plan_options* options, ft_tt_plan** out);
+
+/** Checks a PTO program for the group in `options` (one core if none is given) and plans it. The plan's
+ *  operands are the program's tensors, in order.
+ *  @return FT_TT_OK; FT_TT_EPTO if PTO forbids it; FT_TT_ENOTSUP if libfttt does not do it. On failure
+ *          the card has not been touched. */
+FT_TT_API int ft_tt_plan_program(ft_tt_device* device, const ft_tt_pto_program* program,
+                                 const ft_tt_plan_options* options, ft_tt_plan** out);
+
+FT_TT_API int ft_tt_plan_get_info(const ft_tt_plan* plan, ft_tt_plan_info* out);
+
+/** The program, the groups with their rectangles, and the steps, as text for people. It belongs to the
+ *  plan; its wording may change between releases. */
+FT_TT_API int ft_tt_plan_explain(ft_tt_plan* plan, const char** out);
+
+FT_TT_API void ft_tt_plan_close(ft_tt_plan* plan);
+
+/** One of a launch's tensors: in card DRAM, or row-major in host memory. Zero the fields that are unused. */
+typedef struct ft_tt_operand {
+  const ft_tt_tensor* tensor; /**< in DRAM; a weight always is */
+  const void* input;          /**< host values that the launch reads; they are copied before it is queued */
+  void* output;               /**< host values that it writes; keep them until its wait or an abort returns.
+                                   If it also reads them and `input` is NULL, they are read from here */
+  uint64_t count;             /**< elements that `input` and `output` each hold */
+  uint32_t host_format;       /**< of those elements: FT_TT_FORMAT_FP32 or FT_TT_FORMAT_BF16 */
+  uint32_t expert;            /**< which matrix of a stack */
+} ft_tt_operand;
+
+/** Names a launch. Each is larger than the one before it on the same device. */
+typedef uint64_t ft_tt_ticket;
+
+/** Queues a launch; it blocks only while the queue is full. Launches complete in order, and each sees what
+ *  earlier ones stored in DRAM tensors. */
+FT_TT_API int ft_tt_launch(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
+                           ft_tt_ticket* out_ticket);
+
+/** Waits for a launch and all before it, and fills in their outputs. A `timeout_ms` of 0 means 30 seconds.
+ *  @return FT_TT_OK; FT_TT_ETIMEDOUT, naming a core and what it waits for (the launch stays queued: wait
+ *          again, or abort); FT_TT_ECANCELED if it was aborted. */
+FT_TT_API int ft_tt_wait(ft_tt_device* device, ft_tt_ticket ticket, uint32_t timeout_ms);
+
+/** Abandons every unfinished launch. The cores drain and stay usable; those launches' outputs are undefined.
+ */
+FT_TT_API int ft_tt_abort(ft_tt_device* device);
+
+/** Makes the call that is blocked on `device`, or else the next that would block, abort as above and return
+ *  FT_TT_ECANCELED. It only sets a flag, so a signal handler may call it. */
+FT_TT_API void ft_tt_interrupt(ft_tt_device* device);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
