@@ -1,0 +1,97 @@
+// A Blackhole as the host sees it: PCI configuration space, three BARs, DMA and a clock.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/base/result.hpp"
+#include "runtime/fake/hazard.hpp"
+#include "runtime/fake/options.hpp"
+
+namespace fttt::fake {
+
+// Totals since the chip was made.
+struct Counters {
+  uint64_t cycle = 0;
+  uint64_t instructions = 0;  // Turns of a polling loop that a hart slept through are left out.
+  uint64_t tensix_instructions = 0;
+  uint64_t noc_requests = 0;
+  uint64_t multicasts = 0;
+  uint64_t widest_multicast = 0;  // In destinations.
+  uint64_t dram_read_bytes = 0;   // By cores.
+  uint64_t dram_write_bytes = 0;
+  uint64_t host_read_bytes = 0;  // From and to host memory, by cores.
+  uint64_t host_write_bytes = 0;
+  uint64_t bar_accesses = 0;  // Calls of read_bar() and write_bar().
+  uint64_t bar_read_bytes = 0;
+  uint64_t bar_write_bytes = 0;
+  uint64_t bar_dram_write_bytes = 0;
+  uint64_t core_boots = 0;             // Times that a BRISC left reset.
+  uint64_t last_bar_write_cycle = 0;   // When the host issued its last store to a window: the doorbell.
+  uint64_t last_host_write_cycle = 0;  // When the last write by a core arrived in host memory.
+};
+
+enum class RunEnd : uint8_t {
+  elapsed,            // The cycles passed, and the chip is still at work.
+  wrote_host_memory,  // It returned early, so that the host can look.
+  quiet,              // The cycles passed, and nothing more will happen until the host acts.
+};
+
+// Time moves in run(), and by what a BAR access costs. The same calls give the same results every time.
+// All methods are thread-safe.
+//
+// A hazard that would hang or corrupt a card stops the chip for good: from then on, read_bar(), write_bar()
+// and run() fail with Errc::io and the hazard's text.
+class Chip {
+ public:
+  static Result<std::unique_ptr<Chip>> create(const Options& options);
+  ~Chip();
+  Chip(const Chip&) = delete;
+  Chip& operator=(const Chip&) = delete;
+
+  uint32_t read_config(uint32_t offset) const;
+  // `bar` is 0, 2 or 4. An access of any length is one call, but stays inside one window.
+  Result<void> read_bar(uint32_t bar, uint64_t offset, std::span<std::byte> out);
+  Result<void> write_bar(uint32_t bar, uint64_t offset, std::span<const std::byte> data);
+
+  // Lets cores reach `memory` at a bus address, which is what an outbound iATU region points to. Touching any
+  // other address, or this one after it is detached, is the hazard "host-memory-dropped".
+  void attach_host_memory(uint64_t bus_address, std::span<std::byte> memory);
+  void detach_host_memory(uint64_t bus_address);
+
+  // Advances by up to `cycles`. Time in which nothing happens costs nothing.
+  Result<RunEnd> run(uint64_t cycles);
+  uint64_t cycle() const;
+
+  Counters counters() const;
+  std::vector<Hazard> hazards() const;
+  std::optional<Error> fault() const;  // What stopped the chip.
+
+  // What each hart of the core waits for, on one line. Empty if the core was never started.
+  std::string describe_core(uint32_t x, uint32_t y) const;
+  // Resident firmware polls for ever, so only the host can tell that a quiet chip is deadlocked. This records
+  // the hazard, with what each hart waits for, and returns it. The chip stays usable.
+  Hazard report_deadlock();
+
+  // Faults to order. Coordinates and bank numbers are translated ones.
+  Result<void> stall_core(uint32_t x, uint32_t y, bool stalled);
+  void lose_card();  // From now on reads give all ones, and writes and DMA vanish.
+  // The n-th BAR access from now (1 is the next) fails with Errc::io and has no effect; with `for_good`, so
+  // do all after it. 0 cancels.
+  void fail_access(uint64_t nth, bool for_good = false);
+  Result<void> corrupt_dram(uint32_t bank, uint64_t address, uint64_t bytes);  // Inverts every bit.
+  Result<void> power_down_dram();  // Its contents turn to garbage, in the state file too.
+
+ private:
+  struct Parts;
+  explicit Chip(std::unique_ptr<Parts> parts);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace fttt::fake

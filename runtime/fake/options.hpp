@@ -1,0 +1,29 @@
+// What a `fake:key=value,...` device spec can say.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "runtime/base/result.hpp"
+
+namespace fttt::fake {
+
+enum class Board : uint8_t { p150a, p100a, p150a_140 };
+
+struct Options {
+  Board board = Board::p150a;
+  // Bit x is set if the Tensix column at mesh x is fused off. Empty: what the board usually has.
+  std::optional<uint32_t> harvested_columns;
+  std::optional<uint32_t> missing_bank;    // A physical bank, 0 to 7, that is fused off.
+  std::optional<uint32_t> untrained_bank;  // A physical bank whose training failed.
+  uint64_t seed = 0;                       // 0 is the calibrated timing; others add delays and reordering.
+  std::string state_path;                  // Keeps DRAM between processes.
+  bool power_down_on_open = false;         // DRAM loses what the state file held.
+};
+
+// Parses "fake" or "fake:key=value,...".
+Result<Options> parse_spec(std::string_view spec);
+
+}  // namespace fttt::fake
