@@ -1,0 +1,71 @@
+// The Tensix coprocessor of one tile, as its harts and the event loop see it.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace fttt::fake::tensix {
+
+inline constexpr uint64_t never = std::numeric_limits<uint64_t>::max();
+
+// Why the coprocessor stopped. Nothing runs afterwards.
+struct Fault {
+  // A hazard is a mistake in the guest that silicon would punish; the other kind is a gap in the model.
+  enum class Kind { hazard, not_modelled };
+
+  Kind kind = Kind::hazard;
+  std::string name;     // Stable, such as "tensix-config-in-use".
+  std::string message;  // One line, with the instruction and the values.
+  uint32_t thread = 0;  // Thread n belongs to TRISCn.
+  uint32_t pc = 0;      // Of the RISC-V instruction that pushed the culprit.
+};
+
+// One instruction on its way from a hart.
+struct Pushed {
+  uint32_t word = 0;
+  uint32_t pc = 0;
+  uint64_t cycle = 0;  // May lie ahead of advance(), but never falls on one thread.
+  // An in-stream word that directly follows another while hw::tile::csr_no_fusion is clear.
+  bool fused = false;
+};
+
+struct Machine;
+
+// Resetting a hart does nothing to it. Its registers, some 50 KiB, start as garbage drawn from `seed`.
+class Coprocessor {
+ public:
+  // `l1` must outlive it. Only advance() touches L1: packed tiles are written there without notice.
+  Coprocessor(std::span<uint8_t> l1, uint64_t seed);
+  ~Coprocessor();
+  Coprocessor(const Coprocessor&) = delete;
+  Coprocessor& operator=(const Coprocessor&) = delete;
+
+  // Queues an instruction and runs nothing. False if the queue is full: the hart sleeps until has_room().
+  [[nodiscard]] bool push(uint32_t thread, const Pushed& instruction);
+
+  // Does all that is due up to and including `cycle`. A cycle in the past is harmless.
+  void advance(uint64_t cycle);
+
+  // The cycle by which advance() must next be called, or `never`. It changes with push() and advance().
+  // Between such cycles L1 is left alone, and has_room() and finished() keep their values.
+  uint64_t next_event() const;
+
+  bool has_room(uint32_t thread) const;
+
+  // Whether all that the thread was given had finished by the last advance(): hw::tile::tensix_done.
+  bool finished(uint32_t thread) const;
+
+  // Null while all is well. Look after each advance().
+  const Fault* fault() const;
+
+  // For a deadlock report, such as "MVMUL (pushed at 0x1a40) waits for a full SrcA bank". Empty if idle.
+  std::string describe_wait(uint32_t thread) const;
+
+ private:
+  std::unique_ptr<Machine> machine_;
+};
+
+}  // namespace fttt::fake::tensix
