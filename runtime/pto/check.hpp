@@ -1,0 +1,35 @@
+// The checker: the only way from a program to operations that can be launched. It is pure.
+#pragma once
+
+#include "runtime/pto/ops.hpp"
+#include "runtime/pto/program.hpp"
+#include "runtime/pto/rejection.hpp"
+
+namespace fttt::pto {
+
+// A target's list of operations that it refuses although they decode.
+enum class RuleSet : uint8_t { none, a2a3 };
+
+class Checked;
+
+// Any fault is reported before anything that is merely unsupported.
+Result<Checked, Rejection> check(const Program& program, uint32_t member_count,
+                                 RuleSet rules = RuleSet::none);
+
+class Checked {
+ public:
+  const std::vector<TensorDeclaration>& tensors() const { return tensors_; }
+  uint32_t tile_count() const { return tile_count_; }
+  // They cover members 0 to member_count - 1 in order; an idle member's path may have no operations.
+  const std::vector<Path>& paths() const { return paths_; }
+
+ private:
+  friend Result<Checked, Rejection> check(const Program&, uint32_t, RuleSet);
+  Checked() = default;
+
+  std::vector<TensorDeclaration> tensors_;
+  uint32_t tile_count_ = 0;
+  std::vector<Path> paths_;
+};
+
+}  // namespace fttt::pto

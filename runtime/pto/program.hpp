@@ -1,0 +1,118 @@
+// A tile program: tensor declarations, then bundles inside counted loops and member guards.
+#pragma once
+
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "runtime/base/result.hpp"
+#include "runtime/pto/affine.hpp"
+#include "runtime/pto/bundle.hpp"
+
+namespace fttt::pto {
+
+inline constexpr uint32_t max_statements = 4096;  // Bundles, loops and guards together.
+inline constexpr uint32_t max_nesting = 16;       // Loops and guards together.
+inline constexpr uint32_t max_tensors = 16;
+inline constexpr uint32_t max_tiles = max_statements;
+inline constexpr uint32_t max_members = 140;
+inline constexpr uint32_t max_bindings = 16;
+
+// A weight has dtype BF16, is loaded only as N8 and is never stored.
+enum class Storage : uint8_t { dense, weight_bf16, weight_bfp8, weight_bfp4 };
+
+struct TensorDeclaration {
+  uint32_t rows = 0, columns = 0;
+  DType dtype = DType::bf16;
+  Storage storage = Storage::dense;
+};
+
+struct MemberRange {
+  uint32_t first = 0, count = 0;
+  bool holds(uint32_t member) const { return member >= first && member - first < count; }
+};
+
+// A loop's or guard's body is the statements after it, up to but not including `end`.
+struct Loop {
+  uint32_t count = 0, end = 0;
+};
+struct Guard {
+  MemberRange members;
+  uint32_t end = 0;
+};
+struct Numbered {
+  uint32_t number = 0;  // Its place among the bundles.
+};
+using Statement = std::variant<Numbered, Loop, Guard>;
+
+// The builder refuses only what passes a limit or names nothing. The first such error sticks: later calls
+// change nothing, and check() reports it.
+class Program {
+ public:
+  uint32_t tensor(const TensorDeclaration& declaration);
+  TileId new_tile();
+
+  static constexpr Affine member() { return {.per_member = 1}; }
+  Affine begin_loop(uint32_t count);  // Returns the loop's index. A count of 0 is allowed.
+  void begin_members(uint32_t first, uint32_t count);
+  void end();  // Closes the innermost loop or guard.
+
+  void add(Bundle bundle);
+
+  // These fill in a bundle with the smallest size code, taking shapes from the sources' latest writes.
+  // The result is a new tile, or a new value of `into`.
+  using Into = std::optional<TileId>;
+  TileId tload(const Block& from, Layout layout, Into into = {});  // A bias is Layout::row_major.
+  void tstore(const Block& to, const Source& from);
+  TileId tmov(const Source& from, Into into = {});
+
+  struct Product {
+    Source a, b;
+    std::optional<Source> c{}, bias{};
+    PostProcess post{};
+    bool gemv = false;
+  };
+  // TMATMUL or TGEMV; the _ACC form with `c`, the _BIAS form with `bias`.
+  TileId multiply(const Product& product, Into into = {});
+
+  Result<void> status() const;
+  void refuse(Error error);
+  bool is_closed() const { return open_.empty(); }
+  uint32_t tile_count() const { return static_cast<uint32_t>(writes_.size()); }
+  std::span<const TensorDeclaration> tensors() const { return tensors_; }
+  std::span<const Statement> statements() const { return statements_; }
+  std::span<const Bundle> bundles() const { return bundles_; }
+
+ private:
+  struct Shape {
+    Layout layout = Layout::m32;
+    DType dtype = DType::bf16;
+    uint32_t rows = 1, columns = 1, size_code = 1;
+  };
+  struct Write {
+    MemberRange members;
+    Shape shape;
+  };
+
+  bool append(const Statement& statement);
+  void open(const Statement& statement);
+  Result<void> validate(const Bundle& bundle) const;
+  MemberRange current_members() const;
+  Shape shape_of(const Source& source) const;
+  void remember_result(const Bundle& bundle);
+  Destination destination(Into into, uint32_t size_code);
+
+  std::vector<TensorDeclaration> tensors_;
+  std::vector<Statement> statements_;
+  std::vector<Bundle> bundles_;
+  std::vector<uint32_t> open_;              // Statements that await their end().
+  std::vector<std::vector<Write>> writes_;  // By tile, oldest first.
+  uint32_t loop_depth_ = 0;
+  std::optional<Error> error_;
+};
+
+// A listing for people, one line a statement, with each bundle's number.
+std::string to_string(const Program& program);
+
+}  // namespace fttt::pto
