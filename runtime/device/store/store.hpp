@@ -1,0 +1,71 @@
+// Card DRAM: who has which part of it, and the directory of the models that outlive this process.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runtime/base/result.hpp"
+#include "runtime/device/store/records.hpp"
+#include "runtime/device/tensor.hpp"
+
+namespace fttt {
+
+class Card;
+
+// The same range of every bank.
+struct DramAllocation {
+  uint32_t address = 0;  // 64-byte aligned.
+  // The last copy frees the range. That allocates nothing, touches no card, and may outlive the Store.
+  std::shared_ptr<const void> keep;
+};
+
+// Thread-safe. The card must outlive it.
+class Store {
+ public:
+  using ModelPointer = std::shared_ptr<const StoredModel>;
+
+  // Reads the directory and writes nothing. A missing or damaged directory counts as empty.
+  static Result<std::unique_ptr<Store>> open(Card& card);
+  ~Store();
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+
+  // The contents are whatever DRAM held. Errc::no_memory gives the bytes needed and free.
+  Result<DramAllocation> allocate(uint64_t bytes_per_bank);
+  Result<Tensor> allocate(const TensorShape& shape);
+
+  uint32_t banks() const;
+  uint64_t total_bytes() const;  // These two are sums over all banks.
+  uint64_t free_bytes() const;
+  uint64_t uploaded_bytes() const;  // Through upload(), since opening.
+
+  // Writes part of a tensor; `offset` counts through its experts' tiles in order. Follow with flush().
+  Result<void> upload(const Tensor& tensor, uint64_t offset, std::span<const std::byte> bytes);
+  // Returns once every upload has reached DRAM.
+  Result<void> flush();
+
+  // Errc::stale, with the cause, if a directory was lost or damaged and none has been written since.
+  Result<void> health() const;
+  // In order of name. Their tensors keep their DRAM for as long as a copy lives, even if removed.
+  std::vector<ModelPointer> models() const;
+  // Errc::not_found or Errc::stale say what to do.
+  Result<ModelPointer> find(std::string_view name) const;
+
+  // Fails as commit() would for want of room in the directory.
+  Result<void> check_room(const StoredModel& model) const;
+  // Flushes, then atomically adds the model, or replaces the one of its name.
+  Result<ModelPointer> commit(StoredModel model);
+  Result<void> remove(std::string_view name);
+  // Marks the tensors at these addresses as damaged, in every model that has them.
+  Result<void> condemn(std::span<const uint32_t> addresses);
+
+ private:
+  struct State;
+  explicit Store(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace fttt
