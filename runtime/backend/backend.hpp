@@ -1,0 +1,114 @@
+// The seam between back ends: windows onto the NoC, host memory, a cleanup write and a clock.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "runtime/base/result.hpp"
+#include "runtime/geometry/coord.hpp"
+
+namespace fttt {
+
+namespace fake {
+class Chip;
+}
+
+using Duration = std::chrono::nanoseconds;
+// On the device's own clock: the host's steady clock for a card, simulated time otherwise.
+using Instant = std::chrono::time_point<struct DeviceClock, Duration>;
+
+enum class Access {
+  owner,     // The only one; a second gets Errc::busy.
+  observer,  // Keeps the card powered and reads it. It blocks nobody, and cannot write.
+};
+
+// Zeroed, page-aligned memory that the card reads and writes.
+struct HostMemory {
+  std::span<std::byte> bytes;
+  uint64_t noc_address = 0;  // Of the first byte, at the PCIe tile.
+};
+
+struct NocWrite {
+  NocCoord tile;
+  uint64_t address = 0;
+  uint32_t value = 0;
+};
+
+// How the host is connected to the card. What does not apply or is unknown is empty.
+struct HostLink {
+  std::string pci_address;
+  std::string driver;  // Such as "tt-kmd 2.7.0".
+  std::string speed, max_speed;
+  uint32_t lanes = 0, max_lanes = 0;
+  std::optional<uint32_t> numa_node;
+  std::string iommu;  // "on", "passthrough" or "off".
+  uint32_t large_windows = 0;
+};
+
+enum class WindowKind {
+  control,     // 2 MiB, uncached and strictly ordered.
+  bulk,        // 2 MiB, write-combined and relaxed.
+  large_bulk,  // The same with 4 GiB.
+};
+
+// One thread uses a window at a time. Offsets stay inside it, and it is aimed before it is used.
+class Window {
+ public:
+  virtual ~Window() = default;
+
+  // `base` is a multiple of the window's size. The caller has settled its earlier writes.
+  virtual Result<void> aim(NocCoord tile, uint64_t base) = 0;
+  // An aligned word is a single access.
+  virtual Result<void> read(uint64_t offset, std::span<std::byte> out) = 0;
+  virtual Result<void> write(uint64_t offset, std::span<const std::byte> data) = 0;
+  // Sends off this thread's write-combined stores. Only a read through the window shows that they arrived.
+  virtual void fence() = 0;
+};
+
+// One user's connection to a chip. It outlives its windows, and destroying it is closing the descriptor:
+// the cleanup write fires, host memory goes, and ownership ends.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // These two, now() and idle() may be called from several threads at once; the rest from one at a time.
+  virtual Result<std::unique_ptr<Window>> open_window(WindowKind kind) = 0;
+  // A register of the PCIe tile's NIU, read without the NoC.
+  virtual Result<uint32_t> read_pcie_niu(uint32_t offset) = 0;
+
+  // Errc::unavailable, with the cause and remedy, if none can be had.
+  virtual Result<HostMemory> map_host_memory(size_t bytes) = 0;
+  virtual Result<void> set_cleanup(const std::optional<NocWrite>& write) = 0;
+  // What the system does when the process dies, once its windows are gone. Host memory stays addressable.
+  virtual void abandon() = 0;
+
+  virtual Instant now() = 0;
+  virtual Result<void> idle(Duration waited) = 0;
+
+  virtual HostLink link() const = 0;
+  virtual fake::Chip* fake_chip() { return nullptr; }
+};
+
+// Where a chip is found. A simulated chip keeps its state for as long as its slot lives.
+class Slot {
+ public:
+  virtual ~Slot() = default;
+  virtual std::string name() const = 0;
+  // Checks that the chip is a Blackhole, takes ownership if asked to, and powers it up.
+  virtual Result<std::unique_ptr<Backend>> connect(Access access) = 0;
+};
+
+// `spec` is card:N, pci:ADDRESS, fake[:OPTIONS] or ttsim:PATH. The last two take the further option
+// host-memory=off, as in "fake:host-memory=off" or "ttsim:PATH,host-memory=off". Each "fake" is a new chip.
+Result<std::shared_ptr<Slot>> find_slot(std::string_view spec);
+
+// $FTTT_DEVICE, else "card:0".
+std::string default_device_spec();
+
+}  // namespace fttt
