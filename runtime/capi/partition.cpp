@@ -3,6 +3,7 @@
 #include <fttt/partition.h>
 
 #include <array>
+#include <optional>
 
 #include "firmware/hw/grid.hpp"
 #include "runtime/capi/guard.hpp"
