@@ -2,14 +2,18 @@
 //
 // Calls queue work and may return before it is done; finish() waits for it. The caller passes each half of
 // Dst from thread to thread: finish() on one, then a signal of its own. A half holds four fp32 tiles.
+//
+// All three init() calls must have returned before any other call. clear() must not run while the other half
+// is being loaded: on Blackhole, rows that are loaded in the cycle of a ZEROACC can still read as zero.
 #pragma once
 
 #include <stdint.h>
 
+#include "firmware/hw/tensix_isa.hpp"
+
 namespace fttt::tensix {
 
-// Numbered as the hardware numbers them.
-enum class Format : uint32_t { fp32 = 0, bf16 = 5, bfp8 = 6, bfp4 = 7 };
+using hw::tensix::Format;
 
 // The fidelity phases of a product, a bit for each.
 enum class Phases : uint32_t { p0 = 0b0001, p01 = 0b0011, p012 = 0b0111, p0123 = 0b1111, p02 = 0b0101 };
@@ -49,6 +53,17 @@ class Unpacker {
   void broadcast_dst(uint32_t half, const DenseTiles& tiles, uint32_t rows);
   // Afterwards the L1 that was read may be reused, and what was loaded is in Dst.
   void finish();
+
+ private:
+  void select_format(Format format);
+  void select_shape(const Product& product);
+  void copy_to_dst(uint32_t half, const DenseTiles& tiles, uint32_t rows, bool broadcast);
+
+  Format format_;  // Of unpacker 0.
+  struct {
+    uint32_t a_stored_rows, b_stride_bytes, columns, rows;
+  } shape_;
+  uint32_t play_activations_, play_weights_;  // The two instructions of a K step.
 };
 
 class Multiplier {
@@ -59,6 +74,13 @@ class Multiplier {
   void multiply(uint32_t half, const Product& product);
   // Afterwards the sums are in Dst.
   void finish();
+
+ private:
+  void record(uint32_t rows, Phases phases);
+
+  uint32_t rows_;
+  Phases phases_;
+  uint32_t play_, play_again_;  // The instructions that play a tile; the second is 0 if one is enough.
 };
 
 class Packer {
@@ -68,6 +90,12 @@ class Packer {
   void pack(uint32_t half, const DenseTiles& tiles, Format format, bool relu);
   // Afterwards the bytes are in L1, and the half may be reused.
   void finish();
+
+ private:
+  void select_output(Format format, bool relu);
+
+  Format format_;
+  bool relu_;
 };
 
 }  // namespace fttt::tensix
