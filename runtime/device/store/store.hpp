@@ -7,19 +7,12 @@
 #include <vector>
 
 #include "runtime/base/result.hpp"
+#include "runtime/device/store/dram.hpp"
+#include "runtime/device/store/heap.hpp"
 #include "runtime/device/store/records.hpp"
 #include "runtime/device/tensor.hpp"
 
 namespace fttt {
-
-class Card;
-
-// The same range of every bank.
-struct DramAllocation {
-  uint32_t address = 0;  // 64-byte aligned.
-  // The last copy frees the range. That allocates nothing, touches no card, and may outlive the Store.
-  std::shared_ptr<const void> keep;
-};
 
 // Thread-safe. The card must outlive it.
 class Store {
@@ -27,7 +20,8 @@ class Store {
   using ModelPointer = std::shared_ptr<const StoredModel>;
 
   // Reads the directory and writes nothing. A missing or damaged directory counts as empty.
-  static Result<std::unique_ptr<Store>> open(Card& card);
+  static Result<std::unique_ptr<Store>> open(Card& card) { return open(dram_of(card)); }
+  static Result<std::unique_ptr<Store>> open(std::unique_ptr<Dram> dram);
   ~Store();
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
@@ -37,9 +31,10 @@ class Store {
   Result<Tensor> allocate(const TensorShape& shape);
 
   uint32_t banks() const;
-  uint64_t total_bytes() const;  // These two are sums over all banks.
+  uint64_t total_bytes() const;  // These are sums over all banks.
   uint64_t free_bytes() const;
-  uint64_t uploaded_bytes() const;  // Through upload(), since opening.
+  uint64_t largest_free_bytes() const;  // The largest tensor that would fit.
+  uint64_t uploaded_bytes() const;      // Through upload(), since opening.
 
   // Writes part of a tensor; `offset` counts through its experts' tiles in order. Follow with flush().
   Result<void> upload(const Tensor& tensor, uint64_t offset, std::span<const std::byte> bytes);
@@ -53,8 +48,8 @@ class Store {
   // Errc::not_found or Errc::stale say what to do.
   Result<ModelPointer> find(std::string_view name) const;
 
-  // Fails as commit() would for want of room in the directory.
-  Result<void> check_room(const StoredModel& model) const;
+  // Fails as commit() would for a bad name or for want of room in the directory.
+  Result<void> check_record(const StoredModel& model) const;
   // Flushes, then atomically adds the model, or replaces the one of its name.
   Result<ModelPointer> commit(StoredModel model);
   Result<void> remove(std::string_view name);

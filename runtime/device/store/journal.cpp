@@ -1,0 +1,169 @@
+#include "runtime/device/store/journal.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+
+namespace fttt {
+namespace {
+
+// Other software keeps a barrier word at the very start of each bank, and allocates upwards from there. So
+// this is clear of a tool that only opens the card, and is overwritten early by one that uses its DRAM.
+constexpr uint32_t check_words_address = 0x1'0000;
+constexpr uint32_t root_address = 0x1'1000;
+constexpr uint32_t first_area_address = 0x10'0000;
+constexpr uint32_t journal_bank = 0;
+static_assert(first_area_address + 2 * Journal::capacity_bytes == Journal::end_address);
+
+constexpr uint32_t journal_version = 1;
+constexpr std::array<char, 8> journal_magic{'F', 'T', 'T', 'T', 'D', 'I', 'R', '\0'};
+
+// Far apart in their bits, so that damage does not turn one into another and bring back an old log.
+constexpr uint32_t selects_nothing = 0x454E'4F4E;
+constexpr std::array<uint32_t, 2> selects_slot{0x5AC3'96A0, 0xA53C'695F};
+
+// These 24 bytes keep their meaning in every version.
+struct JournalIdentity {
+  std::array<char, 8> magic;
+  uint32_t version, banks;
+  uint64_t checksum;
+};
+
+struct JournalSlot {
+  uint32_t area, log_bytes;
+  uint64_t log_checksum;
+  uint64_t checksum;
+};
+
+struct JournalRoot {
+  JournalIdentity identity;
+  uint32_t selector, reserved;
+  std::array<JournalSlot, 2> slots;
+};
+static_assert(sizeof(JournalRoot) == 80);
+
+template <class Value>
+std::span<const std::byte> bytes_of_value(const Value& value) {
+  return std::as_bytes(std::span{&value, 1});
+}
+
+// Of all that comes before the checksum, which is the last field.
+template <class Fields>
+uint64_t checksum_of(const Fields& fields) {
+  return hash_bytes(bytes_of_value(fields).first(offsetof(Fields, checksum)));
+}
+
+// Thousands of mixed bits, so that DRAM which has only begun to decay is likely to show it.
+using CheckWords = std::array<uint64_t, 128>;
+
+CheckWords check_words_of(uint32_t bank) {
+  CheckWords words;
+  for (uint32_t index = 0; index < words.size(); ++index) {
+    words[index] = hash_bytes(bytes_of_value(std::array{bank, index}));
+  }
+  return words;
+}
+
+uint32_t area_address(uint32_t area) { return first_area_address + area * Journal::capacity_bytes; }
+
+Result<void> write_selector(Dram& dram, uint32_t selector) {
+  FT_TRY(dram.flush());
+  FT_TRY(dram.write(journal_bank, root_address + offsetof(JournalRoot, selector), bytes_of_value(selector)));
+  return dram.flush();
+}
+
+}  // namespace
+
+Result<void> Journal::check_banks() {
+  for (uint32_t bank = 0; bank < dram_.banks(); ++bank) {
+    CheckWords found;
+    FT_TRY(dram_.read(bank, check_words_address, std::as_writable_bytes(std::span{found})));
+    if (found != check_words_of(bank)) {
+      return fail(Errc::stale, "DRAM bank {} has lost its check words, as after a power-down", bank);
+    }
+  }
+  return {};
+}
+
+Result<std::vector<std::byte>> Journal::load() {
+  JournalRoot root;
+  FT_TRY(dram_.read(journal_bank, root_address, std::as_writable_bytes(std::span{&root, 1})));
+  const bool blank = std::ranges::count(bytes_of_value(root), std::byte{0}) == sizeof root;
+  if (blank || root.selector == selects_nothing) return std::vector<std::byte>{};
+
+  const JournalIdentity& identity = root.identity;
+  if (identity.magic != journal_magic || identity.checksum != checksum_of(identity)) {
+    return fail(Errc::stale, "card DRAM holds no directory, as after a power-down or a reset");
+  }
+  if (identity.version != journal_version) {
+    return fail(Errc::unsupported,
+                "the card holds models in directory version {}, and libfttt " FTTT_VERSION
+                " knows version {}: upgrade it, or drop them by letting the card power down",
+                identity.version, journal_version);
+  }
+  if (identity.banks != dram_.banks()) {
+    return fail(Errc::stale, "models were staged on {} DRAM banks, and {} work now", identity.banks,
+                dram_.banks());
+  }
+  FT_TRY(check_banks());
+
+  const uint32_t active = root.selector == selects_slot[1] ? 1 : 0;
+  const JournalSlot& slot = root.slots[active];
+  if (root.selector != selects_slot[active] || slot.checksum != checksum_of(slot) || slot.area > 1 ||
+      slot.log_bytes > capacity_bytes) {
+    return fail(Errc::stale, "the root of the directory in card DRAM is damaged");
+  }
+  std::vector<std::byte> log(slot.log_bytes);
+  if (!log.empty()) FT_TRY(dram_.read(journal_bank, area_address(slot.area), log));
+  hasher_ = Hasher{};
+  hasher_.add(log);
+  if (hasher_.digest() != slot.log_checksum)
+    return fail(Errc::stale, "the directory in card DRAM is damaged");
+
+  active_ = active;
+  area_ = slot.area;
+  bytes_ = slot.log_bytes;
+  return log;
+}
+
+// The selector goes first: fresh check words must not revive a log whose tensors have decayed.
+Result<void> Journal::format() {
+  FT_TRY(write_selector(dram_, selects_nothing));
+  JournalIdentity identity{
+      .magic = journal_magic, .version = journal_version, .banks = dram_.banks(), .checksum = 0};
+  identity.checksum = checksum_of(identity);
+  FT_TRY(dram_.write(journal_bank, root_address, bytes_of_value(identity)));
+  for (uint32_t bank = 0; bank < dram_.banks(); ++bank) {
+    FT_TRY(dram_.write(bank, check_words_address, bytes_of_value(check_words_of(bank))));
+  }
+  return {};
+}
+
+// Until the selector's one word lands, nothing that a reader looks at has changed.
+Result<void> Journal::commit() {
+  const uint32_t next = active_ == 0U ? 1 : 0;
+  JournalSlot slot{.area = area_, .log_bytes = bytes_, .log_checksum = hasher_.digest(), .checksum = 0};
+  slot.checksum = checksum_of(slot);
+  const uint32_t slot_address = root_address + offsetof(JournalRoot, slots) + next * sizeof slot;
+  FT_TRY(dram_.write(journal_bank, slot_address, bytes_of_value(slot)));
+  FT_TRY(write_selector(dram_, selects_slot[next]));
+  active_ = next;
+  return {};
+}
+
+Result<void> Journal::append(std::span<const std::byte> bytes) {
+  if (!bytes.empty()) FT_TRY(dram_.write(journal_bank, area_address(area_) + bytes_, bytes));
+  hasher_.add(bytes);
+  bytes_ += bytes.size();
+  return commit();
+}
+
+Result<void> Journal::replace(std::span<const std::byte> bytes) {
+  hasher_ = Hasher{};
+  if (!exists()) FT_TRY(format());
+  area_ = exists() ? 1 - area_ : 0;
+  bytes_ = 0;
+  return append(bytes);
+}
+
+}  // namespace fttt

@@ -1,0 +1,270 @@
+#include "runtime/device/store/store.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "runtime/device/store/journal.hpp"
+#include "runtime/device/store/placement.hpp"
+
+namespace fttt {
+namespace {
+
+// The log is rewritten once it is this much more than twice what is live, which bounds what opening reads
+// and keeps the cost of a commit constant on average.
+constexpr uint64_t log_slack_bytes = 16 << 10;
+constexpr size_t names_in_a_message = 5;
+
+using ModelMap = std::map<std::string, Store::ModelPointer, std::less<>>;
+
+bool is_control_character(unsigned char character) { return character < ' ' || character == 0x7F; }
+
+std::string list_names(const ModelMap& models) {
+  std::string text;
+  size_t listed = 0;
+  for (const auto& [name, model] : models) {
+    if (listed == names_in_a_message) return fmt::format("{} and {} more", text, models.size() - listed);
+    text += fmt::format("{}'{}'", listed++ == 0 ? "" : ", ", name);
+  }
+  return text;
+}
+
+// Replays the log, and takes from the heap the ranges of the models that remain.
+Result<ModelMap> restore_models(std::span<const std::byte> log, uint32_t banks, DramHeap& heap) {
+  std::map<std::string, StoredModel> live;
+  for (StoreRecord& record : FT_TRY(decode_store_records(log, banks))) {
+    const std::string name = record.model.name;
+    live.erase(name);
+    if (record.kind == StoreRecord::Kind::model) live.emplace(name, std::move(record.model));
+  }
+  ModelMap models;
+  std::map<std::pair<uint32_t, uint64_t>, std::shared_ptr<const void>> ranges;  // Equal tensors share one.
+  for (auto& [name, model] : live) {
+    for (StoredTensor& stored : model.tensors) {
+      Tensor& tensor = stored.tensor;
+      auto& keep = ranges[{tensor.address, tensor.bytes_per_bank()}];
+      if (!keep) keep = heap.claim(tensor.address, tensor.bytes_per_bank()).value_or(DramAllocation{}).keep;
+      if (!keep) return fail(Errc::stale, "a tensor overlaps another or lies outside its bank");
+      tensor.keep = keep;
+    }
+    models.emplace(name, std::make_shared<const StoredModel>(std::move(model)));
+  }
+  return models;
+}
+
+}  // namespace
+
+struct Store::State {
+  explicit State(std::unique_ptr<Dram> banks)
+      : dram{std::move(banks)}, heap{Journal::end_address, dram->bank_bytes()}, journal{*dram} {}
+
+  Result<void> load() {
+    const std::vector<std::byte> log = FT_TRY(journal.load());
+    auto restored = restore_models(log, dram->banks(), heap);
+    if (!restored) return in_context("the directory in card DRAM is damaged", restored.error());
+    models = std::move(*restored);
+    for (const auto& [name, model] : models) live_bytes += store_record_bytes(*model);
+    return {};
+  }
+
+  Result<void> check_usable() const {
+    if (!in_doubt) return {};
+    return fail(Errc::io,
+                "an update of the directory in card DRAM failed: close the device and open it again");
+  }
+
+  uint64_t live_bytes_without(std::string_view name) const {
+    const auto old = models.find(name);
+    return live_bytes - (old == models.end() ? 0 : store_record_bytes(*old->second));
+  }
+
+  Result<void> check_record(const StoredModel& model) const {
+    if (model.name.empty() || model.name.size() > max_stored_name_bytes ||
+        std::ranges::any_of(model.name, is_control_character)) {
+      return fail(Errc::invalid, "a model's name must be 1 to {} bytes, with no control characters",
+                  max_stored_name_bytes);
+    }
+    const uint64_t room = Journal::capacity_bytes - live_bytes_without(model.name);
+    if (store_record_bytes(model) > room) {
+      return fail(
+          Errc::no_memory,
+          "the card's directory has {} bytes free, and the {} tensors of '{}' need {}: unload a model", room,
+          model.tensors.size(), model.name, store_record_bytes(model));
+    }
+    return {};
+  }
+
+  // Gives `name` this model, or none: first on the card, and only then here, which frees the old one's DRAM.
+  Result<void> update(const std::string& name, const ModelPointer& model) {
+    FT_TRY(check_usable());
+    std::vector<std::byte> bytes;
+    if (model) {
+      encode_store_record(StoreRecord::Kind::model, *model, bytes);
+    } else {
+      encode_store_record(StoreRecord::Kind::removal, {.name = name, .flags = 0, .tensors = {}}, bytes);
+    }
+    const uint64_t new_live_bytes = live_bytes_without(name) + (model ? bytes.size() : 0);
+    const uint64_t limit = std::min<uint64_t>(2 * new_live_bytes + log_slack_bytes, Journal::capacity_bytes);
+    const bool appending = journal.exists() && journal.bytes() + bytes.size() <= limit;
+    if (!appending) {
+      if (!model) bytes.clear();
+      for (const auto& [other_name, other] : models) {
+        if (other_name != name) encode_store_record(StoreRecord::Kind::model, *other, bytes);
+      }
+    }
+
+    in_doubt = true;
+    FT_TRY(appending ? journal.append(bytes) : journal.replace(bytes));
+    if (model) {
+      models.insert_or_assign(name, model);
+    } else {
+      models.erase(name);
+    }
+    live_bytes = new_live_bytes;
+    damage.reset();
+    in_doubt = false;
+    return {};
+  }
+
+  Result<ModelPointer> find(std::string_view name) const {
+    if (const auto found = models.find(name); found != models.end()) return found->second;
+    if (damage) {
+      return fail(Errc::stale, "model '{}' is not on the card: {}; stage it again with `ft-load --hold`",
+                  name, damage->message);
+    }
+    if (models.empty()) {
+      return fail(Errc::not_found,
+                  "no model '{}' is staged, nor any other; if it was, the card has powered down or it was "
+                  "unloaded: stage it again with `ft-load --hold`",
+                  name);
+    }
+    return fail(Errc::not_found, "no model '{}' is staged; the card has {}", name, list_names(models));
+  }
+
+  const std::unique_ptr<Dram> dram;
+  DramHeap heap;
+  std::atomic<uint64_t> uploaded_bytes = 0;
+
+  std::mutex mutex;  // Guards the rest.
+  Journal journal;
+  ModelMap models;
+  uint64_t live_bytes = 0;  // Of the records of `models`.
+  std::optional<Error> damage;
+  // An update failed, so the card's directory may name DRAM that the heap thinks is free.
+  bool in_doubt = false;
+};
+
+Store::Store(std::unique_ptr<State> state) : state_{std::move(state)} {}
+
+Store::~Store() = default;
+
+Result<std::unique_ptr<Store>> Store::open(std::unique_ptr<Dram> dram) {
+  auto state = std::make_unique<State>(std::move(dram));
+  if (const Result<void> loaded = state->load(); !loaded) {
+    if (loaded.error().code != Errc::stale) return Failure{loaded.error()};
+    state->damage = loaded.error();
+    state->journal.forget();
+  }
+  return std::unique_ptr<Store>{new Store{std::move(state)}};
+}
+
+Result<DramAllocation> Store::allocate(uint64_t bytes_per_bank) {
+  if (bytes_per_bank == 0) return fail(Errc::invalid, "cannot allocate 0 bytes of card DRAM");
+  const std::scoped_lock lock{state_->mutex};
+  FT_TRY(state_->check_usable());
+  DramHeap& heap = state_->heap;
+  if (auto allocation = heap.allocate(bytes_per_bank)) return std::move(*allocation);
+  return fail(Errc::no_memory,
+              "{} bytes are needed in each DRAM bank, and {} are free, at most {} in one run: unload a model",
+              bytes_per_bank, heap.free_bytes(), heap.largest_gap_bytes());
+}
+
+Result<Tensor> Store::allocate(const TensorShape& shape) {
+  DramAllocation allocation = FT_TRY(allocate(checked_bytes_per_bank(shape, banks()).value_or(UINT64_MAX)));
+  return Tensor{
+      .shape = shape, .banks = banks(), .address = allocation.address, .keep = std::move(allocation.keep)};
+}
+
+uint32_t Store::banks() const { return state_->dram->banks(); }
+
+uint64_t Store::total_bytes() const { return state_->heap.total_bytes() * banks(); }
+
+uint64_t Store::free_bytes() const { return state_->heap.free_bytes() * banks(); }
+
+uint64_t Store::largest_free_bytes() const { return state_->heap.largest_gap_bytes() * banks(); }
+
+uint64_t Store::uploaded_bytes() const { return state_->uploaded_bytes; }
+
+Result<void> Store::upload(const Tensor& tensor, uint64_t offset, std::span<const std::byte> bytes) {
+  if (!fits_within(offset, bytes.size(), payload_bytes(tensor.shape))) {
+    return fail(Errc::invalid, "{} bytes at offset {} do not fit a tensor of {} bytes", bytes.size(), offset,
+                payload_bytes(tensor.shape));
+  }
+  while (!bytes.empty()) {
+    const DramRun run = run_at(tensor, offset, bytes.size());
+    FT_TRY(state_->dram->write(run.bank, run.address, bytes.first(run.bytes)));
+    state_->uploaded_bytes += run.bytes;
+    offset += run.bytes;
+    bytes = bytes.subspan(run.bytes);
+  }
+  return {};
+}
+
+Result<void> Store::flush() { return state_->dram->flush(); }
+
+Result<void> Store::health() const {
+  const std::scoped_lock lock{state_->mutex};
+  if (state_->damage) return Failure{*state_->damage};
+  return {};
+}
+
+std::vector<Store::ModelPointer> Store::models() const {
+  const std::scoped_lock lock{state_->mutex};
+  std::vector<ModelPointer> models;
+  models.reserve(state_->models.size());
+  for (const auto& [name, model] : state_->models) models.push_back(model);
+  return models;
+}
+
+Result<Store::ModelPointer> Store::find(std::string_view name) const {
+  const std::scoped_lock lock{state_->mutex};
+  return state_->find(name);
+}
+
+Result<void> Store::check_record(const StoredModel& model) const {
+  const std::scoped_lock lock{state_->mutex};
+  return state_->check_record(model);
+}
+
+Result<Store::ModelPointer> Store::commit(StoredModel model) {
+  const std::scoped_lock lock{state_->mutex};
+  FT_TRY(state_->check_record(model));
+  auto pointer = std::make_shared<const StoredModel>(std::move(model));
+  FT_TRY(state_->update(pointer->name, pointer));
+  return pointer;
+}
+
+Result<void> Store::remove(std::string_view name) {
+  const std::scoped_lock lock{state_->mutex};
+  const ModelPointer model = FT_TRY(state_->find(name));
+  return state_->update(model->name, nullptr);
+}
+
+Result<void> Store::condemn(std::span<const uint32_t> addresses) {
+  std::vector<uint32_t> sorted{addresses.begin(), addresses.end()};
+  std::ranges::sort(sorted);
+  const auto is_hit = [&](const StoredTensor& stored) {
+    return !stored.damaged && std::ranges::binary_search(sorted, stored.tensor.address);
+  };
+  const std::scoped_lock lock{state_->mutex};
+  for (const auto& [name, model] : ModelMap{state_->models}) {
+    if (std::ranges::none_of(model->tensors, is_hit)) continue;
+    StoredModel marked = *model;
+    for (StoredTensor& stored : marked.tensors) stored.damaged = stored.damaged || is_hit(stored);
+    FT_TRY(state_->update(name, std::make_shared<const StoredModel>(std::move(marked))));
+  }
+  return {};
+}
+
+}  // namespace fttt
