@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "runtime/base/text.hpp"
 #include "runtime/device/store/journal.hpp"
 #include "runtime/device/store/placement.hpp"
 
@@ -25,7 +26,7 @@ std::string list_names(const ModelMap& models) {
   size_t listed = 0;
   for (const auto& [name, model] : models) {
     if (listed == names_in_a_message) return fmt::format("{} and {} more", text, models.size() - listed);
-    text += fmt::format("{}'{}'", listed++ == 0 ? "" : ", ", name);
+    text += fmt::format("{}{}", listed++ == 0 ? "" : ", ", quote(name));
   }
   return text;
 }
@@ -87,10 +88,9 @@ struct Store::State {
     }
     const uint64_t room = Journal::capacity_bytes - live_bytes_without(model.name);
     if (store_record_bytes(model) > room) {
-      return fail(
-          Errc::no_memory,
-          "the card's directory has {} bytes free, and the {} tensors of '{}' need {}: unload a model", room,
-          model.tensors.size(), model.name, store_record_bytes(model));
+      return fail(Errc::no_memory,
+                  "the card's directory has {} bytes free, and the {} tensors of {} need {}: unload a model",
+                  room, model.tensors.size(), quote(model.name), store_record_bytes(model));
     }
     return {};
   }
@@ -130,16 +130,16 @@ struct Store::State {
   Result<ModelPointer> find(std::string_view name) const {
     if (const auto found = models.find(name); found != models.end()) return found->second;
     if (damage) {
-      return fail(Errc::stale, "model '{}' is not on the card: {}; stage it again with `ft-load --hold`",
-                  name, damage->message);
+      return fail(Errc::stale, "model {} is not on the card: {}; stage it again with `ft-load --hold`",
+                  quote(name), damage->message);
     }
     if (models.empty()) {
       return fail(Errc::not_found,
-                  "no model '{}' is staged, nor any other; if it was, the card has powered down or it was "
+                  "no model {} is staged, nor any other; if it was, the card has powered down or it was "
                   "unloaded: stage it again with `ft-load --hold`",
-                  name);
+                  quote(name));
     }
-    return fail(Errc::not_found, "no model '{}' is staged; the card has {}", name, list_names(models));
+    return fail(Errc::not_found, "no model {} is staged; the card has {}", quote(name), list_names(models));
   }
 
   const std::unique_ptr<Dram> dram;

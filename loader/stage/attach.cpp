@@ -1,0 +1,73 @@
+#include "loader/stage/attach.hpp"
+
+#include "runtime/base/text.hpp"
+#include "runtime/device/store/hash.hpp"
+#include "runtime/device/store/placement.hpp"
+
+namespace fttt::stage {
+namespace {
+
+constexpr size_t verify_piece_bytes = 4 << 20;
+constexpr size_t damaged_names_shown = 8;
+
+Failure damaged_model(const StoredModel& model, const std::vector<const StoredTensor*>& damaged) {
+  std::string names;
+  for (size_t index = 0; index < std::min(damaged.size(), damaged_names_shown); ++index) {
+    names += (index == 0 ? "" : ", ") + quote(damaged[index]->name);
+  }
+  if (damaged.size() > damaged_names_shown)
+    names += fmt::format(" and {} more", damaged.size() - damaged_names_shown);
+  return fail(Errc::stale, "model {} is damaged in card DRAM, in tensor{} {}: stage it again",
+              quote(model.name), damaged.size() == 1 ? "" : "s", names);
+}
+
+}  // namespace
+
+Attached::Attached(Store::ModelPointer model) : model_{std::move(model)} {
+  by_name_.reserve(model_->tensors.size());
+  for (const StoredTensor& stored : model_->tensors) by_name_.emplace(stored.name, &stored);
+}
+
+Result<Attached> Attached::to(const Store& store, std::string_view name) {
+  Store::ModelPointer model = FT_TRY(store.find(name));
+  std::vector<const StoredTensor*> damaged;
+  for (const StoredTensor& stored : model->tensors) {
+    if (stored.damaged) damaged.push_back(&stored);
+  }
+  if (!damaged.empty()) return damaged_model(*model, damaged);
+  return Attached{std::move(model)};
+}
+
+Result<Tensor> Attached::tensor(std::string_view name) const {
+  if (const auto found = by_name_.find(name); found != by_name_.end()) return found->second->tensor;
+  if (model_->tensors.empty()) return fail(Errc::not_found, "model {} has no tensors", quote(model_->name));
+  return fail(Errc::not_found, "model {} has no tensor {}; it has {}, such as {}", quote(model_->name),
+              quote(name), model_->tensors.size(), quote(model_->tensors[model_->tensors.size() / 2].name));
+}
+
+Result<void> verify(Store& store, const StoredModel& model, const DramReader& read,
+                    const ProgressCallback& progress) {
+  std::vector<std::byte> buffer(std::min<uint64_t>(verify_piece_bytes, model.bytes()));
+  Meter meter{progress, Phase::verifying, model.bytes()};
+  std::vector<const StoredTensor*> damaged;
+  std::vector<uint32_t> addresses;
+  for (const StoredTensor& stored : model.tensors) {
+    Hasher hasher;
+    for (uint64_t offset = 0; offset < payload_bytes(stored.tensor.shape);) {
+      const DramRun run = run_at(stored.tensor, offset, buffer.size());
+      const auto piece = std::span{buffer}.first(run.bytes);
+      FT_TRY(read(run.bank, run.address, piece));
+      hasher.add(piece);
+      offset += run.bytes;
+      FT_TRY(meter.add(run.bytes));
+    }
+    if (hasher.digest() == stored.content_hash) continue;
+    damaged.push_back(&stored);
+    addresses.push_back(stored.tensor.address);
+  }
+  if (damaged.empty()) return {};
+  FT_TRY(store.condemn(addresses));
+  return damaged_model(model, damaged);
+}
+
+}  // namespace fttt::stage
