@@ -56,11 +56,15 @@ tile::Layout layout_for_role(Role role);
 std::string_view to_string(Role role);
 std::string_view to_string(tile::Format format);
 
+// As in "576 x 192".
+std::string dims_to_string(std::span<const uint64_t> dims);
+
 // These take an entry that parse() or make_entry() has checked.
 inline std::string_view name_of(const Entry& entry) { return entry.name; }
 inline tile::Format format_of(const Entry& entry) { return tile::Format{entry.format}; }
 inline tile::Layout layout_of(const Entry& entry) { return tile::Layout{entry.layout}; }
 inline Role role_of(const Entry& entry) { return Role{entry.role}; }
+inline std::span<const uint64_t> dims_of(const Entry& entry) { return {entry.dims, entry.n_dims}; }
 inline bool is_vector(const Entry& entry) { return entry.n_dims == 1; }
 inline bool is_stack(const Entry& entry) {
   return entry.n_dims == 3 && (role_of(entry) == Role::expert_up || role_of(entry) == Role::expert_down);

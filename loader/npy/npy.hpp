@@ -19,8 +19,7 @@ struct Array {
   std::vector<Value> values;    // In C order, whatever the file's.
 };
 
-// float16, float32 or float64. An inexact float64 rounds to odd, so that rounding the result on to bf16 gives
-// what rounding the original would; one beyond float32's range becomes infinite.
+// float16, float32 or float64, which rounds to nearest.
 Result<Array<float>> parse_floats(std::span<const std::byte> file);
 Result<Array<float>> read_floats(const std::string& path);
 
