@@ -1,0 +1,88 @@
+// ft-trace: decodes a raw trace, summarises it and exports it.
+#include <unistd.h>
+
+#include "loader/npy/npy.hpp"
+#include "runtime/base/file.hpp"
+#include "runtime/base/log.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/cli/common/command.hpp"
+#include "runtime/cli/common/trace_file.hpp"
+
+namespace fttt {
+namespace {
+
+struct TraceSettings {
+  std::string slots, names, output;
+};
+
+Result<trace::Recording> read_slots(const std::string& path) {
+  auto array = FT_TRY(npy::read_int64(path));
+  const std::vector<uint64_t>& shape = array.shape;
+  if (shape.size() != 3 || shape[2] < 2 || shape[2] % 2 != 0 ||
+      (shape[0] | shape[1] | shape[2]) > UINT32_MAX) {
+    return fail(Errc::invalid, "{} has the shape {}, but a trace's is (cores, harts, 2 * (capacity + 1))",
+                path, npy::to_string(shape));
+  }
+  return trace::Recording{.cores = static_cast<uint32_t>(shape[0]),
+                          .harts = static_cast<uint32_t>(shape[1]),
+                          .capacity = static_cast<uint32_t>(shape[2] / 2 - 1),
+                          .slots = std::move(array.values),
+                          .names = {}};
+}
+
+// Empty if there is none.
+std::string find_names(const std::string& slots) {
+  const std::string own = cli::names_path_for(slots);
+  const std::string shared = slots.substr(0, slots.rfind('/') + 1) + "names.json";
+  for (const std::string& path : {own, shared}) {
+    if (access(path.c_str(), F_OK) == 0) return path;
+  }
+  warn(fmt::format("found neither {} nor {}, so events are shown by number; give --names", own, shared));
+  return {};
+}
+
+Result<trace::Names> read_names(const std::string& path) {
+  auto names = trace::parse_names(FT_TRY(read_whole_file(path, trace::max_names_bytes)));
+  if (!names) return in_context(path, names.error());
+  return names;
+}
+
+Result<void> export_trace(const TraceSettings& settings, bool json) {
+  if (!settings.output.empty()) FT_TRY(cli::check_trace_path(settings.output));
+  auto recording = FT_TRY(read_slots(settings.slots));
+  const std::string names_path = settings.names.empty() ? find_names(settings.slots) : settings.names;
+  if (!names_path.empty()) recording.names = FT_TRY(read_names(names_path));
+  if (same_file(settings.output, settings.slots) || same_file(settings.output, names_path)) {
+    return fail(Errc::invalid, "the output {} is one of the inputs; choose another name", settings.output);
+  }
+
+  const auto timeline = trace::decode(recording);
+  if (!timeline) return in_context(settings.slots, timeline.error());
+  if (!settings.output.empty()) FT_TRY(cli::save_trace(settings.output, recording, *timeline));
+  if (json) {
+    cli::print(cli::trace_summary_json(*timeline));
+  } else {
+    fmt::print("{}", trace::to_summary(*timeline));
+  }
+  return {};
+}
+
+}  // namespace
+}  // namespace fttt
+
+int main(int argc, char** argv) {
+  fttt::TraceSettings settings;
+  fttt::cli::Command command{
+      "ft-trace",
+      "Decode a raw device trace.\n\n"
+      "Prints where each hart's time went, and with -o writes the trace in the format that the\n"
+      "extension names: .json for Perfetto, .svg for a picture, .csv for the events, or\n"
+      ".flows.csv for the flows. It needs no device."};
+  command.example("ft-trace run.npy", "Summarise what ft-matmul --trace run.npy recorded.");
+  command.example("ft-trace run.npy -o run.json", "Write it for Perfetto.");
+  command.positional("SLOTS", settings.slots, "The raw trace, a .npy file").required();
+  command.option("--names", "FILE", settings.names,
+                 "Its names file (default: run.names.json for run.npy, else names.json beside it)");
+  command.option("-o,--output", "FILE", settings.output, "Where to write the decoded trace");
+  return command.run(argc, argv, [&] { return fttt::export_trace(settings, command.json()); });
+}
