@@ -1,0 +1,1 @@
+test-data: test-stage
