@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include "firmware/hw/tlb.hpp"
 #include "runtime/base/result.hpp"
 #include "runtime/geometry/coord.hpp"
 
@@ -57,19 +58,50 @@ enum class WindowKind {
   large_bulk,  // The same with 4 GiB.
 };
 
-// One thread uses a window at a time. Offsets stay inside it, and it is aimed before it is used.
+enum class Caching { uncached, write_combined };
+
+// A mapped range of a BAR. Offsets stay inside it.
+class Aperture {
+ public:
+  virtual ~Aperture() = default;
+
+  // An aligned word is a single access.
+  virtual Result<void> read(uint64_t offset, std::span<std::byte> out) = 0;
+  virtual Result<void> write(uint64_t offset, std::span<const std::byte> data) = 0;
+  // Sends off this thread's earlier stores. Only a read through the same window shows that they arrived.
+  virtual void fence() = 0;
+
+  Result<uint32_t> read32(uint64_t offset) {
+    uint32_t value = 0;
+    FT_TRY(read(offset, std::as_writable_bytes(std::span{&value, 1})));
+    return value;
+  }
+  Result<void> write32(uint64_t offset, uint32_t value) {
+    return write(offset, std::as_bytes(std::span{&value, 1}));
+  }
+};
+
+// One thread uses a window at a time. A new one points wherever its last user left it.
 class Window {
  public:
   virtual ~Window() = default;
 
   // `base` is a multiple of the window's size. The caller has settled its earlier writes.
   virtual Result<void> aim(NocCoord tile, uint64_t base) = 0;
-  // An aligned word is a single access.
-  virtual Result<void> read(uint64_t offset, std::span<std::byte> out) = 0;
-  virtual Result<void> write(uint64_t offset, std::span<const std::byte> data) = 0;
-  // Sends off this thread's write-combined stores. Only a read through the window shows that they arrived.
-  virtual void fence() = 0;
+  virtual Aperture& aperture() = 0;
 };
+
+constexpr uint64_t bytes_of(WindowKind kind) {
+  return kind == WindowKind::large_bulk ? hw::tlb::large_bytes : hw::tlb::small_bytes;
+}
+
+constexpr Caching caching_of(WindowKind kind) {
+  return kind == WindowKind::control ? Caching::uncached : Caching::write_combined;
+}
+
+constexpr hw::tlb::Ordering ordering_of(WindowKind kind) {
+  return kind == WindowKind::control ? hw::tlb::Ordering::strict : hw::tlb::Ordering::relaxed;
+}
 
 // One user's connection to a chip. It outlives its windows, and destroying it is closing the descriptor:
 // the cleanup write fires, host memory goes, and ownership ends.
@@ -87,6 +119,8 @@ class Backend {
   virtual Result<void> set_cleanup(const std::optional<NocWrite>& write) = 0;
   // What the system does when the process dies, once its windows are gone. Host memory stays addressable.
   virtual void abandon() = 0;
+  // The card is lost: closing must not access it.
+  virtual void forsake() = 0;
 
   virtual Instant now() = 0;
   virtual Result<void> idle(Duration waited) = 0;

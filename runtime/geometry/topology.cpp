@@ -99,7 +99,7 @@ Result<void> find_banks(const Telemetry& telemetry, Topology& topology) {
     }
   }
   if (topology.banks.empty()) {
-    return fail(Errc::io, "no DRAM bank is trained (status {:#x}); reset the card",
+    return fail(Errc::unavailable, "no DRAM bank is trained (status {:#x}); reset the card",
                 tag_or(telemetry, hw::arc::tag::dram_status, 0));
   }
   return {};

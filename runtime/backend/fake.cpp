@@ -1,0 +1,58 @@
+// The fake chip as a Simulator.
+#include <algorithm>
+
+#include "firmware/hw/arc.hpp"
+#include "runtime/backend/simulator.hpp"
+#include "runtime/fake/chip.hpp"
+
+namespace fttt {
+#ifdef FTTT_FAKE_CHIP_LINKS
+namespace {
+
+using FakeCycles =
+    std::chrono::duration<int64_t, std::ratio<1, int64_t{hw::arc::full_clock_mhz} * 1'000'000>>;
+
+class FakeSimulator final : public Simulator {
+ public:
+  explicit FakeSimulator(std::unique_ptr<fake::Chip> chip) : chip_{std::move(chip)} {}
+
+  uint32_t read_config(uint32_t offset) override { return chip_->read_config(offset); }
+  Result<void> read_bar(uint32_t bar, uint64_t offset, std::span<std::byte> out) override {
+    return chip_->read_bar(bar, offset, out);
+  }
+  Result<void> write_bar(uint32_t bar, uint64_t offset, std::span<const std::byte> data) override {
+    return chip_->write_bar(bar, offset, data);
+  }
+  void attach(uint64_t bus_address, std::span<std::byte> memory) override {
+    chip_->attach_host_memory(bus_address, memory);
+  }
+  void detach(uint64_t bus_address) override { chip_->detach_host_memory(bus_address); }
+
+  Instant now() override { return Instant{std::chrono::duration_cast<Duration>(FakeCycles(chip_->cycle()))}; }
+
+  Result<void> idle(Duration waited) override {
+    constexpr Duration shortest = std::chrono::microseconds{1};
+    constexpr Duration longest = std::chrono::milliseconds{10};
+    const Duration step = std::clamp(waited / idle_step_divisor, shortest, longest);
+    FT_TRY(chip_->run(std::chrono::duration_cast<FakeCycles>(step).count()));
+    return {};
+  }
+
+  fake::Chip* fake_chip() override { return chip_.get(); }
+
+ private:
+  std::unique_ptr<fake::Chip> chip_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Simulator>> open_fake(std::string_view spec) {
+  return std::make_shared<FakeSimulator>(FT_TRY(fake::Chip::create(FT_TRY(fake::parse_spec(spec)))));
+}
+#else
+Result<std::shared_ptr<Simulator>> open_fake(std::string_view) {
+  return fail(Errc::unsupported, "no fake chip");
+}
+#endif
+
+}  // namespace fttt

@@ -1,0 +1,15 @@
+// The device under test, as a Card.
+#pragma once
+
+#include "runtime/noc/card.hpp"
+#include "tests/support/support.hpp"
+
+namespace fttt::test {
+
+// As find_slot(), and also "standin[:OPTIONS]" and "standin-pci[:OPTIONS]": the kmd and pci back ends over
+// a stand-in for the kernel, with a new fake chip of those options behind it.
+std::shared_ptr<Slot> slot_of(const std::string& spec);
+
+std::unique_ptr<Card> open_card(const std::string& spec = device_spec(), Access access = Access::owner);
+
+}  // namespace fttt::test
