@@ -5,23 +5,25 @@
 
 namespace fttt::pto {
 
+// sum + step * times. Offsets wrap as 64-bit registers do.
+constexpr int64_t advance(int64_t sum, int64_t step, int64_t times) {
+  return static_cast<int64_t>(static_cast<uint64_t>(sum) +
+                              static_cast<uint64_t>(step) * static_cast<uint64_t>(times));
+}
+
+constexpr Affine advance(Affine sum, const Affine& step, int64_t times) {
+  sum.base = advance(sum.base, step.base, times);
+  sum.per_member = advance(sum.per_member, step.per_member, times);
+  for (uint32_t depth = 0; depth < max_loop_depth; ++depth) {
+    sum.per_loop[depth] = advance(sum.per_loop[depth], step.per_loop[depth], times);
+  }
+  return sum;
+}
+
 constexpr Affine constant(int64_t value) { return {.base = value}; }
-
-constexpr Affine operator+(Affine left, const Affine& right) {
-  left.base += right.base;
-  left.per_member += right.per_member;
-  for (uint32_t depth = 0; depth < max_loop_depth; ++depth) left.per_loop[depth] += right.per_loop[depth];
-  return left;
-}
-
+constexpr Affine operator+(const Affine& left, const Affine& right) { return advance(left, right, 1); }
 constexpr Affine operator+(const Affine& left, int64_t right) { return left + constant(right); }
-
-constexpr Affine operator*(Affine left, int64_t factor) {
-  left.base *= factor;
-  left.per_member *= factor;
-  for (int64_t& step : left.per_loop) step *= factor;
-  return left;
-}
+constexpr Affine operator*(const Affine& left, int64_t factor) { return advance(Affine{}, left, factor); }
 
 // One member at one moment.
 struct Point {
@@ -29,13 +31,12 @@ struct Point {
   std::array<uint32_t, max_loop_depth> indices{};
 };
 
-// It wraps as a 64-bit register does.
 constexpr int64_t evaluate(const Affine& affine, const Point& point) {
-  uint64_t sum = static_cast<uint64_t>(affine.base) + static_cast<uint64_t>(affine.per_member) * point.member;
+  int64_t sum = advance(affine.base, affine.per_member, point.member);
   for (uint32_t depth = 0; depth < max_loop_depth; ++depth) {
-    sum += static_cast<uint64_t>(affine.per_loop[depth]) * point.indices[depth];
+    sum = advance(sum, affine.per_loop[depth], point.indices[depth]);
   }
-  return static_cast<int64_t>(sum);
+  return sum;
 }
 
 }  // namespace fttt::pto

@@ -64,6 +64,23 @@ namespace conversion {
 inline constexpr uint32_t none = 0;
 inline constexpr uint32_t load_m32 = 21, load_m16 = 22, load_n8 = 23;
 inline constexpr uint32_t store_m32 = 24, store_m16 = 25, store_n8 = 26;
+inline constexpr uint32_t max_code = 31;
+
+// The code that makes or undoes a CUBE layout; `none` for any other layout.
+constexpr uint32_t code_for(Layout layout, bool store) {
+  if (layout == Layout::m32) return store ? store_m32 : load_m32;
+  if (layout == Layout::m16) return store ? store_m16 : load_m16;
+  if (layout == Layout::n8) return store ? store_n8 : load_n8;
+  return none;
+}
+
+// The tile's side of a conversion; row-major for any other code.
+constexpr Layout layout_of(uint32_t code) {
+  if (code == load_m32 || code == store_m32) return Layout::m32;
+  if (code == load_m16 || code == store_m16) return Layout::m16;
+  if (code == load_n8 || code == store_n8) return Layout::n8;
+  return Layout::row_major;
+}
 }  // namespace conversion
 
 // Where the first element that TLOAD or TSTORE moves lies. It takes the place of their address and stride.
@@ -83,6 +100,11 @@ struct Bundle {
   std::optional<PostProcess> post;
   uint32_t shared_sources = 0;  // B.IOS bindings.
   std::optional<Address> address;
+
+  uint32_t dimension(size_t index) const { return dimensions.at(index).value_or(1); }
+  // Both in stream order.
+  std::vector<const Source*> sources() const;
+  std::vector<Destination> destinations() const;
 };
 
 }  // namespace fttt::pto

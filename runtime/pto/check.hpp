@@ -1,20 +1,24 @@
 // The checker: the only way from a program to operations that can be launched. It is pure.
 #pragma once
 
+#include "runtime/pto/operations.hpp"
 #include "runtime/pto/ops.hpp"
 #include "runtime/pto/program.hpp"
 #include "runtime/pto/rejection.hpp"
 
 namespace fttt::pto {
 
-// A target's list of operations that it refuses although they decode.
-enum class RuleSet : uint8_t { none, a2a3 };
+// Bundles examined in one check, counting each once a path and again where a loop's iterations differ.
+inline constexpr uint32_t max_examined_bundles = 65536;
 
 class Checked;
 
 // Any fault is reported before anything that is merely unsupported.
 Result<Checked, Rejection> check(const Program& program, uint32_t member_count,
                                  RuleSet rules = RuleSet::none);
+
+// As check(), but it also accepts what only the interpreter runs, because no Path can express it.
+Verdict<void> check_for_interpreter(const Program& program, uint32_t member_count, RuleSet rules);
 
 class Checked {
  public:

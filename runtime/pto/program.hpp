@@ -9,6 +9,7 @@
 #include "runtime/base/result.hpp"
 #include "runtime/pto/affine.hpp"
 #include "runtime/pto/bundle.hpp"
+#include "runtime/pto/cells.hpp"
 
 namespace fttt::pto {
 
@@ -76,8 +77,8 @@ class Program {
   // TMATMUL or TGEMV; the _ACC form with `c`, the _BIAS form with `bias`.
   TileId multiply(const Product& product, Into into = {});
 
-  Result<void> status() const;
-  void refuse(Error error);
+  Verdict<void> status() const;
+  void refuse(const Rejected& rejected);
   bool is_closed() const { return open_.empty(); }
   uint32_t tile_count() const { return static_cast<uint32_t>(writes_.size()); }
   std::span<const TensorDeclaration> tensors() const { return tensors_; }
@@ -85,22 +86,18 @@ class Program {
   std::span<const Bundle> bundles() const { return bundles_; }
 
  private:
-  struct Shape {
-    Layout layout = Layout::m32;
-    DType dtype = DType::bf16;
-    uint32_t rows = 1, columns = 1, size_code = 1;
-  };
   struct Write {
-    MemberRange members;
-    Shape shape;
+    MemberRange members{};
+    Shape shape{};
+    uint32_t size_code = 1;
   };
 
   bool append(const Statement& statement);
-  void open(const Statement& statement);
-  Result<void> validate(const Bundle& bundle) const;
+  bool open(const Statement& statement);
+  Verdict<void> validate(const Bundle& bundle) const;
   MemberRange current_members() const;
-  Shape shape_of(const Source& source) const;
-  void remember_result(const Bundle& bundle);
+  Write value_of(const Source& source) const;
+  std::optional<Shape> result_shape(const Bundle& bundle) const;
   Destination destination(Into into, uint32_t size_code);
 
   std::vector<TensorDeclaration> tensors_;
@@ -109,7 +106,7 @@ class Program {
   std::vector<uint32_t> open_;              // Statements that await their end().
   std::vector<std::vector<Write>> writes_;  // By tile, oldest first.
   uint32_t loop_depth_ = 0;
-  std::optional<Error> error_;
+  std::optional<Rejection> refusal_;
 };
 
 // A listing for people, one line a statement, with each bundle's number.
