@@ -22,9 +22,8 @@ inline constexpr uint32_t alu = 1;
 inline constexpr Bits alu_pack_format{25, 4};
 inline constexpr Bits alu_dst_fp32{29};
 inline constexpr uint32_t accumulate = 2;
-inline constexpr Bits accumulate_zero_flags_off{0, 2};
-inline constexpr Bits accumulate_relu{2, 4};  // 1 turns negative values into +0.
-inline constexpr uint32_t scratch = 209;      // Three words, for CFGSHIFTMASK.
+inline constexpr Bits accumulate_relu{2};                    // Turns negative values into +0.
+inline constexpr uint32_t scratch = 209, scratch_words = 3;  // For CFGSHIFTMASK.
 inline constexpr uint32_t dst_access = 220;
 
 // A word of strides, in bytes, holds X and Y, or Z and W.
@@ -40,7 +39,6 @@ inline constexpr Bits pack_edge_columns{0, 16};
 inline constexpr uint32_t pack_counters = 28;
 inline constexpr Bits pack_counters_rows{8, 8};
 inline constexpr uint32_t pack_sections = 68;
-inline constexpr Bits pack_sections_exponent_lines{16, 16};
 inline constexpr uint32_t pack_address = 69;
 inline constexpr uint32_t pack_formats = 70;
 inline constexpr Bits pack_uncompressed{0}, pack_output_format{4, 4}, pack_input_format{8, 4};
@@ -57,7 +55,7 @@ inline constexpr uint32_t unpack_mode[2] = {72, 120};
 inline constexpr Bits unpack_output_format{0, 4}, unpack_throttle{4, 2};
 inline constexpr uint32_t unpack_full_speed = 2;
 inline constexpr uint32_t unpack_context[2] = {73, 121};
-inline constexpr Bits unpack_uncompressed{0}, unpack_to_dst{4}, unpack_forced_exponent{8};
+inline constexpr Bits unpack_uncompressed{0}, unpack_to_dst{4};
 inline constexpr uint32_t unpack_address[2] = {76, 124};
 inline constexpr uint32_t unpack_output_zw[2] = {57, 59};
 
@@ -73,8 +71,6 @@ inline constexpr Bits first_context{0, 16};  // Of the three words above.
 
 // Each thread's own, written by SETC16.
 namespace thread_config {
-inline constexpr uint32_t words = 68;
-
 inline constexpr uint32_t config_bank = 0;
 inline constexpr uint32_t math_dst_offset = 1;
 inline constexpr uint32_t src_a_format_from_config = 2, src_b_format_from_config = 3;
@@ -92,10 +88,10 @@ struct Stepping {
 inline constexpr uint32_t math_modes = 8;
 inline constexpr uint32_t math_src_mode = 12, math_dst_mode = 28, math_bias_mode = 47;
 inline constexpr Stepping src_a{{0, 6}, {6}, {7}}, src_b{{8, 6}, {14}, {15}}, dst{{0, 10}, {10}, {11}};
-inline constexpr Bits dst_sets_mark{12}, phase_step{13, 2}, phase_clear{15};
+inline constexpr Bits phase_step{13, 2}, phase_clear{15};
 
 // PACR has four, of one word.
-inline constexpr uint32_t pack_mode = 37;
+inline constexpr uint32_t pack_modes = 4, pack_mode = 37;
 inline constexpr Bits pack_y_step{0, 4}, pack_y_clear{5}, pack_z_step{12}, pack_z_clear{13};
 }  // namespace thread_config
 

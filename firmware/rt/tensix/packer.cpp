@@ -8,7 +8,7 @@ namespace {
 // What a PACR moves on to.
 enum PackMode : uint32_t { four_rows_on, two_rows_on, next_face, first_face };
 
-constexpr uint16_t pack_modes[] = {
+constexpr uint16_t pack_modes[thread_config::pack_modes] = {
     thread_config::pack_y_step.put(4),
     thread_config::pack_y_step.put(2),
     thread_config::pack_y_clear.mask() | thread_config::pack_z_step.mask(),

@@ -20,8 +20,9 @@ constexpr uint32_t fill_bank(uint32_t unpacker) {
   return isa::unpacr::encode(unpacker) | isa::unpacr::hand_over.mask();
 }
 
-// The replay buffer, from which each K step plays one run for A and one for B. No UNPACR directly follows
-// the move of its own address, which takes two cycles.
+// The replay buffer. A K step unpacks the first column's tile, which the matrix unit waits for longest, then
+// plays one run for A and one for the rest of B. No UNPACR directly follows the move of its own address,
+// which takes two cycles.
 // clang-format off
 constexpr uint32_t feed_program[] = {
     // A short tile of A. Zeros in the rows that it lacks spare the matrix unit work on stale values.
@@ -30,11 +31,11 @@ constexpr uint32_t feed_program[] = {
     move_on(activations, next_activations), isa::nop,
     // Its second face, or a whole tile.
     fill_bank(activations), move_on(activations, next_activations), isa::adc::zero_zw(isa::adc::unpacker1),
-    // Four columns of B. Fewer start further in.
-    fill_bank(weights), move_on(weights, next_column), isa::nop,
-    fill_bank(weights), move_on(weights, next_column), isa::nop,
-    fill_bank(weights), move_on(weights, next_column), isa::nop,
-    fill_bank(weights), move_on(weights, next_k_tile),
+    // Three more columns of B. Fewer start further in.
+    move_on(weights, next_column), isa::nop, fill_bank(weights),
+    move_on(weights, next_column), isa::nop, fill_bank(weights),
+    move_on(weights, next_column), isa::nop, fill_bank(weights),
+    move_on(weights, next_k_tile), isa::nop,
 };
 // clang-format on
 constexpr uint32_t feed_slots = sizeof feed_program / sizeof feed_program[0];
@@ -137,12 +138,12 @@ void Unpacker::feed(const Product& product) {
   const uint32_t a_line = isa::line_before(product.a_address), b_line = isa::line_before(product.b_address);
   const uint32_t play_activations = play_activations_, play_weights = play_weights_;
   uint32_t k_tiles = product.k_tiles;
-  set_config_inline(config::unpack_address[weights], b_line);
   set_config_inline(config::unpack_address[activations], a_line);
+  set_config_inline(config::unpack_address[weights], b_line);
   do {
+    issue<fill_bank(weights)>();
     push(play_activations);
     push(play_weights);
-    issue<isa::nop>();
   } while (--k_tiles != 0);
 }
 

@@ -32,25 +32,28 @@ struct Pushed {
   bool fused = false;
 };
 
+// Erratic timing holds up the unpackers and the packer at random, to expose a missing wait.
+enum class Timing : uint8_t { calibrated, erratic };
+
 struct Machine;
 
-// Resetting a hart does nothing to it. Its registers, some 50 KiB, start as garbage drawn from `seed`.
+// Resetting a hart does nothing to it. Its registers, some 70 KiB, start as garbage drawn from `seed`.
 class Coprocessor {
  public:
   // `l1` must outlive it. Only advance() touches L1: packed tiles are written there without notice.
-  Coprocessor(std::span<uint8_t> l1, uint64_t seed);
+  Coprocessor(std::span<uint8_t> l1, uint64_t seed, Timing timing = Timing::calibrated);
   ~Coprocessor();
   Coprocessor(const Coprocessor&) = delete;
   Coprocessor& operator=(const Coprocessor&) = delete;
 
-  // Queues an instruction and runs nothing. False if the queue is full: the hart sleeps until has_room().
+  // Queues an instruction. False if the queue is full: the hart sleeps until has_room().
   [[nodiscard]] bool push(uint32_t thread, const Pushed& instruction);
 
   // Does all that is due up to and including `cycle`. A cycle in the past is harmless.
   void advance(uint64_t cycle);
 
   // The cycle by which advance() must next be called, or `never`. It changes with push() and advance().
-  // Between such cycles L1 is left alone, and has_room() and finished() keep their values.
+  // Between such cycles L1 is left alone, and finished() keeps its value, as has_room() does after a refusal.
   uint64_t next_event() const;
 
   bool has_room(uint32_t thread) const;

@@ -1,0 +1,117 @@
+// The packer: from an fp32 Dst to L1, as fp32 or bf16. The bytes land when the transfer ends.
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "runtime/base/arithmetic.hpp"
+#include "runtime/fake/tensix/machine.hpp"
+
+namespace fttt::fake::tensix {
+namespace {
+
+constexpr uint32_t fp32_sign = 0x8000'0000, fp32_infinity = 0x7F80'0000;
+
+// Ties go away from zero, a NaN becomes an infinity, and what is left denormal becomes +0.
+uint16_t narrow_to_bf16(uint32_t bits) {
+  const uint32_t size = (std::min(bits & ~fp32_sign, fp32_infinity) + 0x8000) & 0xFFFF'0000;
+  return (size & fp32_infinity) == 0 ? 0 : ((bits & fp32_sign) | size) >> 16;
+}
+
+void append_row(PackedRows& packed, const DstRow& row, isa::Format format, bool relu) {
+  for (uint32_t bits : row.fp32) {
+    if (relu && (bits & fp32_sign) != 0) bits = 0;
+    if (format == isa::Format::fp32) {
+      std::memcpy(&packed.bytes[packed.size], &bits, sizeof bits);
+      packed.size += sizeof bits;
+    } else {
+      const uint16_t narrow = narrow_to_bf16(bits);
+      std::memcpy(&packed.bytes[packed.size], &narrow, sizeof narrow);
+      packed.size += sizeof narrow;
+    }
+  }
+}
+
+bool packs_plain_rows(const Machine& machine, const Thread& thread, uint32_t format) {
+  const auto& words = machine.config;
+  const auto& counters = thread.counters[packer];
+  const uint32_t formats = config::pack_uncompressed.mask() | config::pack_input_format.put(format) |
+                           config::pack_output_format.put(format);
+  const auto as_format = static_cast<isa::Format>(format);
+  return (as_format == isa::Format::fp32 || as_format == isa::Format::bf16) &&
+         words[config::pack_formats] == formats && words[config::pack_read] != 0 &&
+         words[config::pack_edge] == config::pack_edge_columns.mask() &&
+         config::pack_counters_rows.get(words[config::pack_counters]) - 1 < face_rows &&
+         counters[isa::adc::input_x] == 0 && counters[isa::adc::output_x] == row_datums - 1 &&
+         counters[isa::adc::output_z] == 0 && counters[isa::adc::output_w] == 0;
+}
+
+void apply_pack_mode(Thread& thread, uint32_t mode) {
+  using enum isa::adc::Counter;
+  auto& counters = thread.counters[packer];
+  step_counter(counters[input_y], input_y, thread_config::pack_y_step.get(mode));
+  step_counter(counters[input_z], input_z, thread_config::pack_z_step.get(mode));
+  if (thread_config::pack_y_clear.get(mode) != 0) counters[input_y] = 0;
+  if (thread_config::pack_z_clear.get(mode) != 0) counters[input_z] = 0;
+}
+
+}  // namespace
+
+uint64_t run_pacr(Machine& machine, const Instruction& instruction) {
+  const uint32_t mode_word = thread_config::pack_mode + isa::pacr::address_mode.get(instruction.word);
+  if (!machine.may_read_config(instruction, packer,
+                               word_bit(thread_config::config_bank) | word_bit(mode_word))) {
+    return never;
+  }
+  const auto& words = machine.config;
+  Thread& thread = machine.threads[instruction.thread];
+  const uint32_t format = config::alu_pack_format.get(words[config::alu]);
+  const uint32_t row_mask = isa::pacr::rows.get(instruction.word);
+  if (!packs_plain_rows(machine, thread, format) || (row_mask != 0 && row_mask != 1 && row_mask != 3)) {
+    return machine.not_modelled(instruction,
+                                "only packing 1, 2 or 4 whole rows of a 32-bit Dst as fp32 or bf16");
+  }
+
+  const auto& counters = thread.counters[packer];
+  const uint32_t rows = row_mask == 0 ? 4 : std::popcount(row_mask);
+  const uint32_t row_bytes =
+      static_cast<isa::Format>(format) == isa::Format::fp32 ? sizeof(DstRow) : sizeof(SrcRow);
+  const uint32_t offset = counters[isa::adc::input_y] * config::y_stride.get(words[config::pack_input_xy]) +
+                          counters[isa::adc::input_z] * config::z_stride.get(words[config::pack_input_zw]) +
+                          counters[isa::adc::input_w] * config::w_stride.get(words[config::pack_input_zw]);
+  const uint32_t first_row = offset / row_bytes;
+  Packer& unit = machine.packer;
+  const uint64_t address =
+      unit.next_address ? *unit.next_address : (uint64_t{words[config::pack_address]} + 1) * isa::line_bytes;
+  // PACR.md: the rows must lie in one aligned group of four.
+  if (offset % row_bytes != 0 || first_row >= isa::dst_rows || first_row % 4 + rows > 4 ||
+      address + rows * row_bytes > machine.l1.size()) {
+    return machine.hazard(instruction, "tensix-bad-address", "cannot pack {} rows from Dst row {} to {:#x}",
+                          rows, first_row, address);
+  }
+
+  // The hardware waits for an MVMUL that was issued earlier, but knows nothing of later ones.
+  const DstBlock& block = machine.dst[first_row / isa::block_rows];
+  uint64_t cycle = std::max(instruction.cycle, unit.last_start_cycle);
+  if (block.used_until[matrix_unit] < cycle + timing::mvmul_cycles) {
+    cycle = std::max(cycle, block.used_until[matrix_unit]);
+  }
+  unit.last_start_cycle = std::max(cycle + 1, unit.free_cycle) + machine.erratic_delay_cycles();
+  unit.free_cycle = unit.last_start_cycle + ceil_div(rows * row_bytes, timing::pack_bytes_per_cycle);
+  if (!machine.use_dst(instruction, packer, first_row / isa::block_rows, cycle, unit.free_cycle))
+    return never;
+
+  PackedRows& packed = unit.writes.emplace_back();
+  packed.cycle = unit.free_cycle + timing::l1_latency_cycles;
+  packed.address = address;
+  for (uint32_t row = first_row; row < first_row + rows; ++row) {
+    append_row(packed, block.rows[row % isa::block_rows], static_cast<isa::Format>(format),
+               config::accumulate_relu.get(words[config::accumulate]) != 0);
+  }
+  unit.next_address = packed.address + packed.size;
+  if (isa::pacr::last.get(instruction.word) != 0) unit.next_address.reset();
+  apply_pack_mode(thread, thread.config[mode_word]);
+  machine.occupy(packer, instruction.thread, packed.cycle);
+  return cycle + 1;
+}
+
+}  // namespace fttt::fake::tensix

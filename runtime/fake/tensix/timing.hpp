@@ -1,0 +1,39 @@
+// What the coprocessor's work costs, each figure with its source. Pages are those of tt-isa-documentation
+// under TensixTile/. An estimate has no published figure behind it.
+#pragma once
+
+#include <cstdint>
+
+namespace fttt::fake::tensix::timing {
+
+// BabyRISCV/PushTensixInstruction.md: a push stalls while this many instructions are short of the wait gate.
+inline constexpr uint32_t queue_instructions = 29;
+// Estimate: a cycle each for the queue, the MOP expander and the replay expander.
+inline constexpr uint32_t frontend_cycles = 3;
+// STALLWAIT.md: from a condition being met to the release of the blocked instruction.
+inline constexpr uint32_t wait_release_cycles = 1;
+
+// ConfigurationUnit.md: WRCFG and CFGSHIFTMASK. The second is not pipelined.
+inline constexpr uint32_t config_write_cycles = 2;
+// Estimate, used only to report a hazard: how long SETDMAREG may take to reach the register that WRCFG reads.
+inline constexpr uint32_t gpr_settle_cycles = 32;
+
+// MatrixUnit.md and Dst.md: one instruction a cycle, but a block of Dst is unreadable for four after a write.
+inline constexpr uint32_t mvmul_cycles = 5;
+
+// UNPACR_Regular.md: working out the address holds the thread.
+inline constexpr uint32_t unpack_issue_cycles = 2;
+// UNPACR_Regular.md, Blackhole's default throttle. tt-llk issue 131 agrees: 28 cycles for a bf16 tile is 58%.
+// The two unpackers share this rate, as the same page says that they do at full speed.
+inline constexpr uint32_t unpack_bytes_per_cycle = 128;
+inline constexpr uint32_t unpack_bfp4_bytes_per_cycle = 64;
+// tt-llk issue 130: 39 cycles for a bf16 tile is 80% of Blackhole's packer.
+inline constexpr uint32_t pack_bytes_per_cycle = 64;
+// Estimate: an unpacker or the packer takes as long to reach L1 as a hart's load (BabyRISCV/README.md).
+inline constexpr uint32_t l1_latency_cycles = 8;
+
+// With erratic timing only. Nothing bounds how long L1's other clients can hold a unit up.
+inline constexpr uint32_t erratic_one_in = 32;
+inline constexpr uint32_t erratic_longest_cycles = 4096;
+
+}  // namespace fttt::fake::tensix::timing
