@@ -2,6 +2,8 @@
 #
 #   SANITIZE=address,undefined   instrument everything; give such a build its own BUILD
 #   UNITY=1                      compile each directory as one translation unit: quicker from scratch
+#   WERROR=1                     treat warnings as errors
+#   V=1                          print each command in full
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -12,6 +14,9 @@ CXXFLAGS ?= -O2
 .SECONDARY:
 .SECONDEXPANSION:
 MAKEFLAGS += --no-builtin-rules
+
+# Put before a command: shows `$(1) TARGET` in its place.
+say = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@printf '  %-5s %s\n' '$(1)' '$@';)
 
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 override CPPFLAGS += -I. -Iruntime/include -DFTTT_VERSION='"$(VERSION)"'
@@ -50,7 +55,7 @@ clean:
 
 $(BUILD)/obj/%.o: %.cpp
 	@mkdir -p $(@D)
-	$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(WARNINGS) -MMD -MP -c $< -o $@
+	$(call say,CXX)$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(WARNINGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/unity/%.cpp: FORCE
 	@mkdir -p $(@D)
@@ -58,7 +63,7 @@ $(BUILD)/unity/%.cpp: FORCE
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
 $(BUILD)/unity/%.o: $(BUILD)/unity/%.cpp
-	$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(WARNINGS) -Wno-subobject-linkage -MMD -MP -c $< -o $@
+	$(call say,CXX)$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(WARNINGS) -Wno-subobject-linkage -MMD -MP -c $< -o $@
 
 $(INTERNAL): $(LIBRARY_OBJECTS) $(call objects_of,$(COMMAND_SOURCES))
 	@rm -f $@ && mkdir -p $(@D)
@@ -67,7 +72,7 @@ $(INTERNAL): $(LIBRARY_OBJECTS) $(call objects_of,$(COMMAND_SOURCES))
 main_object_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(filter %/$(1).cpp,$(COMMAND_MAINS)))
 $(COMMANDS): $(BUILD)/bin/%: $$(call main_object_of,$$*) $(INTERNAL)
 	@mkdir -p $(@D)
-	$(CXX) $(LDFLAGS) $^ $(LDLIBS) -o $@
+	$(call say,LINK)$(CXX) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 include $(sort $(wildcard mk/*.mk))
 -include $(shell find $(BUILD)/obj $(BUILD)/unity -name '*.d' 2>/dev/null)

@@ -4,6 +4,8 @@
 DATA ?= tests/data
 SUITE_DIRECTORIES := $(call directories_of,$(wildcard tests/unit/*/*.cpp tests/system/*/*.cpp))
 SUITES := $(notdir $(SUITE_DIRECTORIES))
+# The suites that start threads, which CI also runs under ThreadSanitizer.
+THREAD_SUITES += base
 SUPPORT := $(BUILD)/obj/libsupport.a
 RUN_TEST = FTTT_TEST_DATA=$(abspath $(DATA)) FTTT_TEST_BUILD=$(abspath $(BUILD))
 
@@ -18,13 +20,15 @@ $(SUPPORT): $(call objects_of,$(call sources_under,tests/support))
 suite_objects_of = $(call objects_of,$(wildcard $(filter %/$(1),$(SUITE_DIRECTORIES))/*.cpp))
 $(SUITES:%=$(BUILD)/tests/%): $(BUILD)/tests/%: $$(call suite_objects_of,$$*) $(SUPPORT) $(INTERNAL)
 	@mkdir -p $(@D)
-	$(CXX) $(LDFLAGS) $(filter %.o,$^) $(SUPPORT) $(INTERNAL) -lrapidcheck $(LDLIBS) -o $@
+	$(call say,LINK)$(CXX) $(LDFLAGS) $(filter %.o,$^) $(SUPPORT) $(INTERNAL) -lrapidcheck $(LDLIBS) -o $@
 
-.PHONY: test $(SUITES:%=test-%)
+.PHONY: test test-data test-threads $(SUITES:%=test-%)
 test: $(SUITES:%=test-%)
+test-data: test-trace
+test-threads: $$(addprefix test-,$$(THREAD_SUITES))
 
 $(SUITES:%=test-%): test-%: $(BUILD)/tests/%
-	$(RUN_TEST) $< $(ARGS)
+	$(call say,TEST)$(RUN_TEST) $< $(ARGS)
 
 # System suites also run the commands.
 $(patsubst tests/system/%,test-%,$(filter tests/system/%,$(SUITE_DIRECTORIES))): $(COMMANDS)

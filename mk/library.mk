@@ -1,0 +1,31 @@
+# The shared and the static library. Both export the C interface and nothing else.
+
+OBJCOPY ?= objcopy
+SONAME := libfttt.so.0
+SHARED_LIBRARY := $(BUILD)/lib/libfttt.so.$(VERSION)
+LIBRARIES := $(BUILD)/lib/libfttt.so $(BUILD)/lib/libfttt.a
+
+.PHONY: libraries
+all: libraries
+libraries: $(LIBRARIES)
+
+$(SHARED_LIBRARY): $(LIBRARY_OBJECTS) runtime/libfttt.map
+	@mkdir -p $(@D)
+	$(call say,LINK)$(CXX) -shared $(LDFLAGS) -Wl,-soname,$(SONAME) -Wl,--version-script,runtime/libfttt.map \
+	  -Wl,-z,defs $(filter %.o,$^) $(LDLIBS) -o $@
+
+$(BUILD)/lib/libfttt.so: $(SHARED_LIBRARY)
+	@ln -sf $(<F) $(@D)/$(SONAME)
+	@ln -sf $(SONAME) $@
+
+# One object whose C++ symbols are local, so that they cannot meet a program's own copies of the same
+# templates. For that, section groups are dissolved and "unique" symbols are first made weak.
+$(BUILD)/obj/fttt.o: $(LIBRARY_OBJECTS)
+	@mkdir -p $(@D)
+	$(call say,LINK)$(LD) -r --force-group-allocation --gc-sections --gc-keep-exported $(filter %.o,$^) -o $@
+	@$(OBJCOPY) --wildcard --weaken-symbol='_Z*' $@
+	@$(OBJCOPY) --wildcard --keep-global-symbol='ft_tt_*' $@
+
+$(BUILD)/lib/libfttt.a: $(BUILD)/obj/fttt.o
+	@rm -f $@ && mkdir -p $(@D)
+	$(call say,AR)$(AR) qcs $@ $<
