@@ -66,6 +66,14 @@ TEST_CASE("flows join names, whichever ids carry them") {
             .ends_with("\nread,0,0,0,10,9,2,0,25\nread,0,0,0,20,9,1,0,30\n"));
 }
 
+TEST_CASE("the summary points out a flow whose name no event has") {
+  auto recording = record(1, 2, {});
+  CHECK_FALSE(contains(trace::to_summary(must(trace::decode(recording))), "A flow names"));
+  recording.names.flows[0].to = "Multiply ";
+  CHECK(contains(trace::to_summary(must(trace::decode(recording))),
+                 "A flow names 'Multiply ', but no event does."));
+}
+
 TEST_CASE("impossible clocks and another trace's names are refused") {
   std::vector<Written> records;
   add_range(records, 0, 1, INT64_MIN, INT64_MAX);
