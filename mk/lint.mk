@@ -1,0 +1,46 @@
+# `make lint` runs every linter; lint-format, lint-tidy, lint-shell, lint-python and lint-layers run one each,
+# and tidy/DIRECTORY or tidy/FILE runs clang-tidy on that alone. `make format` rewrites the sources.
+
+files_named = $(sort $(shell find $(wildcard .ci bench examples firmware kernels loader packaging runtime scripts tests) \
+                -path tests/data -prune -o -type f \( -false $(foreach pattern,$(1),-o -name '$(pattern)') \) -print))
+
+.PHONY: lint lint-format lint-tidy lint-shell lint-python lint-layers format
+lint: lint-format lint-shell lint-python lint-layers lint-tidy
+
+lint-format:
+	$(call say,LINT)clang-format --dry-run --Werror $(call files_named,*.c *.h *.cpp *.hpp)
+
+format:
+	$(call say,EDIT)clang-format -i $(call files_named,*.c *.h *.cpp *.hpp)
+
+lint-shell:
+	$(call say,LINT)shellcheck --external-sources .ci/run $(call files_named,*.sh)
+
+lint-layers:
+	$(call say,LINT)$(PYTHON) -B -m unittest discover -s tests/scripts && $(PYTHON) scripts/check_layers.py
+
+# Debian 12 has no ruff.
+LINT_TOOLS := $(BUILD)/lint-tools
+$(LINT_TOOLS)/installed: scripts/lint-requirements.txt
+	$(call say,PIP)$(PYTHON) -m venv $(@D) && $(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+lint-python: $(LINT_TOOLS)/installed
+	$(call say,LINT)$(LINT_TOOLS)/bin/ruff check --quiet --no-cache $(call files_named,*.py)
+	@$(LINT_TOOLS)/bin/mypy --no-error-summary --cache-dir $(BUILD)/mypy $(call files_named,*.py)
+
+# clang-tidy's time goes into the system's headers, so it takes each directory that UNITY=1 compiles as one unit.
+# The llama.cpp plug-in's entry points are left out: they need the user's own ggml headers.
+TIDY_SOURCES = $(filter-out $(wildcard runtime/ggml/*.cpp),$(call files_named,*.c *.cpp))
+TIDY_GROUPED = $(LIBRARY_SOURCES) $(COMMAND_SOURCES) $(wildcard $(SUITE_DIRECTORIES:%=%/*.cpp) tests/support/*.cpp)
+TIDY_UNITS = $(call directories_of,$(TIDY_GROUPED)) $(filter-out $(TIDY_GROUPED),$(TIDY_SOURCES))
+
+TIDY_HOST_FLAGS = $(CPPFLAGS) -std=c++20 -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
+TIDY_RISCV_FLAGS = -I. -std=c++20 --target=riscv32-unknown-elf -march=rv32im -ffreestanding -fno-exceptions
+is_riscv = $(filter firmware/% kernels/%,$(1))$(findstring /guest/,$(1))
+tidy_flags_of = $(if $(call is_riscv,$(1)),$(TIDY_RISCV_FLAGS),$(if $(filter %.c,$(1)),$(CPPFLAGS) -std=c11,$(TIDY_HOST_FLAGS)))
+
+lint-tidy: $$(addprefix tidy/,$$(TIDY_UNITS))
+
+tidy/%: $$(if $$(suffix $$*),$$*,$(BUILD)/unity/$$*.cpp) FORCE
+	$(call say,LINT)clang-tidy --quiet --config-file=.clang-tidy $< -- $(call tidy_flags_of,$*) -fno-caret-diagnostics

@@ -1,0 +1,117 @@
+#!/bin/bash
+# Uses an installed tree as its users would, from a directory outside the checkout.
+# Usage: check.sh DESTDIR PREFIX, where DESTDIR may be empty.
+set -uo pipefail
+
+tests=$(realpath "$(dirname "$0")")
+source_root=$(realpath "$tests/../..")
+prefix=$1$2
+libdir=$(dirname "$(find "$prefix/lib" -maxdepth 2 -name libfttt.a)")
+export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$libdir/pkgconfig PKG_CONFIG_SYSROOT_DIR=$1 FTTT_DEVICE=fake
+strict=(-Wall -Wextra -Wpedantic -Werror)
+size_limit_bytes=10000000
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work" || exit
+
+headers_stand_alone() {
+  local header flags
+  read -ra flags <<<"$(pkg-config --cflags fttt)"
+  for header in "$prefix"/include/fttt/*; do
+    printf '#include <fttt/%s>\n' "${header##*/}" "${header##*/}" >alone.c
+    echo 'extern int not_empty;' >>alone.c
+    c++ -std=c++20 -xc++ "${strict[@]}" "${flags[@]}" -fsyntax-only alone.c
+    if [[ $header == *.h ]]; then cc -std=c11 "${strict[@]}" "${flags[@]}" -fsyntax-only alone.c; fi
+  done
+}
+
+programs_link_through_pkg_config() {
+  local shared static
+  read -ra shared <<<"$(pkg-config --cflags --libs fttt)"
+  read -ra static <<<"$(pkg-config --cflags --libs --static fttt | sed 's/-lfttt/-l:libfttt.a/')"
+  cc -std=c11 "${strict[@]}" "$tests/consumer.c" "${shared[@]}" -o c-shared
+  cc -std=c11 "${strict[@]}" "$tests/consumer.c" "${static[@]}" -o c-static
+  c++ -std=c++20 "${strict[@]}" "$tests/consumer.cpp" "${shared[@]}" -o cpp-shared
+  c++ -std=c++20 "${strict[@]}" "$tests/consumer.cpp" "${static[@]}" -o cpp-static
+  run_consumers .
+}
+
+programs_link_through_cmake() {
+  cmake -S "$tests" -B cmake -DCMAKE_PREFIX_PATH="$prefix"
+  cmake --build cmake
+  run_consumers cmake
+}
+
+run_consumers() {
+  local language
+  for language in c cpp; do
+    LD_LIBRARY_PATH=$libdir "$1/$language-shared"
+    "$1/$language-static"
+    [[ $(readelf --dynamic "$1/$language-shared") == *"[libfttt.so.0]"* ]]
+    [[ $(readelf --dynamic "$1/$language-static") != *libfttt* ]]
+  done
+}
+
+both_libraries_export_the_same() {
+  nm --dynamic --defined-only "$libdir/libfttt.so" | awk '$2 != "A" { sub(/@.*/, ""); print $3 }' | sort >shared.txt
+  nm --extern-only --defined-only "$libdir/libfttt.a" | awk 'NF == 3 { print $3 }' | sort | diff shared.txt -
+}
+
+abi_matches_the_baseline() {
+  echo "If the change only adds to the interface, accept it with: make abi-baseline"
+  python3 "$source_root/scripts/abi.py" "$prefix/include" "$libdir/libfttt.so" | diff "$tests/abi.txt" -
+}
+
+commands_convert_load_and_multiply() {
+  ft-convert "$source_root/tests/data/fttw/convert/tiny-llama.gguf" -o tiny.fttw
+  ft-load tiny.fttw --verify --device fake:state=card.state
+  ft-matmul tiny blk.0.ffn_up.weight --rows 4 --group 2x4 --check -o y.npy --device fake:state=card.state
+  test -s y.npy
+}
+
+every_command_and_function_has_a_manual_page() {
+  local name
+  for name in "$prefix"/bin/ft-*; do compgen -G "$prefix/share/man/man1/${name##*/}.1*"; done
+  awk -F '[ @]' '$1 == "function" { print $2 }' "$tests/abi.txt" | while read -r name; do
+    compgen -G "$prefix/share/man/man3/$name.3*"
+  done
+  # The pages carry no date, so that builds repeat exactly.
+  mandoc -Tlint -Wwarning "$prefix"/share/man/man1/ft-* "$prefix"/share/man/man3/libfttt* >mandoc.txt || true
+  sed '/missing date/d' mandoc.txt | diff /dev/null -
+}
+
+the_page_of_commands_matches_their_help() {
+  echo "Rewrite it with: make docs"
+  python3 "$source_root/scripts/manual.py" 0 manual "$prefix"/bin/ft-*
+  diff "$source_root/docs/commands.md" manual/commands.md
+}
+
+library_and_commands_are_small() {
+  mkdir stripped
+  cp "$libdir/libfttt.so" "$prefix"/bin/ft-* stripped
+  strip stripped/*
+  du --bytes stripped/*
+  (($(cat stripped/* | wc --bytes) < size_limit_bytes))
+}
+
+status=0
+for check in headers_stand_alone programs_link_through_pkg_config programs_link_through_cmake \
+  both_libraries_export_the_same abi_matches_the_baseline commands_convert_load_and_multiply \
+  every_command_and_function_has_a_manual_page the_page_of_commands_matches_their_help \
+  library_and_commands_are_small; do
+  # Not in a condition, where bash would ignore -e.
+  (
+    set -e
+    "$check"
+  ) >output.txt 2>&1
+  result=$?
+  if ((result == 0)); then
+    echo "pass: ${check//_/ }"
+  else
+    cat output.txt
+    echo "FAIL: ${check//_/ }"
+    status=1
+  fi
+done
+exit "$status"
