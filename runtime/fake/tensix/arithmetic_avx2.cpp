@@ -149,7 +149,9 @@ struct Activations {
   static constexpr uint32_t place(uint32_t k) { return (k & 3) | (k & 4) << 1 | (k & 8) >> 1; }
 };
 
-FT_AVX2_INLINE void sum_groups(const BlockProduct& product, const Activations& x, Terms (&sums)[2][2]) {
+// Inlined into a loop over rows, it would make GCC copy the whole face to the stack first.
+FT_AVX2 [[gnu::noinline]] void sum_groups(const BlockProduct& product, const Activations& x,
+                                          Terms (&sums)[2][2]) {
   const auto& weights = product.cache->slice[product.phase & 1];
   const Halves bias = Halves{} + static_cast<int16_t>(phase_bias[product.phase]);
 #pragma GCC unroll 2

@@ -171,6 +171,9 @@ uint64_t run_unpacr(Machine& machine, const Instruction& instruction) {
   Unpack work{.instruction = instruction, .hand_over = isa::unpacr::hand_over.get(word) != 0};
   work.instruction.cycle = accept_cycle(machine.unpackers[unit], instruction);
   if (work.instruction.cycle == never) return never;
+  // UNPACR_Regular.md: it would mix the other thread's Z and W counters with thread 0's X and Y.
+  if (instruction.thread != 0)
+    return machine.not_modelled(instruction, "unpacking from another thread than 0");
   if (!machine.may_read_config(instruction, unit, unpack_thread_words)) return never;
 
   Thread& thread = machine.threads[instruction.thread];
@@ -181,14 +184,14 @@ uint64_t run_unpacr(Machine& machine, const Instruction& instruction) {
   work.format = static_cast<isa::Format>(format);
   work.target = to_dst ? Unpack::Target::dst : Unpack::Target::src;
   auto& counters = thread.counters[unit];
-  // Unpacker 1's Y stride cannot be written, and with thread 0's X and Y counters other threads are odd.
-  if ((word & isa::unpacr::encode(0)) != isa::unpacr::encode(0) || instruction.thread != 0 ||
-      stored_row_bytes(work.format) == 0 || config::unpack_output_format.get(mode) != format ||
-      config::unpack_uncompressed.get(context) == 0 || to_dst != (work.format == isa::Format::fp32) ||
+  // Unpacker 1's Y stride cannot be written.
+  if ((word & isa::unpacr::encode(0)) != isa::unpacr::encode(0) || stored_row_bytes(work.format) == 0 ||
+      config::unpack_output_format.get(mode) != format || config::unpack_uncompressed.get(context) == 0 ||
+      to_dst != (work.format == isa::Format::fp32) ||
       (unit == unpacker1 && counters[isa::adc::output_y] != 0)) {
     return machine.not_modelled(
-        instruction,
-        "only thread 0 unpacking plain fp32 to Dst, or bf16, Bfp8_b or Bfp4_b to Src (format {})", format);
+        instruction, "only unpacking plain fp32 to Dst, or bf16, Bfp8_b or Bfp4_b to Src (format {})",
+        format);
   }
   if (to_dst == (thread.config[thread_config::src_a_set] != 0) || (to_dst && work.hand_over)) {
     return machine.hazard(instruction, "tensix-undefined",
