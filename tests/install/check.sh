@@ -1,6 +1,7 @@
 #!/bin/bash
 # Uses an installed tree as its users would, from a directory outside the checkout.
 # Usage: check.sh DESTDIR PREFIX, where DESTDIR may be empty.
+# shellcheck disable=SC2317  # The checks are called by name.
 set -uo pipefail
 
 tests=$(realpath "$(dirname "$0")")

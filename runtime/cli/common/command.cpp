@@ -79,13 +79,22 @@ Option Arguments::parsed(const std::string& names, const std::string& value_name
                          std::function<Result<void>(const std::string&)> parse) {
   const std::string last_name = names.substr(names.rfind(',') + 1);
   const CLI::callback_t callback = [last_name, parse = std::move(parse)](const CLI::results_t& values) {
-    const Result<void> result = parse(values.back());
-    if (!result) throw CLI::ValidationError{last_name, result.error().message};
+    for (const std::string& value : values) {
+      const Result<void> result = parse(value);
+      if (!result) throw CLI::ValidationError{last_name, result.error().message};
+    }
     return true;
   };
   CLI::Option* option = app_->add_option(names, callback, help)->type_name(value_name);
   if (!option->get_positional()) option->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   return Option{option};
+}
+
+Option Arguments::repeated(const std::string& names, const std::string& value_name, const std::string& help,
+                           std::function<Result<void>(const std::string&)> parse) {
+  const Option option = parsed(names, value_name, help, std::move(parse));
+  option.option_->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  return option;
 }
 
 Option Arguments::option(const std::string& names, const std::string& value_name, std::string& target,

@@ -41,6 +41,7 @@ class Option {
   bool given() const;  // After parsing.
 
  private:
+  friend class Arguments;
   CLI::Option* option_;
 };
 
@@ -75,6 +76,10 @@ class Arguments {
   // Any other kind of value. An error from `parse` is wrong usage.
   Option parsed(const std::string& names, const std::string& value_name, const std::string& help,
                 std::function<Result<void>(const std::string&)> parse);
+
+  // The same for an option that may be given many times: `parse` sees each value, in order.
+  Option repeated(const std::string& names, const std::string& value_name, const std::string& help,
+                  std::function<Result<void>(const std::string&)> parse);
 
   // --device, else $FTTT_DEVICE, else card:0.
   Option device(std::string& spec);

@@ -47,6 +47,10 @@ int sample_command(std::vector<std::string> words) {
   command.flag("--list", list, "Only list")
       .excludes(command.number("--count", "N", count, {1, 99}, "How often"));
   command.device(device);
+  command.repeated("--tag", "TAG", "Add a tag", [](const std::string& tag) -> Result<void> {
+    fmt::print("[{}]", tag);
+    return {};
+  });
 
   words.insert(words.begin(), "ft-sample");
   std::vector<char*> argv(words.size());
@@ -73,6 +77,11 @@ TEST_CASE("arguments reach their targets, and numbers are decimal") {
   CHECK(sample({"x"}, "fake").out == "x fast 0 fake false");
   CHECK(sample({"--count=010", "x", "--mode", "exact", "--json", "--device", "card:1"}, "fake").out ==
         "x exact 10 card:1 true");
+}
+
+TEST_CASE("a repeated option gives each value in order; any other gives its last") {
+  CHECK(sample({"--tag", "b", "--count", "1", "--tag", "a", "x", "--count", "2"}).out ==
+        "[b][a]x fast 2 card:0 false");
 }
 
 TEST_CASE("help and version need no other argument") {
