@@ -24,6 +24,7 @@ inline constexpr uint64_t bar4_bytes = 32ULL << 30;  // A host may grant less, o
 
 // The tile's own NoC 0 interface in BAR0, with the offsets of niu.hpp. Reading it does not use the NoC.
 inline constexpr uint32_t niu_in_bar0 = 0x1FD0'4000;
+inline constexpr uint32_t niu_bytes = 0x1000;
 inline constexpr uint32_t dead_read = 0xFFFF'FFFF;  // What a load gives when nothing answers.
 
 // The top six bits of a NoC address at this tile choose a route to the host.

@@ -116,7 +116,7 @@ class BusBackend final : public Backend {
     FT_TRY(require_blackhole(id & 0xFFFF, id >> 16));
     if (access_ == Access::owner) FT_TRY(take_ownership());
     tlb_registers_ = FT_TRY(bus_->map(0, hw::tlb::registers, bus_page_bytes, Caching::uncached));
-    pcie_niu_ = FT_TRY(bus_->map(0, hw::pcie::niu_in_bar0, bus_page_bytes, Caching::uncached));
+    pcie_niu_ = FT_TRY(bus_->map(0, hw::pcie::niu_in_bar0, hw::pcie::niu_bytes, Caching::uncached));
     FT_TRY(require_usable_noc(*this));
     FT_TRY(request_power(access_));
     powered_ = true;

@@ -1,7 +1,10 @@
 // From a device spec to the slot that it names.
 #include <cstdlib>
 
+#include "runtime/backend/kmd.hpp"
+#include "runtime/backend/pci.hpp"
 #include "runtime/backend/simulator.hpp"
+#include "runtime/backend/sysfs.hpp"
 #include "runtime/base/text.hpp"
 
 namespace fttt {
@@ -27,6 +30,12 @@ Result<std::shared_ptr<Slot>> slot_of(std::string_view spec) {
   const size_t colon = spec.find(':');
   const std::string_view kind = spec.substr(0, colon);
   std::string rest{colon == std::string_view::npos ? "" : spec.substr(colon + 1)};
+  if (kind == "card") {
+    const auto number = parse_number(rest);
+    if (!number || *number > UINT32_MAX) return fail(Errc::invalid, "a card has a number, as in card:0");
+    return kmd_slot(linux_system(), *number);
+  }
+  if (kind == "pci") return pci_slot(linux_system(), rest);
   if (kind == "fake") {
     const bool host_memory = FT_TRY(take_host_memory_option(rest));
     return simulator_slot(printable(spec), FT_TRY(open_fake(rest.empty() ? "fake" : "fake:" + rest)),
