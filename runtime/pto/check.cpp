@@ -36,17 +36,13 @@ class Checker {
     Findings findings;
   };
 
-  void release(const std::vector<TileId>& names) {
-    for (const TileId name : names) state_.tiles.release_named(name);
-  }
-
   Verdict<std::vector<Op>> check_items(const std::vector<Scheduled>& items, const Domain& domain,
                                        uint32_t depth) {
     std::vector<Op> ops;
     ops.reserve(items.size());
     for (const Scheduled& item : items) {
       FT_TRY(item.is_loop() ? check_loop(item, domain, depth, ops) : check_bundle(item, domain, ops));
-      release(item.release_after);
+      state_.tiles.release_named(item.release_after);
     }
     return ops;
   }
@@ -72,7 +68,7 @@ class Checker {
   // Whether the next iteration would start with the tiles that this one started with.
   bool has_settled(const Scheduled& loop, const TileFile& before) const {
     TileFile next = state_.tiles;
-    for (const TileId name : loop.release_between) next.release_named(name);
+    next.release_named(loop.release_between);
     return next.is_like(before);
   }
 
@@ -102,7 +98,7 @@ class Checker {
                        max_peeled_iterations);
       }
       emit(1, std::move(alone));
-      release(loop.release_between);
+      state_.tiles.release_named(loop.release_between);
     }
   }
 

@@ -103,8 +103,7 @@ Verdict<void> Program::validate(const Bundle& bundle) const {
   };
 
   if (bundle.bindings.size() > max_bindings) {
-    return forbid(Fault::bundle_control, "", "a bundle has at most {} bindings, not {}", max_bindings,
-                  bundle.bindings.size());
+    return forbid(Fault::bundle_control, "", "a bundle has at most {} bindings", max_bindings);
   }
   for (const Source* source : bundle.sources()) {
     FT_TRY(check_name(source->tile));

@@ -107,12 +107,12 @@ const Tile* TileFile::named(TileId name) const {
 }
 
 void TileFile::rename(Slot slot, TileId name) {
-  release_named(name);
+  release_named({&name, 1});
   find(slot)->name = name;
 }
 
-void TileFile::release_named(TileId name) {
-  std::erase_if(tiles_, [&](const Tile& tile) { return tile.name == name; });
+void TileFile::release_named(std::span<const TileId> names) {
+  for (const TileId name : names) std::erase_if(tiles_, [&](const Tile& tile) { return tile.name == name; });
 }
 
 bool TileFile::is_like(const TileFile& other) const {

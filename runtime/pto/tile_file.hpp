@@ -67,7 +67,7 @@ class TileFile {
 
   // Gives a tile a name; the tile that had it is released.
   void rename(Slot slot, TileId name);
-  void release_named(TileId name);
+  void release_named(std::span<const TileId> names);
 
   // Whether each name stands for a tile of the same descriptor and hand in both. Slots may differ: no rule
   // depends on which of a hand's slots are taken.

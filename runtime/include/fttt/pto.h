@@ -1,0 +1,232 @@
+/* Tile programs in the PTO model: build one, check it, and run it on the host for reference.
+ * ft_tt_plan_program() plans one for the card. docs/pto.md explains the model.
+ *
+ * A building call refuses only what passes a limit or names nothing; PTO's rules are applied by the check.
+ * The first refusal sticks: every later call on that program returns it, so testing the last call is enough.
+ */
+#ifndef FTTT_PTO_H
+#define FTTT_PTO_H
+
+#include <fttt/launch.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+  FT_TT_PTO_MAX_STATEMENTS = 4096, /**< bundles, loops and member guards together */
+  FT_TT_PTO_MAX_LOOP_DEPTH = 4,
+  FT_TT_PTO_MAX_NESTING = 16, /**< loops and member guards together */
+  FT_TT_PTO_MAX_TENSORS = 16,
+  FT_TT_PTO_MAX_MEMBERS = 140
+};
+
+/** The layout that a load gives its tile. The numbers are TLOAD's layout codes in B.DATR. */
+typedef enum ft_tt_pto_layout {
+  FT_TT_PTO_ROW_MAJOR = 0, /**< a bias */
+  FT_TT_PTO_M32 = 21,      /**< A or C, up to 32 rows */
+  FT_TT_PTO_M16 = 22,      /**< A or C, up to 16 rows */
+  FT_TT_PTO_N8 = 23        /**< B */
+} ft_tt_pto_layout;
+
+/** The codes of the data types that libfttt computes with. A raw bundle may hold any of PTO's. */
+enum { FT_TT_PTO_FP32 = 1, FT_TT_PTO_BF16 = 5, FT_TT_PTO_DTYPE_NONE = 31 };
+
+/** Operations that a target refuses although they decode. */
+typedef enum ft_tt_pto_rules {
+  FT_TT_PTO_RULES_NONE = 0,
+  FT_TT_PTO_RULES_A2A3 = 1 /**< the MX forms are illegal instructions */
+} ft_tt_pto_rules;
+
+typedef enum ft_tt_pto_fault {
+  FT_TT_PTO_FAULT_NONE = 0,
+  FT_TT_PTO_FAULT_ILLEGAL_INSTRUCTION = 1,
+  FT_TT_PTO_FAULT_BUNDLE_CONTROL = 2,
+  FT_TT_PTO_FAULT_TILE_LEGALITY = 3,
+  FT_TT_PTO_FAULT_TILE_ALLOCATION = 4
+} ft_tt_pto_fault;
+
+/** A program's name for a tile; 0 is no tile. Writing a name again replaces its value, which is how a loop
+ *  carries one. */
+typedef uint32_t ft_tt_pto_tile;
+
+/** base + per_member * the member's index + each per_loop[d] * the index of the enclosing loop at depth d,
+ *  outermost first. */
+typedef struct ft_tt_pto_offset {
+  int64_t base, per_member, per_loop[FT_TT_PTO_MAX_LOOP_DEPTH];
+} ft_tt_pto_offset;
+
+/** Elements of one of the program's tensors. */
+typedef struct ft_tt_pto_block {
+  ft_tt_pto_offset row, column;
+  uint32_t rows, columns;
+  uint32_t tensor;
+  uint32_t reserved; /**< 0 */
+} ft_tt_pto_block;
+
+/** A tile, or with `subview` set the run of its 128-byte cells that starts at `cell`. */
+typedef struct ft_tt_pto_source {
+  ft_tt_pto_tile tile;
+  uint16_t subview;   /**< 0 or 1 */
+  uint16_t size_code; /**< the run is 128 << (size_code - 1) bytes, clipped to the tile */
+  ft_tt_pto_offset cell;
+} ft_tt_pto_source;
+
+/** B.FPATR. libfttt does pre_quant 0 and FT_TT_PTO_TO_BF16, and relu 0 and 1. */
+typedef struct ft_tt_pto_post {
+  uint32_t pre_quant, relu, group_n;
+  uint32_t flags; /**< FT_TT_PTO_POST_ bits */
+} ft_tt_pto_post;
+
+enum { FT_TT_PTO_TO_BF16 = 16 };
+
+enum {
+  FT_TT_PTO_POST_ROW_MAX = 1 << 0,
+  FT_TT_PTO_POST_ROW_MAX_INIT = 1 << 1,
+  FT_TT_PTO_POST_GROUP_MAX = 1 << 2,
+  FT_TT_PTO_POST_MAX_ABS = 1 << 3,
+  FT_TT_PTO_POST_C_SCALE = 1 << 4,
+  FT_TT_PTO_POST_TRANSPOSE_A = 1 << 5,
+  FT_TT_PTO_POST_TRANSPOSE_B = 1 << 6
+};
+
+/** D = A B, plus C or a bias if one names a tile; then post-processing. */
+typedef struct ft_tt_pto_product {
+  uint32_t size;
+  uint32_t gemv; /**< 1: the TGEMV form, whose A has one row */
+  ft_tt_pto_source a, b, c, bias;
+  ft_tt_pto_post post;
+} ft_tt_pto_product;
+
+/** B.IOT: at most one destination and two sources. */
+typedef struct ft_tt_pto_binding {
+  ft_tt_pto_source sources[2];
+  ft_tt_pto_tile destination;
+  uint32_t hand;      /**< the destination's: 0 to 3 */
+  uint32_t size_code; /**< the destination's capacity */
+  uint32_t last;      /**< 1 in the final binding */
+} ft_tt_pto_binding;
+
+typedef enum ft_tt_pto_class {
+  FT_TT_PTO_CLASS_CONTROL = 0,
+  FT_TT_PTO_CLASS_TILE_ELEMENT = 1,
+  FT_TT_PTO_CLASS_TILE_MEMORY = 2,
+  FT_TT_PTO_CLASS_TILE_MATRIX = 3,
+  FT_TT_PTO_CLASS_FIXED_POINT = 4
+} ft_tt_pto_class;
+
+/** Which optional fields a bundle has. Zero is a value in each of them. */
+enum {
+  FT_TT_PTO_HAS_SELECTOR = 1 << 0,
+  FT_TT_PTO_HAS_DTYPE = 1 << 1,
+  FT_TT_PTO_HAS_MODE = 1 << 2,
+  FT_TT_PTO_HAS_BRANCH_TYPE = 1 << 3,
+  FT_TT_PTO_HAS_ATTRIBUTE_DTYPE = 1 << 4,
+  FT_TT_PTO_HAS_LB0 = 1 << 5,
+  FT_TT_PTO_HAS_LB1 = 1 << 6,
+  FT_TT_PTO_HAS_LB2 = 1 << 7,
+  FT_TT_PTO_HAS_SCALARS = 1 << 8,
+  FT_TT_PTO_HAS_POST = 1 << 9,
+  FT_TT_PTO_HAS_ADDRESS = 1 << 10
+};
+
+/** A bundle, field by field, in PTO's encodings. */
+typedef struct ft_tt_pto_bundle {
+  uint32_t size;
+  uint32_t has;             /**< FT_TT_PTO_HAS_ bits */
+  uint32_t operation_class; /**< an ft_tt_pto_class */
+  uint32_t selector, dtype, mode, branch_type;
+  uint32_t attribute_dtype, attribute_layout;     /**< B.DATR */
+  uint32_t dimensions[3];                         /**< LB0 to LB2: M, N, K; or columns, rows, row length */
+  uint32_t scalar_destination, scalar_sources[3]; /**< B.IOR's registers */
+  ft_tt_pto_post post;
+  const ft_tt_pto_binding* bindings;
+  uint32_t binding_count;
+  uint32_t shared_sources;      /**< how many B.IOS bindings it has */
+  ft_tt_pto_offset row, column; /**< TLOAD's or TSTORE's address: with `tensor`, the first element */
+  uint32_t tensor;
+  uint32_t reserved; /**< 0 */
+} ft_tt_pto_bundle;
+
+/** Why a program was refused. */
+typedef struct ft_tt_pto_rejection {
+  uint32_t size;
+  int32_t status; /**< FT_TT_EPTO: PTO forbids it; FT_TT_ENOTSUP: libfttt does not do it; FT_TT_EINVAL: it
+                       is malformed; FT_TT_OK: it was not refused */
+  uint32_t fault; /**< an ft_tt_pto_fault; set only with FT_TT_EPTO */
+  int32_t bundle; /**< counted from 0 in the order added; -1 if no one bundle is to blame */
+  const char* operand; /**< its role, such as "A", "Bias", "source" or "block"; "" for the whole bundle */
+  const char* rule;    /**< what is wrong, for people */
+} ft_tt_pto_rejection;
+
+/** Makes an empty program that is checked under `rules`, an ft_tt_pto_rules. */
+FT_TT_API int ft_tt_pto_program_create(uint32_t rules, ft_tt_pto_program** out);
+
+FT_TT_API void ft_tt_pto_program_close(ft_tt_pto_program* program);
+
+/** Declares the next operand, a dense tensor whose `format` is FT_TT_FORMAT_FP32 or FT_TT_FORMAT_BF16. */
+FT_TT_API int ft_tt_pto_declare_tensor(ft_tt_pto_program* program, uint32_t rows, uint32_t columns,
+                                       uint32_t format, uint32_t* out_tensor);
+
+/** Declares the next operand, a weight of K rows and N columns that is stored as BF16, Bfp8_b or Bfp4_b. Its
+ *  data type is BF16; it is loaded only as FT_TT_PTO_N8, and never stored to. */
+FT_TT_API int ft_tt_pto_declare_weight(ft_tt_pto_program* program, uint32_t rows, uint32_t columns,
+                                       uint32_t format, uint32_t* out_tensor);
+
+/** Makes a name that has no value yet, for a raw bundle's destination. */
+FT_TT_API int ft_tt_pto_new_tile(ft_tt_pto_program* program, ft_tt_pto_tile* out);
+
+/** What follows, up to the matching ft_tt_pto_end(), runs `count` times. `out_index` may be NULL; otherwise
+ * it receives the offset whose value is the loop's index. */
+FT_TT_API int ft_tt_pto_begin_loop(ft_tt_pto_program* program, uint32_t count, ft_tt_pto_offset* out_index);
+
+/** What follows, up to the matching ft_tt_pto_end(), runs only on members `first` to `first + count - 1`. */
+FT_TT_API int ft_tt_pto_begin_members(ft_tt_pto_program* program, uint32_t first, uint32_t count);
+
+FT_TT_API int ft_tt_pto_end(ft_tt_pto_program* program);
+
+/** Appends a raw bundle. Its bindings are copied. */
+FT_TT_API int ft_tt_pto_add_bundle(ft_tt_pto_program* program, const ft_tt_pto_bundle* bundle);
+
+/* Each of the next four fills in one bundle and appends it. Where there is a result it is written to the name
+ * `into`, or to a new name if that is 0; `out` receives the name, and may be NULL. */
+
+FT_TT_API int ft_tt_pto_tload(ft_tt_pto_program* program, const ft_tt_pto_block* from, uint32_t layout,
+                              ft_tt_pto_tile into, ft_tt_pto_tile* out);
+
+FT_TT_API int ft_tt_pto_tstore(ft_tt_pto_program* program, const ft_tt_pto_block* to,
+                               const ft_tt_pto_source* from);
+
+FT_TT_API int ft_tt_pto_tmov(ft_tt_pto_program* program, const ft_tt_pto_source* from, ft_tt_pto_tile into,
+                             ft_tt_pto_tile* out);
+
+/** TMATMUL or TGEMV, or their _ACC or _BIAS form. */
+FT_TT_API int ft_tt_pto_multiply(ft_tt_pto_program* program, const ft_tt_pto_product* product,
+                                 ft_tt_pto_tile into, ft_tt_pto_tile* out);
+
+/** Applies PTO's rules for a group of `member_count`, as ft_tt_plan_program() does first. It needs no device,
+ *  and its time does not depend on the loops' counts.
+ *  @return FT_TT_OK; FT_TT_EPTO if PTO forbids the program; otherwise FT_TT_ENOTSUP if libfttt does not do
+ * it; FT_TT_EINVAL if it is malformed. Details: ft_tt_pto_last_rejection(). */
+FT_TT_API int ft_tt_pto_check(const ft_tt_pto_program* program, uint32_t member_count);
+
+/** The outcome of the calling thread's last call that built, checked, interpreted or planned a program. The
+ *  strings are valid until its next such call. */
+FT_TT_API int ft_tt_pto_last_rejection(ft_tt_pto_rejection* out);
+
+/** Checks the program and runs it on the host in PTO's own arithmetic: the reference for a card's results.
+ *  Operands are as for ft_tt_launch(), but all in host memory; a weight is its K x N values. Only elements
+ * that the program stores are written, and on failure none.
+ *  @return as ft_tt_pto_check(); also FT_TT_EINVAL if one member stores an element that another touches. */
+FT_TT_API int ft_tt_pto_interpret(const ft_tt_pto_program* program, uint32_t member_count,
+                                  const ft_tt_operand* operands, uint32_t operand_count);
+
+/** The program as text for people, with its bundles' numbers. It is valid until the program is next changed
+ * or closed; its wording may change between releases. */
+FT_TT_API int ft_tt_pto_listing(ft_tt_pto_program* program, const char** out);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
