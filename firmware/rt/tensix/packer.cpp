@@ -69,8 +69,6 @@ void Packer::select_output(Format format, bool relu) {
 }
 
 void Packer::pack(uint32_t half, const DenseTiles& tiles, Format format, bool relu) {
-  // The packer reads its configuration, the address too, as it works: an earlier call must be done.
-  FT_GUARD(hold_config_for<isa::stallwait::packer>());
   if (format != format_ || relu != relu_) select_output(format, relu);
   set_config_inline(config::pack_address, isa::line_before(tiles.address));
 

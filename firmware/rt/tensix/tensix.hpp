@@ -86,7 +86,8 @@ class Multiplier {
 class Packer {
  public:
   void init();
-  // `format` is fp32 or bf16.
+  // `format` is fp32 or bf16. It changes words that the packer reads as it works, so finish() must come
+  // between two calls.
   void pack(uint32_t half, const DenseTiles& tiles, Format format, bool relu);
   // Afterwards the bytes are in L1, and the half may be reused.
   void finish();
