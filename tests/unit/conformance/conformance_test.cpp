@@ -15,7 +15,7 @@ constexpr uint64_t two_mib = 2 << 20;
 
 std::vector<std::string> specs_under_test() {
   if (device_spec() != "fake") return {device_spec()};
-  return {"fake", "fake:board=p100a,seed=3,host-memory=off"};
+  return {"fake", "fake:board=p100a,seed=3,host-memory=off", "standin", "standin-pci"};
 }
 
 template <class Body>
