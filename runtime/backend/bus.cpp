@@ -18,14 +18,6 @@
 namespace fttt {
 namespace {
 
-// Processes of different releases meet at these numbers, so they never change. Window i has lock i.
-namespace bus_lock {
-constexpr uint32_t owner = 256;
-constexpr uint32_t arc_queue = 257;
-constexpr uint32_t owner_pid = 1U << 24;  // The owner also holds this plus its process id.
-constexpr uint32_t pid_count = 1U << 22;
-}  // namespace bus_lock
-
 constexpr uint32_t window_count = hw::tlb::small_count + hw::tlb::large_count;
 constexpr std::chrono::seconds arc_queue_timeout{10};
 constexpr uint64_t bus_page_bytes = 4096;

@@ -5,6 +5,14 @@
 
 namespace fttt {
 
+// Processes of different releases meet at these numbers, so they never change. Window i has lock i.
+namespace bus_lock {
+inline constexpr uint32_t owner = 256;
+inline constexpr uint32_t arc_queue = 257;
+inline constexpr uint32_t owner_pid = 1U << 24;  // The owner also holds this plus its process id.
+inline constexpr uint32_t pid_count = 1U << 22;
+}  // namespace bus_lock
+
 // One user's view of the chip. Thread-safe; it outlives its apertures.
 class Bus {
  public:

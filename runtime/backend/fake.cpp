@@ -14,7 +14,8 @@ using FakeCycles =
 
 class FakeSimulator final : public Simulator {
  public:
-  explicit FakeSimulator(std::unique_ptr<fake::Chip> chip) : chip_{std::move(chip)} {}
+  FakeSimulator(std::unique_ptr<fake::Chip> chip, std::string state_path)
+      : chip_{std::move(chip)}, state_path_{std::move(state_path)} {}
 
   uint32_t read_config(uint32_t offset) override { return chip_->read_config(offset); }
   Result<void> read_bar(uint32_t bar, uint64_t offset, std::span<std::byte> out) override {
@@ -39,15 +40,18 @@ class FakeSimulator final : public Simulator {
   }
 
   fake::Chip* fake_chip() override { return chip_.get(); }
+  std::string state_path() const override { return state_path_; }
 
  private:
   std::unique_ptr<fake::Chip> chip_;
+  std::string state_path_;
 };
 
 }  // namespace
 
 Result<std::shared_ptr<Simulator>> open_fake(std::string_view spec) {
-  return std::make_shared<FakeSimulator>(FT_TRY(fake::Chip::create(FT_TRY(fake::parse_spec(spec)))));
+  const fake::Options options = FT_TRY(fake::parse_spec(spec));
+  return std::make_shared<FakeSimulator>(FT_TRY(fake::Chip::create(options)), options.state_path);
 }
 #else
 Result<std::shared_ptr<Simulator>> open_fake(std::string_view) {

@@ -8,6 +8,7 @@
 #include "firmware/hw/pcie.hpp"
 #include "runtime/backend/bus.hpp"
 #include "runtime/backend/chip_checks.hpp"
+#include "runtime/backend/file_locks.hpp"
 #include "runtime/backend/sysfs.hpp"
 #include "runtime/base/arithmetic.hpp"
 
@@ -25,11 +26,12 @@ Result<uint32_t> read_config_word(System& system, const std::string& address, ui
   return word;
 }
 
-// The bus's locks are byte-range locks on the file of BAR0, so no other file is made or left behind.
 class SysfsBus final : public Bus {
  public:
-  SysfsBus(std::shared_ptr<System> system, const std::string& address, SystemFile locks)
-      : system_{std::move(system)}, link_{read_host_link(*system_, address)}, locks_{std::move(locks)} {
+  SysfsBus(std::shared_ptr<System> system, const std::string& address, SystemFile bar0)
+      : system_{std::move(system)},
+        link_{read_host_link(*system_, address)},
+        locks_{*system_, std::move(bar0)} {
     link_.driver = "none";
   }
 
@@ -57,22 +59,10 @@ class SysfsBus final : public Bus {
   }
   void detach(uint64_t /*bus_address*/) override {}
 
-  Result<bool> try_lock(uint32_t number) override {
-    struct flock range = range_of(F_WRLCK, number, 1);
-    const auto taken = system_->lock(locks_.fd(), F_OFD_SETLK, range);
-    if (!taken && taken.error() != EAGAIN) return system_failure("lock the card", taken.error());
-    return taken.has_value();
-  }
-
-  void unlock(uint32_t number) override {
-    struct flock range = range_of(F_UNLCK, number, 1);
-    static_cast<void>(system_->lock(locks_.fd(), F_OFD_SETLK, range));  // Closing does it, should this fail.
-  }
-
+  Result<bool> try_lock(uint32_t number) override { return locks_.try_lock(number); }
+  void unlock(uint32_t number) override { locks_.unlock(number); }
   std::optional<uint32_t> locked_by_other(uint32_t first, uint32_t count) override {
-    struct flock range = range_of(F_WRLCK, first, count);
-    if (!system_->lock(locks_.fd(), F_OFD_GETLK, range) || range.l_type == F_UNLCK) return std::nullopt;
-    return std::max<uint32_t>(range.l_start, first);  // The kernel merges neighbouring locks.
+    return locks_.locked_by_other(first, count);
   }
 
   Instant now() override { return system_->now(); }
@@ -81,15 +71,6 @@ class SysfsBus final : public Bus {
   fake::Chip* fake_chip() override { return system_->fake_chip(); }
 
  private:
-  static struct flock range_of(short type, uint32_t first, uint32_t count) {
-    struct flock range {};
-    range.l_type = type;
-    range.l_whence = SEEK_SET;
-    range.l_start = first;
-    range.l_len = count;
-    return range;
-  }
-
   // Only a prefetchable BAR has a write-combined file.
   SystemResult<SystemFile> open_bar(uint32_t bar, Caching caching) {
     const std::string path = fmt::format("{}/resource{}", pci_directory(link_.pci_address), bar);
@@ -102,7 +83,7 @@ class SysfsBus final : public Bus {
 
   std::shared_ptr<System> system_;
   HostLink link_;
-  SystemFile locks_;
+  FileLocks locks_;
 };
 
 class PciSlot final : public Slot {
@@ -122,12 +103,12 @@ class PciSlot final : public Slot {
                   "it with `echo {} > {}/driver/unbind`",
                   *driver, address_, directory_);
     }
-    SystemFile locks = FT_TRY(open_bar0());
+    SystemFile bar0 = FT_TRY(open_bar0());
     const uint32_t command = FT_TRY(read_config_word(*system_, address_, hw::pcie::config_command));
     if ((command & hw::pcie::command_memory_on) == 0) {
       FT_TRY(attempt("enable the card, which takes root", system_->write_file(directory_ + "/enable", "1")));
     }
-    return connect_bus(std::make_unique<SysfsBus>(system_, address_, std::move(locks)), access);
+    return connect_bus(std::make_unique<SysfsBus>(system_, address_, std::move(bar0)), access);
   }
 
  private:

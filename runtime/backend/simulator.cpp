@@ -1,6 +1,7 @@
 #include "runtime/backend/simulator.hpp"
 
 #include "runtime/backend/bus.hpp"
+#include "runtime/backend/file_locks.hpp"
 
 namespace fttt {
 namespace {
@@ -34,6 +35,14 @@ class SimulatedBus final : public Bus {
     std::erase_if(locks_.holders, [&](const auto& entry) { return entry.second == this; });
   }
 
+  Result<void> open_state_file() {
+    const std::string path = simulator_->state_path();
+    if (path.empty()) return {};
+    file_locks_.emplace(*system_,
+                        FT_TRY(attempt("lock the state file", SystemFile::open(*system_, path, O_RDWR))));
+    return {};
+  }
+
   Result<uint32_t> read_config(uint32_t offset) override { return simulator_->read_config(offset); }
 
   Result<std::unique_ptr<Aperture>> map(uint32_t bar, uint64_t offset, uint64_t /*bytes*/,
@@ -49,17 +58,20 @@ class SimulatedBus final : public Bus {
   void detach(uint64_t bus_address) override { simulator_->detach(bus_address); }
 
   Result<bool> try_lock(uint32_t number) override {
+    if (FileLocks* file = file_for(number)) return file->try_lock(number);
     const std::lock_guard lock{locks_.mutex};
     return locks_.holders.try_emplace(number, this).first->second == this;
   }
 
   void unlock(uint32_t number) override {
+    if (FileLocks* file = file_for(number)) return file->unlock(number);
     const std::lock_guard lock{locks_.mutex};
     const auto found = locks_.holders.find(number);
     if (found != locks_.holders.end() && found->second == this) locks_.holders.erase(found);
   }
 
   std::optional<uint32_t> locked_by_other(uint32_t first, uint32_t count) override {
+    if (FileLocks* file = file_for(first)) return file->locked_by_other(first, count);
     const std::lock_guard lock{locks_.mutex};
     for (const auto& [number, holder] : locks_.holders) {
       if (number >= first && number - first < count && holder != this) return number;
@@ -78,6 +90,14 @@ class SimulatedBus final : public Bus {
   }
 
  private:
+  // Each process has its own windows and message queue; only ownership is shared.
+  FileLocks* file_for(uint32_t number) {
+    const bool shared = number == bus_lock::owner || number >= bus_lock::owner_pid;
+    return shared && file_locks_ ? &*file_locks_ : nullptr;
+  }
+
+  std::shared_ptr<System> system_ = linux_system();
+  std::optional<FileLocks> file_locks_;
   std::shared_ptr<Simulator> simulator_;
   Simulator::Locks& locks_;
   bool host_memory_;
@@ -90,7 +110,9 @@ class SimulatorSlot final : public Slot {
 
   std::string name() const override { return name_; }
   Result<std::unique_ptr<Backend>> connect(Access access) override {
-    return connect_bus(std::make_unique<SimulatedBus>(simulator_, host_memory_), access);
+    auto bus = std::make_unique<SimulatedBus>(simulator_, host_memory_);
+    FT_TRY(bus->open_state_file());
+    return connect_bus(std::move(bus), access);
   }
 
  private:

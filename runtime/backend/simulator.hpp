@@ -22,6 +22,9 @@ class Simulator {
   virtual Result<void> idle(Duration waited) = 0;
   virtual fake::Chip* fake_chip() { return nullptr; }
 
+  // A file that the chips of several processes keep their DRAM in, and of which they have one owner.
+  virtual std::string state_path() const { return ""; }
+
   // Which connection holds each of the bus's locks.
   struct Locks {
     std::mutex mutex;
