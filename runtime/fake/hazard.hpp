@@ -7,7 +7,6 @@
 #include <string_view>
 
 #include "firmware/hw/tile.hpp"
-#include "runtime/base/result.hpp"
 
 namespace fttt::fake {
 
@@ -33,10 +32,14 @@ enum class HazardKind : uint8_t {
   data_in_flight,
   host_memory_dropped,
   bad_window,
-  dram_asleep,
+  powered_down,
   tensix,
   deadlock,
 };
+
+inline constexpr uint32_t hazard_kind_count = static_cast<uint32_t>(HazardKind::deadlock) + 1;
+
+constexpr uint32_t bit_of(HazardKind kind) { return 1U << static_cast<uint32_t>(kind); }
 
 // The kind's name as the manual lists it, such as "wide-multicast".
 std::string_view name_of(HazardKind kind);
@@ -56,6 +59,7 @@ struct Hazard {
   std::string detail;
 };
 
+std::string to_string(const Culprit& culprit);
 // One line: "wide-multicast: core (1, 2) brisc pc 0x1c4: ...".
 std::string to_string(const Hazard& hazard);
 

@@ -20,7 +20,8 @@ struct Options {
   std::optional<uint32_t> untrained_bank;  // A physical bank whose training failed.
   uint64_t seed = 0;                       // 0 is the calibrated timing; others add delays and reordering.
   std::string state_path;                  // Keeps DRAM between processes.
-  bool power_down_on_open = false;         // DRAM loses what the state file held.
+  bool powered_down = false;               // It starts idle, and DRAM has lost what the state file held.
+  uint32_t allowed_hazards = 0;            // bit_of() those that are only to be recorded.
 };
 
 // Parses "fake" or "fake:key=value,...".

@@ -1,0 +1,196 @@
+#include "runtime/fake/chip.hpp"
+
+#include <mutex>
+#include <utility>
+
+#include "runtime/base/arithmetic.hpp"
+#include "runtime/fake/bars.hpp"
+#include "runtime/fake/tile.hpp"
+
+namespace fttt::fake {
+
+struct Chip::Parts {
+  Parts(const Options& options, Dram dram, std::vector<Pages> l1)
+      : context{options},
+        floorplan{options},
+        noc{context, floorplan, std::move(dram), std::move(l1), !options.powered_down},
+        bars{context, noc} {}
+
+  // Runs the chip's units, unless something has stopped them.
+  template <class Action>
+  Result<void> operate(const Action& action) {
+    try {
+      if (!fault) action();
+    } catch (const Halt& halt) {
+      fault = halt.error;
+    }
+    if (fault) return Failure{*fault};
+    return {};
+  }
+
+  Result<void> count_access() {
+    const uint64_t number = ++context.counters.bar_accesses;
+    if (number < first_failing_access || number > last_failing_access) return {};
+    return fail(Errc::io, "access {} to the fake chip failed, as the test asked", number);
+  }
+
+  // A working core, or null.
+  const Place* core(uint32_t x, uint32_t y) const {
+    const Place& place = floorplan.at(x, y);
+    return place.x == x && place.y == y && place.kind == Place::Kind::tensix ? &place : nullptr;
+  }
+
+  HostMemory& host_memory() { return noc.endpoints().host_memory(); }
+
+  std::mutex mutex;
+  Context context;
+  Floorplan floorplan;
+  Noc noc;
+  Bars bars;
+  std::optional<Error> fault;
+  uint64_t first_failing_access = 0, last_failing_access = 0;
+};
+
+Result<std::unique_ptr<Chip>> Chip::create(const Options& options) {
+  Dram dram = FT_TRY(Dram::open(options));
+  Random random{~options.seed};
+  auto l1 = FT_TRY(
+      garbage_pages(size_t{hw::grid::tensix_columns} * hw::grid::tensix_rows, hw::tile::l1_bytes, random));
+  return std::unique_ptr<Chip>{new Chip{std::make_unique<Parts>(options, std::move(dram), std::move(l1))}};
+}
+
+Chip::Chip(std::unique_ptr<Parts> parts) : parts_{std::move(parts)} {}
+Chip::~Chip() = default;
+
+uint32_t Chip::read_config(uint32_t offset) const {
+  const std::lock_guard lock{parts_->mutex};
+  return parts_->host_memory().link_up() ? Bars::read_config(offset) : hw::pcie::dead_read;
+}
+
+Result<void> Chip::read_bar(uint32_t bar, uint64_t offset, std::span<std::byte> out) {
+  const std::lock_guard lock{parts_->mutex};
+  FT_TRY(parts_->count_access());
+  parts_->context.counters.bar_read_bytes += out.size();
+  if (parts_->host_memory().link_up()) return parts_->operate([&] { parts_->bars.read(bar, offset, out); });
+  std::fill(out.begin(), out.end(), std::byte{0xFF});
+  return {};
+}
+
+Result<void> Chip::write_bar(uint32_t bar, uint64_t offset, std::span<const std::byte> data) {
+  const std::lock_guard lock{parts_->mutex};
+  FT_TRY(parts_->count_access());
+  parts_->context.counters.bar_write_bytes += data.size();
+  if (!parts_->host_memory().link_up()) return {};
+  return parts_->operate([&] { parts_->bars.write(bar, offset, data); });
+}
+
+void Chip::attach_host_memory(uint64_t bus_address, std::span<std::byte> memory) {
+  const std::lock_guard lock{parts_->mutex};
+  parts_->host_memory().attach(bus_address, memory);
+}
+
+void Chip::detach_host_memory(uint64_t bus_address) {
+  const std::lock_guard lock{parts_->mutex};
+  parts_->host_memory().detach(bus_address);
+}
+
+Result<RunEnd> Chip::run(uint64_t cycles) {
+  constexpr uint64_t longest_run_cycles = uint64_t{1} << 44;  // Hours. Links count time in doubles.
+  const std::lock_guard lock{parts_->mutex};
+  Scheduler& scheduler = parts_->context.scheduler;
+  const uint64_t limit = scheduler.now() + std::min(cycles, longest_run_cycles);
+  bool& written = parts_->host_memory().written;
+  FT_TRY(parts_->operate([&] { scheduler.run_until(limit, written); }));
+  if (std::exchange(written, false)) return RunEnd::wrote_host_memory;
+  return scheduler.empty() ? RunEnd::quiet : RunEnd::elapsed;
+}
+
+uint64_t Chip::cycle() const {
+  const std::lock_guard lock{parts_->mutex};
+  return parts_->context.now();
+}
+
+Counters Chip::counters() const {
+  const std::lock_guard lock{parts_->mutex};
+  Counters counters = parts_->context.counters;
+  counters.cycle = parts_->context.now();
+  return counters;
+}
+
+std::vector<Hazard> Chip::hazards() const {
+  const std::lock_guard lock{parts_->mutex};
+  return parts_->context.hazards();
+}
+
+std::optional<Error> Chip::fault() const {
+  const std::lock_guard lock{parts_->mutex};
+  return parts_->fault;
+}
+
+std::string Chip::describe_core(uint32_t x, uint32_t y) const {
+  const std::lock_guard lock{parts_->mutex};
+  const Place* place = parts_->core(x, y);
+  const Tile* tile = place != nullptr ? parts_->noc.endpoints().existing_tile(*place) : nullptr;
+  return tile != nullptr ? tile->describe() : std::string{};
+}
+
+Hazard Chip::report_deadlock() {
+  std::string waits;
+  for (uint32_t row = 0; row < hw::grid::tensix_rows; ++row) {
+    for (const uint32_t x : hw::grid::tensix_x) {
+      const uint32_t y = hw::grid::tensix_first_y + row;
+      const std::string wait = describe_core(x, y);
+      if (!wait.empty()) waits += fmt::format(". Core ({}, {}): {}", x, y, wait);
+    }
+  }
+  const std::lock_guard lock{parts_->mutex};
+  return parts_->context.note(HazardKind::deadlock, {}, "waits for a chip on which nothing can happen{}",
+                              waits);
+}
+
+Result<void> Chip::stall_core(uint32_t x, uint32_t y, bool stalled) {
+  const std::lock_guard lock{parts_->mutex};
+  const Place* place = parts_->core(x, y);
+  if (place == nullptr) return fail(Errc::invalid, "cannot stall ({}, {}): it is not a working core", x, y);
+  parts_->noc.endpoints().tile(*place).set_stalled(stalled);
+  return {};
+}
+
+void Chip::lose_card() {
+  const std::lock_guard lock{parts_->mutex};
+  parts_->host_memory().cut_link();
+}
+
+void Chip::fail_access(uint64_t nth, bool for_good) {
+  const std::lock_guard lock{parts_->mutex};
+  const uint64_t first = checked_add(parts_->context.counters.bar_accesses, nth).value_or(UINT64_MAX);
+  parts_->first_failing_access = first;
+  parts_->last_failing_access = nth != 0 && for_good ? UINT64_MAX : first;
+}
+
+Result<void> Chip::corrupt_dram(uint32_t bank, uint64_t address, uint64_t bytes) {
+  constexpr uint64_t piece_bytes = 1 << 16;
+  const std::lock_guard lock{parts_->mutex};
+  const Place& port = parts_->floorplan.at(hw::grid::slot_x(bank), hw::grid::slot_y(bank, 0));
+  if (bank >= hw::grid::banks || port.kind != Place::Kind::dram ||
+      !fits_within(address, bytes, hw::grid::bank_usable_bytes)) {
+    return fail(Errc::invalid, "cannot corrupt {} bytes at {:#x} of bank {}: no working bank has them", bytes,
+                address, bank);
+  }
+  Dram& dram = parts_->noc.endpoints().dram();
+  std::vector<std::byte> piece;
+  for (uint64_t done = 0; done < bytes; done += piece.size()) {
+    piece.resize(std::min(piece_bytes, bytes - done));
+    FT_TRY(dram.read(port.bank, address + done, piece));
+    for (std::byte& byte : piece) byte = ~byte;
+    FT_TRY(dram.write(port.bank, address + done, piece));
+  }
+  return {};
+}
+
+Result<void> Chip::power_down_dram() {
+  const std::lock_guard lock{parts_->mutex};
+  return parts_->noc.endpoints().dram().lose_contents();
+}
+
+}  // namespace fttt::fake

@@ -1,0 +1,133 @@
+#include "runtime/fake/options.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <vector>
+
+#include "firmware/hw/grid.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/fake/hazard.hpp"
+
+namespace fttt::fake {
+namespace {
+
+// The chip can carry on after these.
+constexpr HazardKind allowable[] = {HazardKind::multicast_overlap, HazardKind::dram_port_shared,
+                                    HazardKind::store_overtaken, HazardKind::source_rewritten,
+                                    HazardKind::data_in_flight};
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  for (size_t end = 0; end != text.npos; text.remove_prefix(end == text.npos ? 0 : end + 1)) {
+    end = text.find(separator);
+    pieces.push_back(text.substr(0, end));
+  }
+  return pieces;
+}
+
+std::optional<uint64_t> whole_number(std::string_view text) {
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+Result<Board> parse_board(std::string_view value) {
+  if (value == "p150a") return Board::p150a;
+  if (value == "p100a") return Board::p100a;
+  if (value == "p150a-140") return Board::p150a_140;
+  return fail(Errc::invalid, "use p150a, p100a or p150a-140");
+}
+
+Result<uint32_t> parse_columns(std::string_view value) {
+  uint32_t mask = 0;
+  if (value == "none") return mask;
+  for (const std::string_view piece : split(value, '+')) {
+    const uint64_t x = whole_number(piece).value_or(0);
+    if (std::count(std::begin(hw::grid::tensix_x), std::end(hw::grid::tensix_x), x) == 0) {
+      return fail(Errc::invalid,
+                  "use none, or mesh columns from 1 to 7 and 10 to 16 joined by +, as in 3+12");
+    }
+    mask |= 1U << x;
+  }
+  if (std::popcount(mask) == hw::grid::tensix_columns)
+    return fail(Errc::invalid, "leave at least one column");
+  return mask;
+}
+
+Result<uint32_t> parse_bank(std::string_view value) {
+  const uint64_t bank = whole_number(value).value_or(hw::grid::banks);
+  if (bank >= hw::grid::banks) return fail(Errc::invalid, "use a bank from 0 to {}", hw::grid::banks - 1);
+  return static_cast<uint32_t>(bank);
+}
+
+Result<uint32_t> parse_hazards(std::string_view value) {
+  uint32_t mask = 0;
+  for (const std::string_view piece : split(value, '+')) {
+    const auto* kind = std::find_if(std::begin(allowable), std::end(allowable),
+                                    [&](HazardKind candidate) { return name_of(candidate) == piece; });
+    if (kind == std::end(allowable)) {
+      std::string names;
+      for (const HazardKind known : allowable) names += fmt::format("{}, ", name_of(known));
+      return fail(Errc::invalid, "use any of {}joined by +", names);
+    }
+    mask |= bit_of(*kind);
+  }
+  return mask;
+}
+
+Result<void> apply_option(std::string_view key, std::string_view value, Options& options) {
+  if (key == "board") {
+    options.board = FT_TRY(parse_board(value));
+  } else if (key == "harvest") {
+    options.harvested_columns = FT_TRY(parse_columns(value));
+  } else if (key == "missing-bank") {
+    options.missing_bank = FT_TRY(parse_bank(value));
+  } else if (key == "untrained-bank") {
+    options.untrained_bank = FT_TRY(parse_bank(value));
+  } else if (key == "seed") {
+    const auto seed = whole_number(value);
+    if (!seed) return fail(Errc::invalid, "use a whole number below 2^64");
+    options.seed = *seed;
+  } else if (key == "state") {
+    if (value.empty()) return fail(Errc::invalid, "name a file");
+    options.state_path = value;
+  } else if (key == "power-down") {
+    if (value != "on" && value != "off") return fail(Errc::invalid, "use on or off");
+    options.powered_down = value == "on";
+  } else if (key == "allow") {
+    options.allowed_hazards = FT_TRY(parse_hazards(value));
+  } else {
+    return fail(Errc::invalid,
+                "the options are board, harvest, missing-bank, untrained-bank, seed, state, power-down, "
+                "host-memory and allow, each as KEY=VALUE");
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Options> parse_spec(std::string_view spec) {
+  constexpr std::string_view prefix = "fake:";
+  Options options;
+  if (spec == "fake" || spec == prefix) return options;
+  if (!spec.starts_with(prefix)) {
+    return fail(Errc::invalid, "{} is neither fake nor fake:KEY=VALUE,...", quote(spec));
+  }
+  std::vector<std::string_view> seen;
+  for (const std::string_view option : split(spec.substr(prefix.size()), ',')) {
+    const std::string_view key = option.substr(0, option.find('='));
+    const std::string_view value = option.substr(std::min(key.size() + 1, option.size()));
+    if (std::find(seen.begin(), seen.end(), key) != seen.end()) {
+      return fail(Errc::invalid, "the fake's option {} is given twice; keep one", quote(key));
+    }
+    seen.push_back(key);
+    if (const auto applied = apply_option(key, value, options); !applied) {
+      return in_context("the fake cannot use " + quote(option), applied.error());
+    }
+  }
+  return options;
+}
+
+}  // namespace fttt::fake

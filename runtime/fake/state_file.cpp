@@ -1,0 +1,90 @@
+#include "runtime/fake/state_file.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "runtime/base/text.hpp"
+
+namespace fttt::fake {
+namespace {
+
+constexpr std::array<char, 8> state_magic = {'F', 'T', 'T', 'T', 'D', 'R', 'A', 'M'};
+constexpr uint32_t state_version = 1;
+constexpr uint64_t state_data_offset = 2 << 20;  // Keeps the page cache's large pages aligned with DRAM's.
+
+struct StateHeader {
+  std::array<char, 8> magic = state_magic;
+  uint32_t version = state_version;
+  uint32_t holder_pid = 0;  // Only for the message that others get; the lock is flock(2).
+  uint64_t garbage_seed = 0;
+};
+
+Result<StateHeader> read_header(int fd, const std::string& path) {
+  StateHeader header;
+  if (!read_exactly(fd, 0, std::as_writable_bytes(std::span{&header, 1}), path) ||
+      header.magic != state_magic) {
+    return fail(Errc::invalid, "{} is not a fake chip's state file; give state= a new name", quote(path));
+  }
+  if (header.version != state_version) {
+    return fail(Errc::unsupported, "{} is a state file of version {}, and this library reads version {}",
+                quote(path), header.version, state_version);
+  }
+  return header;
+}
+
+Result<void> lock_state(int fd, const std::string& path) {
+  if (flock(fd, LOCK_EX | LOCK_NB) == 0) return {};
+  if (errno != EWOULDBLOCK) return file_failure("lock", path, errno);
+  const auto header = read_header(fd, path);
+  return fail(Errc::busy, "the fake chip in {} is busy: {} has it open; close it there, or use another file",
+              quote(path), header ? fmt::format("process {}", header->holder_pid) : "another process");
+}
+
+}  // namespace
+
+Result<StateFile> StateFile::open(const std::string& path, uint64_t garbage_seed) {
+  Descriptor file = FT_TRY(Descriptor::open(path, O_RDWR | O_CREAT | O_NONBLOCK | O_NOCTTY));
+  FT_TRY(lock_state(file.get(), path));
+  struct stat status {};
+  if (fstat(file.get(), &status) != 0) return file_failure("examine", path, errno);
+  if (!S_ISREG(status.st_mode)) {
+    return fail(Errc::invalid, "{} is not a regular file, so it cannot hold a fake chip's state",
+                quote(path));
+  }
+  StateHeader header{.garbage_seed = garbage_seed};
+  if (status.st_size != 0) header = FT_TRY(read_header(file.get(), path));
+  header.holder_pid = static_cast<uint32_t>(getpid());
+  FT_TRY(write_exactly(file.get(), 0, std::as_bytes(std::span{&header, 1}), path));
+  return StateFile{std::move(file), path, header.garbage_seed};
+}
+
+Result<void> StateFile::read(uint64_t offset, std::span<std::byte> out) const {
+  while (!out.empty()) {
+    const ssize_t got =
+        pread(file_.get(), out.data(), out.size(), static_cast<off_t>(state_data_offset + offset));
+    if (got == 0) break;
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) return file_failure("read", path_, errno);
+    offset += got;
+    out = out.subspan(got);
+  }
+  std::fill(out.begin(), out.end(), std::byte{0});
+  return {};
+}
+
+Result<void> StateFile::write(uint64_t offset, std::span<const std::byte> data) const {
+  return write_exactly(file_.get(), state_data_offset + offset, data, path_);
+}
+
+Result<void> StateFile::erase() const {
+  if (ftruncate(file_.get(), sizeof(StateHeader)) != 0) return file_failure("empty", path_, errno);
+  return {};
+}
+
+}  // namespace fttt::fake

@@ -1,0 +1,35 @@
+// The file that keeps a fake chip's DRAM between processes. docs/fake.md gives its format.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "runtime/base/file.hpp"
+
+namespace fttt::fake {
+
+// Holds the file's lock for as long as it lives. Nothing is buffered, and no write depends on another, so the
+// file is sound whenever the process dies.
+class StateFile {
+ public:
+  // Creates the file if it is absent or empty, and refuses any other that is not a state file.
+  static Result<StateFile> open(const std::string& path, uint64_t garbage_seed);
+
+  uint64_t garbage_seed() const { return garbage_seed_; }  // The one that the file was created with.
+
+  // Offsets count from the end of the header. What was never written reads as zeros.
+  Result<void> read(uint64_t offset, std::span<std::byte> out) const;
+  Result<void> write(uint64_t offset, std::span<const std::byte> data) const;
+  Result<void> erase() const;
+
+ private:
+  StateFile(Descriptor file, std::string path, uint64_t garbage_seed)
+      : file_{std::move(file)}, path_{std::move(path)}, garbage_seed_{garbage_seed} {}
+
+  Descriptor file_;
+  std::string path_;
+  uint64_t garbage_seed_;
+};
+
+}  // namespace fttt::fake

@@ -1,0 +1,92 @@
+// A Tensix tile: L1, five harts, two NIUs, the coprocessor, and the registers that start them.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+
+#include "runtime/fake/hart.hpp"
+#include "runtime/fake/niu.hpp"
+#include "runtime/fake/tensix/coprocessor.hpp"
+
+namespace fttt::fake {
+
+class Tile {
+ public:
+  Tile(Context& context, Noc& noc, const Place& place, std::byte* l1);
+  Tile(const Tile&) = delete;
+  Tile& operator=(const Tile&) = delete;
+
+  const Place& place() const { return place_; }
+  std::span<uint32_t> l1() { return l1_; }
+  std::span<std::byte> l1_bytes() { return std::as_writable_bytes(l1_); }
+  Code& code() { return code_; }
+  Niu& niu(uint32_t noc) { return nius_[noc]; }
+
+  // For the NoC: a range of L1, which the caller has checked, or one register.
+  void read(uint32_t address, std::span<std::byte> out, const Culprit& culprit);
+  void write(uint32_t address, std::span<const std::byte> data, const Culprit& culprit);
+
+  // The result is the register itself, so that a hart can sleep until it changes, unless it tells_time().
+  const uint32_t& read_register(uint32_t address, const Culprit& culprit);
+  // `writer` is null for a write that came over the NoC.
+  void write_register(uint32_t address, uint32_t value, const Culprit& culprit, Hart* writer);
+  static bool tells_time(uint32_t address) {
+    return address == hw::tile::cycles_low || address == hw::tile::cycles_high_latched;
+  }
+  static std::string describe_address(uint32_t address);
+
+  // Whoever changes a word that a hart can read calls one of these.
+  void l1_changed(uint32_t address, uint32_t bytes, const Culprit& culprit) {
+    if (code_.may_hold(address)) check_code(address, bytes, culprit);
+    wake_pollers();
+  }
+  void wake_pollers() {
+    for (Hart& hart : harts_) hart.notice_changes();
+  }
+
+  tensix::Coprocessor& coprocessor();
+  bool push(uint32_t thread, const tensix::Pushed& instruction) {
+    pushed_ = true;
+    return coprocessor().push(thread, instruction);
+  }
+  // A hart calls this after its pushes, before time moves on.
+  void schedule_coprocessor() {
+    if (pushed_) await_coprocessor();
+  }
+  void advance_coprocessor();
+
+  bool stalled() const { return stalled_; }
+  void set_stalled(bool stalled);
+  void spoil_next_boot(const Culprit& sender) { spoiled_by_ = sender; }
+  // Empty if no hart has ever left reset.
+  std::string describe() const;
+
+ private:
+  uint32_t* control_register(uint32_t address);
+  Niu* niu_at(uint32_t address);
+  void set_soft_reset(uint32_t value, const Culprit& culprit);
+  uint32_t reset_pc(hw::Hart hart) const;
+  void check_code(uint32_t address, uint32_t bytes, const Culprit& culprit);
+  void await_coprocessor();
+
+  Context& context_;
+  const Place& place_;
+  std::span<uint32_t> l1_;
+  Code code_;
+  bool started_ = false, stalled_ = false, pushed_ = false;
+  std::optional<Culprit> spoiled_by_;
+  uint64_t coprocessor_due_ = tensix::never;
+  std::optional<tensix::Coprocessor> coprocessor_;
+
+  uint32_t soft_reset_ = hw::tile::reset_all_harts;
+  std::array<uint32_t, 3> trisc_reset_pc_{};
+  uint32_t trisc_reset_pc_enable_ = 0, ncrisc_reset_pc_ = 0, ncrisc_reset_pc_enable_ = 0;
+  uint32_t dst_clock_gating_ = 0;
+  uint32_t cycles_low_ = 0, cycles_high_ = 0;
+
+  std::array<Niu, noc_count> nius_;
+  std::array<Hart, hw::hart_count> harts_;
+};
+
+}  // namespace fttt::fake

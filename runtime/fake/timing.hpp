@@ -1,0 +1,60 @@
+// Every timing constant outside the coprocessor, in cycles of the 1.35 GHz clock. docs/fake.md has the same
+// table. Change one only for a source that can be cited.
+//
+//   [RV]     tt-isa-documentation, BlackholeA0/TensixTile/BabyRISCV/README.md
+//   [NoC]    the same, BlackholeA0/NoC/README.md
+//   [PCIe]   the same, WormholeB0/PCIExpressTile/README.md: measured on Wormhole; Blackhole's page has no
+//   figures [BAR]    boopdotpng/tenstorrent-docs, hardware/pcie-and-tt-kmd.md and pcie-dma-and-sysmem.md
+//   [fit]    fitted to the Blackhole measurements in tt-metal's noc_latencies.yaml
+//   [55898]  tt-metal issue 55898
+//   [guess]  no source gives it
+#pragma once
+
+#include <cstdint>
+
+namespace fttt::fake::timing {
+
+inline constexpr double cycles_per_ns = 1.35;
+constexpr double bytes_per_cycle(double gb_per_s) { return gb_per_s / cycles_per_ns; }
+
+// A hart issues one instruction a cycle. A latency is the distance to the first one that can use the result.
+inline constexpr uint32_t multiply_latency = 2;       // [RV]
+inline constexpr uint32_t divide_trivial = 2;         // [RV] By zero or one.
+inline constexpr uint32_t divide_least = 6;           // [RV] Up to 33, by the size of the dividend.
+inline constexpr uint32_t mispredict_bubble = 4;      // [RV] The predictor is a [guess]: two bits a branch.
+inline constexpr uint32_t near_load_latency = 2;      // [RV] Local RAM, or a hit in the data cache.
+inline constexpr uint32_t l1_load_latency = 8;        // [RV]
+inline constexpr uint32_t register_load_latency = 7;  // [RV]
+inline constexpr uint32_t drain_load_latency = 3;     // [RV]
+inline constexpr uint32_t l1_store_interval = 5;      // [RV] For each 16-byte line.
+inline constexpr uint32_t store_queue_entries = 4;    // [RV]
+inline constexpr uint32_t serializing_instruction =
+    3;  // [RV] A fence or CSR access passes three stages alone.
+
+inline constexpr uint32_t flit_bytes = 64;       // [NoC] A packet has one more flit, its header.
+inline constexpr double flit_cycles = 1.03;      // [fit] 61.9 bytes a cycle in the longest packet.
+inline constexpr uint32_t hop = 9;               // [NoC]
+inline constexpr uint32_t enter_and_leave = 10;  // [NoC] From NIU to router and from router to NIU.
+inline constexpr uint32_t niu_issue = 20;        // [fit] From the hart's store to the request's first flit.
+inline constexpr uint32_t l1_read = 26;          // [fit] From a request's arrival to its answer's first flit.
+inline constexpr uint32_t l1_write = 18;         // [fit] From the last flit's arrival to the acknowledgement.
+inline constexpr double reserve_approach_hop = 15.5;  // [fit] Reserving a multicast's path to its rectangle,
+inline constexpr double reserve_inner_hop = 18;       // [fit] and on to the far corner: there and back.
+
+inline constexpr double dram_bytes_per_cycle = 47;  // [fit] A bank's peak is 47.4: 64 GB/s.
+inline constexpr double dram_request = 3;           // [fit] Of the bank's time, for each request.
+inline constexpr double dram_port_interval = 16.4;  // [55898] Between reads at one port.
+inline constexpr uint32_t dram_read = 140;          // [fit] As l1_read.
+inline constexpr uint32_t dram_write = 36;          // [fit] As l1_write.
+
+inline constexpr uint32_t pcie_one_way =
+    392;  // [PCIe] Half of 580 ns, from the PCIe tile to host memory and back.
+inline constexpr uint32_t pcie_acknowledge = 203;  // [PCIe] 150 ns: the controller answers a write itself.
+inline constexpr double bar_write_dram_rate = bytes_per_cycle(7.6);  // [BAR]
+inline constexpr double bar_write_l1_rate = bytes_per_cycle(5.2);    // [BAR]
+inline constexpr double bar_read_rate = bytes_per_cycle(0.04);       // [BAR] 0.03 to 0.044
+inline constexpr double host_write_rate = bytes_per_cycle(12.5);     // [BAR] 10 to 15, by a core.
+inline constexpr double host_read_rate = host_write_rate;  // [BAR] As writes; [PCIe] has twice that.
+inline constexpr uint32_t arc_message = 2000;              // [guess]
+
+}  // namespace fttt::fake::timing
