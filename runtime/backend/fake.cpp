@@ -6,7 +6,6 @@
 #include "runtime/fake/chip.hpp"
 
 namespace fttt {
-#ifdef FTTT_FAKE_CHIP_LINKS
 namespace {
 
 using FakeCycles =
@@ -53,10 +52,5 @@ Result<std::shared_ptr<Simulator>> open_fake(std::string_view spec) {
   const fake::Options options = FT_TRY(fake::parse_spec(spec));
   return std::make_shared<FakeSimulator>(FT_TRY(fake::Chip::create(options)), options.state_path);
 }
-#else
-Result<std::shared_ptr<Simulator>> open_fake(std::string_view) {
-  return fail(Errc::unsupported, "no fake chip");
-}
-#endif
 
 }  // namespace fttt

@@ -38,11 +38,22 @@ Result<StateHeader> read_header(int fd, const std::string& path) {
   return header;
 }
 
-Result<void> lock_state(int fd, const std::string& path) {
+Result<uint64_t> size_of_regular_file(int fd, const std::string& path) {
+  struct stat status {};
+  if (fstat(fd, &status) != 0) return file_failure("examine", path, errno);
+  if (!S_ISREG(status.st_mode)) {
+    return fail(Errc::invalid, "{} is not a regular file, so it cannot hold a fake chip's state",
+                quote(path));
+  }
+  return status.st_size;
+}
+
+Result<void> take_lock(int fd, const std::string& path) {
   if (flock(fd, LOCK_EX | LOCK_NB) == 0) return {};
   if (errno != EWOULDBLOCK) return file_failure("lock", path, errno);
   const auto header = read_header(fd, path);
-  return fail(Errc::busy, "the fake chip in {} is busy: {} has it open; close it there, or use another file",
+  return fail(Errc::busy,
+              "the fake chip in {} is busy: {} owns it; wait for it to finish, or use another file",
               quote(path), header ? fmt::format("process {}", header->holder_pid) : "another process");
 }
 
@@ -50,19 +61,26 @@ Result<void> lock_state(int fd, const std::string& path) {
 
 Result<StateFile> StateFile::open(const std::string& path, uint64_t garbage_seed) {
   Descriptor file = FT_TRY(Descriptor::open(path, O_RDWR | O_CREAT | O_NONBLOCK | O_NOCTTY));
-  FT_TRY(lock_state(file.get(), path));
-  struct stat status {};
-  if (fstat(file.get(), &status) != 0) return file_failure("examine", path, errno);
-  if (!S_ISREG(status.st_mode)) {
-    return fail(Errc::invalid, "{} is not a regular file, so it cannot hold a fake chip's state",
-                quote(path));
+  if (FT_TRY(size_of_regular_file(file.get(), path)) == 0) {
+    FT_TRY(take_lock(file.get(), path));
+    const StateHeader header{.holder_pid = static_cast<uint32_t>(getpid()), .garbage_seed = garbage_seed};
+    if (FT_TRY(size_of_regular_file(file.get(), path)) == 0) {
+      FT_TRY(write_exactly(file.get(), 0, std::as_bytes(std::span{&header, 1}), path));
+    }
+    flock(file.get(), LOCK_UN);
   }
-  StateHeader header{.garbage_seed = garbage_seed};
-  if (status.st_size != 0) header = FT_TRY(read_header(file.get(), path));
-  header.holder_pid = static_cast<uint32_t>(getpid());
-  FT_TRY(write_exactly(file.get(), 0, std::as_bytes(std::span{&header, 1}), path));
+  const StateHeader header = FT_TRY(read_header(file.get(), path));
   return StateFile{std::move(file), path, header.garbage_seed};
 }
+
+Result<void> StateFile::lock() const {
+  FT_TRY(take_lock(file_.get(), path_));
+  const auto pid = static_cast<uint32_t>(getpid());
+  return write_exactly(file_.get(), offsetof(StateHeader, holder_pid), std::as_bytes(std::span{&pid, 1}),
+                       path_);
+}
+
+void StateFile::unlock() const { flock(file_.get(), LOCK_UN); }
 
 Result<void> StateFile::read(uint64_t offset, std::span<std::byte> out) const {
   while (!out.empty()) {

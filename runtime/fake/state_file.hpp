@@ -9,14 +9,17 @@
 
 namespace fttt::fake {
 
-// Holds the file's lock for as long as it lives. Nothing is buffered, and no write depends on another, so the
-// file is sound whenever the process dies.
+// Nothing is buffered, and no write depends on another, so the file is sound whenever the process dies.
 class StateFile {
  public:
   // Creates the file if it is absent or empty, and refuses any other that is not a state file.
   static Result<StateFile> open(const std::string& path, uint64_t garbage_seed);
 
   uint64_t garbage_seed() const { return garbage_seed_; }  // The one that the file was created with.
+
+  // The lock also ends with this object or its process.
+  Result<void> lock() const;
+  void unlock() const;
 
   // Offsets count from the end of the header. What was never written reads as zeros.
   Result<void> read(uint64_t offset, std::span<std::byte> out) const;

@@ -147,7 +147,8 @@ void Tile::set_soft_reset(uint32_t value, const Culprit& culprit) {
 tensix::Coprocessor& Tile::coprocessor() {
   if (!coprocessor_) {
     const std::span bytes{reinterpret_cast<uint8_t*>(l1_.data()), l1_.size_bytes()};
-    coprocessor_.emplace(bytes, context_.garbage.next());
+    coprocessor_.emplace(bytes, context_.garbage.next(),
+                         context_.adversity.active() ? tensix::Timing::erratic : tensix::Timing::calibrated);
   }
   return *coprocessor_;
 }
