@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "runtime/base/arithmetic.hpp"
 #include "runtime/tile/format.hpp"
@@ -32,6 +33,9 @@ struct TensorShape {
   uint64_t bytes() const { return tiles() * tile_bytes(); }
 };
 
+// Such as "a 64 x 96 Bfp8_b weight".
+std::string describe(const TensorShape& shape);
+
 // One matrix's tiles, dealt to the banks in contiguous runs whose lengths differ by at most one tile.
 struct Sharding {
   uint64_t tiles = 0;
@@ -50,6 +54,8 @@ struct Tensor {
   uint32_t banks = 1;
   uint32_t address = 0;
   std::shared_ptr<const void> keep;  // While a copy lives, the DRAM is not given to anybody else.
+
+  bool read_only = false;  // It belongs to a staged model.
 
   Sharding sharding() const { return {shape.tiles(), banks}; }
   uint64_t expert_stride_bytes() const { return sharding().tile_count(0) * shape.tile_bytes(); }

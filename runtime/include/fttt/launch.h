@@ -36,14 +36,14 @@ typedef struct ft_tt_plan_options {
   uint32_t sharing;                   /**< an ft_tt_sharing */
   uint32_t group_rows, group_columns; /**< one group of this shape: at most 32 members and 8 rectangles */
   ft_tt_noc_coord origin;             /**< that group's lowest corner; plans on disjoint groups run at once */
-  uint32_t leader;                    /**< that group's leader: 1 + its index among the members, row by row */
+  uint32_t leader_number;             /**< that group's leader, counting its members row by row from 1 */
 } ft_tt_plan_options;
 
-/** y = relu(x W + bias + y), with each of the three extras optional. */
+/** y = relu(x W + addend), where the addend and the ReLU are optional. PTO has no form with two addends. */
 typedef struct ft_tt_matmul_options {
   uint32_t size;
   uint32_t bias;        /**< 1: add an FP32 row of N values to every row */
-  uint32_t accumulate;  /**< 1: add y's earlier values; needs an FP32 y */
+  uint32_t accumulate;  /**< 1: add an FP32 [m, N] operand, which may be y itself */
   uint32_t relu;        /**< 1: negative results become zero */
   uint32_t bf16_output; /**< 1: y is BF16 instead of FP32 */
 } ft_tt_matmul_options;
@@ -57,7 +57,7 @@ typedef struct ft_tt_plan_info {
 } ft_tt_plan_info;
 
 /** Plans y[m, N] = x[m, K] W for any weight with the shape and format of `weight`. The plan's operands are,
- *  in order: x (BF16), the weight, y, and the bias if there is one. Both option structs may be NULL. */
+ *  in order: x (BF16), the weight, y, and the addend if there is one. Both option structs may be NULL. */
 FT_TT_API int ft_tt_plan_matmul(const ft_tt_tensor* weight, uint32_t m, const ft_tt_matmul_options* matmul,
                                 const ft_tt_plan_options* options, ft_tt_plan** out);
 

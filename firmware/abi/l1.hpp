@@ -1,0 +1,162 @@
+// The L1 map of a resident core, and the words through which harts, cores and the host signal each other.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "firmware/hw/tile.hpp"
+
+namespace fttt::abi {
+
+inline constexpr uint32_t queue_depth = 8;  // Commands in flight. It divides 2^32, so counters may wrap.
+inline constexpr uint32_t command_bytes = 64 * 1024;
+inline constexpr uint32_t max_buffers = 32;
+inline constexpr uint32_t max_notices = 1024;     // For each command.
+inline constexpr uint32_t trace_capacity = 1023;  // Events for each hart.
+inline constexpr uint32_t trace_row_bytes = 16 * (trace_capacity + 1);
+inline constexpr uint32_t entry_stride = 32;  // Hart h enters the image at h * entry_stride.
+
+namespace l1 {
+inline constexpr uint32_t image_bytes = 0x8000;
+inline constexpr uint32_t control = image_bytes;
+inline constexpr uint32_t mailbox = control + 0x100;
+inline constexpr uint32_t mailbox_bytes = 0xF00;
+
+// A worker.
+inline constexpr uint32_t launch = mailbox + mailbox_bytes;  // Its copy of the command.
+inline constexpr uint32_t buffers = launch + command_bytes;
+inline constexpr uint32_t trace = hw::tile::l1_bytes - hw::hart_count * trace_row_bytes;
+inline constexpr uint32_t buffers_bytes = trace - buffers;
+
+// The gateway. Host memory, where there is some, mirrors its L1 at the same offsets.
+inline constexpr uint32_t notices = mailbox + mailbox_bytes;
+inline constexpr uint32_t notices_bytes = queue_depth * max_notices * 4;
+inline constexpr uint32_t commands = notices + notices_bytes;
+inline constexpr uint32_t ring = commands + queue_depth * command_bytes;
+inline constexpr uint32_t ring_bytes = hw::tile::l1_bytes - ring;
+
+constexpr uint32_t command(uint32_t slot) { return commands + slot * command_bytes; }
+constexpr uint32_t notice(uint32_t slot, uint32_t index) {
+  return notices + 4 * (slot * max_notices + index);
+}
+}  // namespace l1
+
+// Whether a counter that may have wrapped has got to `wanted`.
+constexpr bool reached(uint32_t now, uint32_t wanted) { return static_cast<int32_t>(now - wanted) >= 0; }
+
+// A small number for each position in the mesh, from packed coordinates.
+inline constexpr uint32_t core_numbers = 17 * 12;
+constexpr uint32_t core_number(uint32_t xy) { return (xy & 63) + 17 * (xy >> 6); }
+
+// A word on a 16-byte line of its own, as atomics need, and so that it can be copied to any other Line.
+struct alignas(16) Line {
+  uint32_t value;
+};
+
+enum class Role : uint32_t { worker = 1, gateway = 2 };
+
+enum class Wait : uint32_t {
+  nothing,
+  launch,
+  release,
+  noc,
+  free_buffer,
+  full_buffer,
+  followers,
+  leader,
+  free_dst,
+  unpacker,
+  sums,
+  coprocessor,
+  siblings,
+  earlier_commands,
+  members,
+};
+
+// Every release keeps Control's place and layout, so that any of them can stop any other's firmware.
+//
+// To stop a core, the host writes a new non-zero request. Each hart drains and then copies `stop` to its
+// word of `stopped`, for as long as that is non-zero. Zero starts the core afresh from its mailbox.
+struct Control {
+  static constexpr uint64_t resident_magic = 0x5453'4F48'5454'5446;
+
+  uint64_t magic;
+  uint64_t image_hash;
+  Role role;
+  uint32_t gateway_xy;
+  Line stop;
+  uint32_t stopped[hw::hart_count];
+  Wait waiting[hw::hart_count];  // Only for the host's messages.
+};
+
+// A word of a worker's queue; zero means empty.
+struct Posting {
+  static constexpr uint32_t size_unit = 64;
+
+  uint32_t slot : 3;
+  uint32_t released : 1;  // No release will follow.
+  uint32_t member : 8;    // Its place in the command's list.
+  uint32_t size : 20;     // Of the command, in size_units.
+};
+
+// The hart that reads a buffer; each counts how far it has got.
+enum Reader : uint32_t { unpack_reader, mover_reader, reader_count };
+
+// How far each hart has got in one launch. Every word has one writer.
+struct Progress {
+  uint32_t issued;  // Begin and multiply steps that the unpacker has committed to.
+  uint32_t summed;  // Halves of Dst that are ready to pack.
+  uint32_t packed;  // Halves of Dst that are free again.
+  struct {
+    uint32_t filled;                // Values written.
+    uint32_t passed[reader_count];  // The reader has finished with every value before this one.
+  } buffer[max_buffers];
+};
+
+// The host zeroes it while the core is stopped. A flag is set from afar and cleared by the core itself, so
+// nothing here counts across launches except `started` and `finished`, which are only compared for equality.
+struct WorkerMailbox {
+  Line queue[queue_depth];
+  Line released[queue_depth];  // By command slot: its inputs are in place.
+  Line arrived;                // The leader's multicast has landed.
+  Line ones;                   // All four words are 1: the source of flags.
+  Line notice;                 // All four words are the source of a notice.
+  Line notice_index;           // Replies of atomics.
+  Line discarded;
+  uint32_t ready[core_numbers];  // On a leader: that follower has room for the next multicast.
+
+  uint32_t member;   // Of the launch being run.
+  uint32_t command;  // One more than the number of the last command taken,
+  uint32_t done;     // and of the last one finished.
+  uint32_t started;
+  uint32_t finished[hw::hart_count];
+  Progress progress;
+};
+
+// The three counters count commands, and start wherever the host sets them.
+struct GatewayMailbox {
+  Line doorbell;  // Written by the host.
+  Line started;   // Inputs are in place, and members released.
+  Line retired;   // Results are where the host reads them.
+  Line one;       // The source of releases.
+  uint32_t has_host_memory;
+  uint32_t host_xy;
+  uint64_t host_address;
+  struct {
+    Line notices;  // Places claimed in the slot's list of notices.
+    Line members;  // That have finished.
+  } slot[queue_depth];
+};
+
+// Tells the gateway that a range of its ring holds a result. Never zero.
+struct Notice {
+  static constexpr uint32_t unit = 64;
+  uint16_t address, bytes;  // In units.
+};
+
+static_assert(sizeof(Control) <= l1::mailbox - l1::control);
+static_assert(offsetof(Control, stop) == 32 && offsetof(Control, stopped) == 48);
+static_assert(sizeof(WorkerMailbox) <= l1::mailbox_bytes && sizeof(GatewayMailbox) <= l1::mailbox_bytes);
+static_assert(sizeof(Posting) == 4 && sizeof(Notice) == 4);
+
+}  // namespace fttt::abi

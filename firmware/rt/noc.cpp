@@ -1,0 +1,136 @@
+#include "firmware/rt/noc.hpp"
+
+namespace fttt::rt {
+namespace {
+namespace niu = hw::niu;
+
+constexpr uint32_t unicast_flags = niu::ctrl::reply_wanted | niu::ctrl::static_vc | 1U << niu::ctrl::vc_shift;
+constexpr uint32_t multicast_flags = niu::ctrl::reply_wanted | niu::ctrl::static_vc | niu::ctrl::multicast |
+                                     niu::ctrl::reserve_path | 4U << niu::ctrl::vc_shift;
+
+uint32_t packet_bytes(uint32_t left) { return left < niu::max_request_bytes ? left : niu::max_request_bytes; }
+
+// Leaves the initiator free, so its registers may be written and the counters read.
+void send(uint32_t initiator) {
+  reg(initiator + niu::send) = 1;
+  FT_GUARD(while ((reg(initiator + niu::send) & 1) != 0){});
+}
+}  // namespace
+
+Noc::Noc(Hart& hart, uint32_t index)
+    : hart_{hart},
+      index_{index},
+      base_{niu::base(index)},
+      own_xy_{reg(base_ + niu::translated_node_id) & 0xFFF},
+      reads_{reg(base_ + niu::read_replies)},
+      acks_{reg(base_ + niu::write_acks)},
+      atomics_{reg(base_ + niu::atomic_replies)} {
+  const auto prepare = [this](Initiator which, uint32_t control) {
+    const uint32_t registers = initiator(which);
+    reg(registers + niu::control) = control;
+    reg(registers + niu::packet_tag) = 0;
+    reg(registers + niu::multicast_exclusion) = 0;
+    reg(registers + niu::target_high) = 0;
+    reg(registers + niu::return_high) = 0;
+    reg(registers + niu::target_xy) = own_xy_;
+    reg(registers + niu::return_xy) = own_xy_;
+  };
+  prepare(reader, niu::ctrl::read | unicast_flags);
+  prepare(writer, niu::ctrl::write | unicast_flags);
+  prepare(adder, niu::ctrl::atomic | unicast_flags);
+  prepare(multicaster, niu::ctrl::write | multicast_flags);
+  reg(initiator(adder) + niu::length) = niu::atomic_add;
+  reg(initiator(adder) + niu::atomic_operand) = 1;
+}
+
+void Noc::read(uint32_t from_xy, uint64_t from, uint32_t to, uint32_t bytes) {
+  const uint32_t registers = initiator(reader);
+  reg(registers + niu::target_xy) = from_xy;
+  while (bytes != 0) {
+    const uint32_t packet = packet_bytes(bytes);
+    reg(registers + niu::target_low) = static_cast<uint32_t>(from);
+    reg(registers + niu::target_high) = static_cast<uint32_t>(from >> 32);
+    reg(registers + niu::return_low) = to;
+    reg(registers + niu::length) = packet;
+    send(registers);
+    reads_++;
+    from += packet;
+    to += packet;
+    bytes -= packet;
+  }
+}
+
+void Noc::write(uint32_t from, uint32_t to_xy, uint64_t to, uint32_t bytes) {
+  const uint32_t registers = initiator(writer);
+  reg(registers + niu::return_xy) = to_xy;
+  while (bytes != 0) {
+    const uint32_t packet = packet_bytes(bytes);
+    reg(registers + niu::target_low) = from;
+    reg(registers + niu::return_low) = static_cast<uint32_t>(to);
+    reg(registers + niu::return_high) = static_cast<uint32_t>(to >> 32);
+    reg(registers + niu::length) = packet;
+    send(registers);
+    acks_++;
+    from += packet;
+    to += packet;
+    bytes -= packet;
+  }
+}
+
+void Noc::write_word(const void* from, uint32_t to_xy, uint32_t to) {
+  const uint32_t registers = initiator(writer);
+  reg(registers + niu::target_low) = address_of(from);
+  reg(registers + niu::return_low) = to;
+  reg(registers + niu::return_high) = 0;
+  reg(registers + niu::return_xy) = to_xy;
+  reg(registers + niu::length) = 4;
+  send(registers);
+  acks_++;
+}
+
+void Noc::increment(uint32_t xy, uint32_t line, abi::Line& reply) {
+  const uint32_t registers = initiator(adder);
+  reg(registers + niu::target_low) = line;
+  reg(registers + niu::target_xy) = xy;
+  reg(registers + niu::return_low) = address_of(&reply);
+  send(registers);
+  atomics_++;
+}
+
+void Noc::multicast(uint32_t address, uint32_t bytes, uint32_t corners, uint32_t destinations) {
+  const uint32_t registers = initiator(multicaster);
+  reg(registers + niu::return_xy) = corners;
+  while (bytes != 0) {
+    const uint32_t packet = packet_bytes(bytes);
+    reg(registers + niu::target_low) = address;
+    reg(registers + niu::return_low) = address;
+    reg(registers + niu::length) = packet;
+    send(registers);
+    acks_ += destinations;
+    FT_GUARD(await_writes());
+    address += packet;
+    bytes -= packet;
+  }
+}
+
+void Noc::await_counter(uint32_t counter, uint32_t wanted) {
+  const volatile uint32_t& count = reg(base_ + counter);
+  if (count == wanted) return;
+  poke(control().waiting[hart_.index()], abi::Wait::noc);
+  while (count != wanted) {
+  }
+  poke(control().waiting[hart_.index()], abi::Wait::nothing);
+}
+
+void Noc::await_reads() {
+  await_counter(niu::read_replies, reads_);
+  FT_GUARD(fence());
+}
+
+void Noc::await_writes() {
+  await_counter(niu::write_acks, acks_);
+  await_counter(niu::atomic_replies, atomics_);
+  compiler_barrier();
+}
+
+}  // namespace fttt::rt

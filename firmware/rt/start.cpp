@@ -1,0 +1,59 @@
+// One image serves all five harts of every core. The host releases BRISC, which releases the others.
+#include "firmware/rt/gateway.hpp"
+#include "firmware/rt/worker.hpp"
+
+static_assert(fttt::abi::entry_stride == 32 && fttt::hw::tile::csr_no_fusion == 1U << 18);
+
+// Every hart has at least 4 KiB of local RAM, which is its stack.
+asm(R"(
+    .section .entry, "ax"
+    .option norelax
+    .globl _start
+_start:
+    .irp hart, 0, 1, 2, 3, 4
+    li sp, 0xFFB01000
+    li t0, 1 << 18
+    csrs 0x7C0, t0
+    li a0, \hart
+    j start_hart
+    .balign 32
+    .endr
+    .text
+)");
+
+namespace fttt::rt {
+namespace {
+void release_siblings() {
+  namespace tile = hw::tile;
+  reg(tile::dst_clock_gating) = 0;
+  for (uint32_t trisc = 0; trisc < 3; trisc++) {
+    reg(tile::trisc_reset_pc + 4 * trisc) =
+        (static_cast<uint32_t>(hw::Hart::trisc0) + trisc) * abi::entry_stride;
+  }
+  reg(tile::trisc_reset_pc_enable) = 0b111;
+  reg(tile::ncrisc_reset_pc) = static_cast<uint32_t>(hw::Hart::ncrisc) * abi::entry_stride;
+  reg(tile::ncrisc_reset_pc_enable) = 1;
+  reg(tile::soft_reset) = 0;
+}
+}  // namespace
+
+extern "C" [[noreturn]] [[gnu::used]] void start_hart(hw::Hart id) {
+  if (id == hw::Hart::brisc) release_siblings();
+  Hart hart{id};
+  if (control().role == abi::Role::gateway) run_gateway(hart);
+  run_worker(hart);
+}
+
+}  // namespace fttt::rt
+
+// The compiler calls these for initialisers and copies even in freestanding code.
+extern "C" [[gnu::used]] void* memset(void* to, int value, size_t bytes) {
+  for (auto* next = static_cast<volatile uint8_t*>(to); bytes != 0; bytes--) *next++ = value;
+  return to;
+}
+
+extern "C" [[gnu::used]] void* memcpy(void* to, const void* from, size_t bytes) {
+  const auto* source = static_cast<const uint8_t*>(from);
+  for (auto* next = static_cast<volatile uint8_t*>(to); bytes != 0; bytes--) *next++ = *source++;
+  return to;
+}

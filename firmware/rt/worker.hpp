@@ -1,0 +1,48 @@
+// The resident loop of a core that computes: BRISC takes launches from the queue and starts its siblings.
+#pragma once
+
+#include "firmware/abi/command.hpp"
+#include "firmware/abi/step.hpp"
+#include "firmware/rt/noc.hpp"
+
+namespace fttt::rt {
+
+inline abi::WorkerMailbox& mailbox() { return at<abi::WorkerMailbox>(abi::l1::mailbox); }
+
+// This core's copy of the command that it is running, and the records in it.
+inline const abi::Command& command() { return at<const abi::Command>(abi::l1::launch); }
+
+template <class Record>
+const Record& record(uint32_t offset, uint32_t index = 0) {
+  return (&at<const Record>(abi::l1::launch + offset))[index];
+}
+
+inline const abi::Member& member() { return record<abi::Member>(command().members, mailbox().member); }
+
+inline uint32_t command_slot() { return command().number % abi::queue_depth; }
+
+// Only for taking addresses: these words are on the gateway.
+inline auto& gateway_counts() { return at<abi::GatewayMailbox>(abi::l1::mailbox).slot[command_slot()]; }
+
+// Each sibling of BRISC calls run() for every launch, until it or `give_up` says that the core is stopping.
+template <class Run, class GiveUp>
+void follow_launches(Hart& hart, Run run, GiveUp give_up) {
+  for (uint32_t seen = 0;;) {
+    if (!hart.await(
+            abi::Wait::launch, [&] { return peek(mailbox().started) != seen; }, give_up))
+      return;
+    seen++;
+    hart.start_trace(command().traced != 0);
+    if (!run()) return;
+    hart.finish_trace();
+    poke(mailbox().finished[hart.index()], seen);
+  }
+}
+
+// BRISC's side. `run` returns false if the core is stopping.
+void lead_launches(Hart& hart, Noc& noc, bool (*run)(Hart&, Noc&));
+
+// Defined by the kernel.
+[[noreturn]] void run_worker(Hart& hart);
+
+}  // namespace fttt::rt

@@ -1,0 +1,51 @@
+// Gives each hart of a worker its part, again after every stop.
+#include "kernels/matmul/kernel.hpp"
+
+namespace fttt {
+namespace {
+
+template <class Driver, class GiveUp>
+[[noreturn]] void serve_coprocessor(rt::Hart& hart, bool (*run)(rt::Hart&, Driver&), GiveUp give_up) {
+  Driver driver;
+  driver.init();
+  for (;;) {
+    kernel::finish(hart, driver);
+    hart.halt();
+    rt::follow_launches(
+        hart, [&] { return run(hart, driver); }, give_up);
+  }
+}
+
+[[noreturn]] void serve_noc(rt::Hart& hart, bool leads) {
+  for (;;) {
+    hart.halt();
+    rt::Noc noc{hart, leads ? 1U : 0U};
+    if (leads) {
+      rt::lead_launches(hart, noc, kernel::run_mover);
+    } else {
+      rt::follow_launches(
+          hart, [&] { return kernel::run_reader(hart, noc); }, rt::Hart::stop_requested);
+    }
+    noc.await_reads();
+    noc.await_writes();
+  }
+}
+
+}  // namespace
+
+void rt::run_worker(Hart& hart) {
+  switch (static_cast<hw::Hart>(hart.index())) {
+    case abi::unpack_hart:
+      serve_coprocessor(hart, kernel::run_unpack, Hart::stop_requested);
+    case abi::math_hart:
+      serve_coprocessor(hart, kernel::run_math, [&] {
+        return kernel::unpacker_stopped_at(mailbox().started, peek(mailbox().finished[hart.index()]));
+      });
+    case abi::pack_hart:
+      serve_coprocessor(hart, kernel::run_pack, Hart::stop_requested);
+    default:
+      serve_noc(hart, hart.index() == static_cast<uint32_t>(abi::mover_hart));
+  }
+}
+
+}  // namespace fttt

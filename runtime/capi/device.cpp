@@ -1,0 +1,102 @@
+#include <fttt/device.h>
+
+#include "runtime/capi/guard.hpp"
+#include "runtime/capi/handles.hpp"
+
+using fttt::Result;
+using fttt::capi::guarded;
+using fttt::capi::require;
+
+namespace {
+
+int read_noc(void* user, uint16_t x, uint16_t y, uint64_t address, void* out, size_t bytes) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("user or out", user, out));
+    return static_cast<ft_tt_device*>(user)->reservations.read({x, y}, address,
+                                                               {static_cast<std::byte*>(out), bytes});
+  });
+}
+
+int write_noc(void* user, uint16_t x, uint16_t y, uint64_t address, const void* data, size_t bytes) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("user or data", user, data));
+    return static_cast<ft_tt_device*>(user)->reservations.write({x, y}, address,
+                                                                {static_cast<const std::byte*>(data), bytes});
+  });
+}
+
+}  // namespace
+
+int ft_tt_device_open(const char* spec, ft_tt_device** out) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("out", out));
+    auto device = FT_TRY(fttt::Device::open(spec != nullptr ? spec : fttt::default_device_spec()));
+    *out = new ft_tt_device{std::move(device)};
+    return {};
+  });
+}
+
+void ft_tt_device_close(ft_tt_device* device) { delete device; }
+
+int ft_tt_device_get_info(ft_tt_device* device, ft_tt_device_info* out) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("device or out", device, out));
+    fttt::Device& opened = *device->device;
+    const fttt::Topology& topology = opened.topology();
+    ft_tt_device_info info{};
+    info.grid_rows = topology.rows.size();
+    info.grid_columns = topology.columns.size();
+    info.usable_cores = opened.workers().size();
+    info.banks = topology.banks.size();
+    info.clock_mhz = topology.clock_mhz;
+    info.host_memory = opened.has_host_memory() ? 1 : 0;
+    info.dram_bytes = opened.store().total_bytes();
+    info.dram_free_bytes = opened.store().free_bytes();
+    topology.board.copy(info.board, sizeof info.board - 1);
+    return fttt::capi::write_info(out, info);
+  });
+}
+
+int ft_tt_device_get_counters(ft_tt_device* device, ft_tt_device_counters* out) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("device or out", device, out));
+    fttt::Device& opened = *device->device;
+    return fttt::capi::write_info(out,
+                                  {0, opened.boots(), opened.launches(), opened.store().uploaded_bytes()});
+  });
+}
+
+int ft_tt_device_get_noc_access(ft_tt_device* device, ft_tt_noc_access* out) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("device or out", device, out));
+    *out = {read_noc, write_noc, device};
+    return {};
+  });
+}
+
+int ft_tt_coord_dram_bank(ft_tt_device* device, uint32_t bank, ft_tt_noc_coord* out) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("device or out", device, out));
+    const auto& banks = device->device->topology().banks;
+    if (bank >= banks.size()) {
+      return fttt::fail(fttt::Errc::invalid, "there is no bank {}: this device has {}", bank, banks.size());
+    }
+    *out = {banks[bank].noc0.x, banks[bank].noc0.y};
+    return {};
+  });
+}
+
+int ft_tt_dram_reserve(ft_tt_device* device, uint64_t bytes, uint32_t* out_address) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("device or out_address", device, out_address));
+    *out_address = FT_TRY(device->reservations.reserve(bytes));
+    return {};
+  });
+}
+
+int ft_tt_dram_release(ft_tt_device* device, uint32_t address) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("device", device));
+    return device->reservations.release(address);
+  });
+}

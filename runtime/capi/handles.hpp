@@ -1,0 +1,46 @@
+// What the opaque handles hold. Each shares the device, so they can be closed in any order.
+#pragma once
+
+#include <fttt/launch.h>
+
+#include <memory>
+
+#include "runtime/device/device.hpp"
+#include "runtime/device/reservations.hpp"
+#include "runtime/ops/plan.hpp"
+
+struct ft_tt_device {
+  explicit ft_tt_device(std::shared_ptr<fttt::Device> opened)
+      : device{std::move(opened)}, reservations{*device} {}
+
+  std::shared_ptr<fttt::Device> device;
+  fttt::Reservations reservations;
+};
+
+struct ft_tt_tensor {
+  std::shared_ptr<fttt::Device> device;
+  fttt::Tensor tensor;
+};
+
+struct ft_tt_plan {
+  explicit ft_tt_plan(std::unique_ptr<fttt::ops::Plan> made) : plan{std::move(made)} {}
+
+  std::unique_ptr<fttt::ops::Plan> plan;
+  std::once_flag explained;
+  std::string explanation;
+};
+
+namespace fttt::capi {
+
+// A launch's operands in the library's own terms, with no allocation.
+class Operands {
+ public:
+  static Result<Operands> of(const ft_tt_plan& plan, const ft_tt_operand* operands, uint32_t count);
+  std::span<const ops::Operand> all() const { return {operands_.data(), count_}; }
+
+ private:
+  std::array<ops::Operand, max_operands> operands_;
+  uint32_t count_ = 0;
+};
+
+}  // namespace fttt::capi

@@ -1,0 +1,158 @@
+#include <fttt/launch.h>
+
+#include "runtime/capi/guard.hpp"
+#include "runtime/capi/handles.hpp"
+#include "runtime/capi/pto_program.hpp"
+
+using fttt::Errc;
+using fttt::fail;
+using fttt::Result;
+using fttt::capi::guarded;
+using fttt::capi::require;
+
+namespace {
+
+Result<fttt::ops::PlanOptions> plan_options_of(const ft_tt_plan_options* given) {
+  const ft_tt_plan_options options = FT_TRY(fttt::capi::read_options(given));
+  if (options.fidelity > FT_TT_FIDELITY_HIFI4)
+    return fail(Errc::invalid, "{} is not an ft_tt_fidelity", options.fidelity);
+  if (options.sharing > FT_TT_SHARING_READ)
+    return fail(Errc::invalid, "{} is not an ft_tt_sharing", options.sharing);
+  fttt::ops::PlanOptions planned{fttt::ops::Fidelity{options.fidelity}, fttt::ops::Sharing{options.sharing}};
+  const fttt::NocCoord origin{options.origin.x, options.origin.y};
+  if (options.group_rows == 0 && options.group_columns == 0) {
+    if (origin == fttt::NocCoord{} && options.leader_number == 0) return planned;
+    return fail(Errc::invalid, "an origin or a leader needs group_rows and group_columns");
+  }
+  fttt::ops::GroupRequest& group = planned.group.emplace();
+  group.rows = options.group_rows;
+  group.columns = options.group_columns;
+  if (origin != fttt::NocCoord{}) group.origin = origin;
+  if (options.leader_number != 0) group.leader = options.leader_number - 1;
+  return planned;
+}
+
+Result<fttt::ops::Matmul> matmul_of(const ft_tt_tensor& weight, uint32_t m,
+                                    const ft_tt_matmul_options* given) {
+  using Addend = fttt::ops::Matmul::Addend;
+  const ft_tt_matmul_options options = FT_TRY(fttt::capi::read_options(given));
+  if (options.bias != 0 && options.accumulate != 0) {
+    return fail(Errc::unsupported,
+                "a matmul takes a bias or accumulates, not both; put the bias in the addend");
+  }
+  const Addend addend = options.bias != 0         ? Addend::bias
+                        : options.accumulate != 0 ? Addend::matrix
+                                                  : Addend::none;
+  return fttt::ops::Matmul{m, weight.tensor.shape, addend, options.relu != 0, options.bf16_output != 0};
+}
+
+Result<fttt::ops::Design> design_program(const fttt::ops::Site& site, const ft_tt_pto_program& program,
+                                         const fttt::ops::PlanOptions& options) {
+  fttt::ops::Team team = FT_TRY(fttt::ops::requested_team(site, options));
+  const fttt::pto::Checked checked = FT_TRY(fttt::capi::check_program(program, team.member_count()));
+  auto blueprint = fttt::ops::Blueprint::make(checked, site.topology, std::move(team), options.fidelity);
+  if (!blueprint) return fttt::capi::reject(blueprint.error());
+  const std::lock_guard lock{program.mutex};
+  return fttt::ops::Design{program.program, std::move(*blueprint)};
+}
+
+}  // namespace
+
+Result<fttt::capi::Operands> fttt::capi::Operands::of(const ft_tt_plan& plan, const ft_tt_operand* operands,
+                                                      uint32_t count) {
+  if (count > max_operands)
+    return fail(Errc::invalid, "a launch has at most {} operands, not {}", max_operands, count);
+  if (count != 0) FT_TRY(require("operands", operands));
+  Operands all;
+  for (const ft_tt_operand& operand : std::span{operands, count}) {
+    if (operand.tensor != nullptr && operand.tensor->device.get() != &plan.plan->device()) {
+      return fail(Errc::invalid, "operand {} is on another device than the plan", all.count_);
+    }
+    all.operands_[all.count_++] = {operand.tensor != nullptr ? &operand.tensor->tensor : nullptr,
+                                   operand.input,
+                                   operand.output,
+                                   operand.count,
+                                   tile::Format{operand.host_format},
+                                   operand.expert};
+  }
+  return all;
+}
+
+int ft_tt_plan_matmul(const ft_tt_tensor* weight, uint32_t m, const ft_tt_matmul_options* matmul,
+                      const ft_tt_plan_options* options, ft_tt_plan** out) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("weight or out", weight, out));
+    const fttt::ops::Matmul wanted = FT_TRY(matmul_of(*weight, m, matmul));
+    const fttt::ops::PlanOptions planned = FT_TRY(plan_options_of(options));
+    auto plan = FT_TRY(fttt::ops::Plan::matmul(weight->device, wanted, planned));
+    *out = new ft_tt_plan{std::move(plan)};
+    return {};
+  });
+}
+
+int ft_tt_plan_program(ft_tt_device* device, const ft_tt_pto_program* program,
+                       const ft_tt_plan_options* options, ft_tt_plan** out) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("device, program or out", device, program, out));
+    const fttt::ops::PlanOptions planned = FT_TRY(plan_options_of(options));
+    const auto designer = [&](const fttt::ops::Site& site) {
+      return design_program(site, *program, planned);
+    };
+    auto plan = FT_TRY(fttt::ops::Plan::make(device->device, designer));
+    *out = new ft_tt_plan{std::move(plan)};
+    return {};
+  });
+}
+
+int ft_tt_plan_get_info(const ft_tt_plan* plan, ft_tt_plan_info* out) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("plan or out", plan, out));
+    const fttt::ops::Blueprint& blueprint = plan->plan->blueprint();
+    ft_tt_plan_info info{};
+    info.cores = blueprint.computing_cores();
+    info.groups = blueprint.team().groups.size();
+    info.max_destinations = blueprint.max_destinations();
+    info.bytes = blueprint.command().size();
+    return fttt::capi::write_info(out, info);
+  });
+}
+
+int ft_tt_plan_explain(ft_tt_plan* plan, const char** out) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("plan or out", plan, out));
+    std::call_once(plan->explained, [&] { plan->explanation = plan->plan->explain(); });
+    *out = plan->explanation.c_str();
+    return {};
+  });
+}
+
+void ft_tt_plan_close(ft_tt_plan* plan) { delete plan; }
+
+int ft_tt_launch(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
+                 ft_tt_ticket* out_ticket) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("plan or out_ticket", plan, out_ticket));
+    const auto given = FT_TRY(fttt::capi::Operands::of(*plan, operands, operand_count));
+    *out_ticket = FT_TRY(plan->plan->launch(given.all()));
+    return {};
+  });
+}
+
+int ft_tt_wait(ft_tt_device* device, ft_tt_ticket ticket, uint32_t timeout_ms) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("device", device));
+    return device->device->wait(
+        ticket, timeout_ms != 0 ? std::chrono::milliseconds{timeout_ms} : fttt::default_timeout);
+  });
+}
+
+int ft_tt_abort(ft_tt_device* device) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("device", device));
+    return device->device->abort();
+  });
+}
+
+void ft_tt_interrupt(ft_tt_device* device) {
+  if (device != nullptr) device->device->interrupt();
+}

@@ -1,0 +1,160 @@
+#include "loader/npy/npy.hpp"
+#include "runtime/base/file.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/cli/common/interrupt.hpp"
+#include "runtime/cli/common/trace_file.hpp"
+#include "runtime/cli/matmul/operands.hpp"
+#include "runtime/cli/matmul/stopwatch.hpp"
+#include "runtime/ops/plan.hpp"
+
+namespace fttt::cli {
+namespace {
+
+struct Outcome {
+  std::vector<float> y;
+  Timing first_launch;
+  std::optional<trace::Recording> recording;
+  std::optional<trace::Timeline> timeline;
+  std::optional<double> error;
+};
+
+Result<Outcome> multiply(ops::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs) {
+  Outcome outcome;
+  outcome.y.resize(size_t{inputs.matmul.m} * inputs.weight.shape.columns);
+  std::vector operands = {ops::Operand::in(inputs.x), ops::Operand::on_card(inputs.weight, inputs.expert),
+                          ops::Operand::out(outcome.y)};
+  if (!inputs.addend.empty()) operands.push_back(ops::Operand::in(inputs.addend));
+  const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(
+      std::chrono::duration<double>{std::min(settings.timeout_seconds, 1e6)});
+
+  Device& device = plan.device();
+  for (uint32_t count = 0; count < settings.repeat; count++) {
+    const auto launch = [&]() -> Result<void> {
+      if (count + 1 == settings.repeat && !settings.trace_path.empty()) {
+        outcome.recording = FT_TRY(plan.run_traced(operands));
+        return {};
+      }
+      Result<void> waited = device.wait(FT_TRY(plan.launch(operands)), timeout);
+      if (!waited) static_cast<void>(device.abort());
+      return waited;
+    };
+    FT_TRY(check_interrupt());
+    if (count == 0) {
+      outcome.first_launch = FT_TRY(time_launches(device, launch));
+    } else {
+      FT_TRY(launch());
+    }
+  }
+  if (outcome.recording) {
+    outcome.recording->names.title =
+        fmt::format("{}, M = {}, on {}{}", settings.tensor, inputs.matmul.m, settings.device,
+                    device.card().fake_chip() != nullptr ? " (modelled time)" : "");
+    outcome.timeline = FT_TRY(trace::decode(*outcome.recording));
+  }
+  if (settings.check) outcome.error = FT_TRY(relative_rms_error(device, settings, inputs, outcome.y));
+  return outcome;
+}
+
+// The result is renamed into place last, so a trace that cannot be written leaves no result behind.
+Result<void> save(const MatmulSettings& settings, const MatmulInputs& inputs, const Outcome& outcome) {
+  FT_TRY(check_interrupt());
+  std::optional<OutputFile> result;
+  if (!settings.y_path.empty()) {
+    const uint64_t shape[] = {inputs.matmul.m, inputs.weight.shape.columns};
+    const std::string header = npy::header_for("<f4", shape);
+    result.emplace(FT_TRY(OutputFile::create(settings.y_path)));
+    FT_TRY(result->write(header));
+    FT_TRY(result->write(std::as_bytes(std::span{outcome.y})));
+  }
+  if (outcome.recording) FT_TRY(save_trace(settings.trace_path, *outcome.recording, *outcome.timeline));
+  if (result) FT_TRY(result->commit());
+  return {};
+}
+
+Json json_of(NocCoord core) { return Json::array().push(core.x).push(core.y); }
+
+Json json_of(const Rect& box) {
+  return Json::object().set("low", json_of(box.low)).set("high", json_of(box.high));
+}
+
+void print_json(const ops::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,
+                const Outcome& outcome) {
+  const ops::Blueprint& blueprint = plan.blueprint();
+  Json groups = Json::array();
+  for (const ops::Group& group : blueprint.team().groups) {
+    if (!blueprint.team().multicast) break;
+    Json rectangles = Json::array();
+    for (const Rect& piece : group.pieces) rectangles.push(json_of(piece));
+    groups.push(json_of(group.box).set("leader", json_of(group.leader)).set("rectangles", rectangles));
+  }
+  Json json = Json::object();
+  json.set("tensor", settings.tensor).set("device", settings.device);
+  json.set("m", inputs.matmul.m).set("k", inputs.weight.shape.rows).set("n", inputs.weight.shape.columns);
+  json.set("cores", blueprint.computing_cores())
+      .set("boots", plan.device().boots())
+      .set("launches", plan.device().launches());
+  json.set("max_destinations", blueprint.max_destinations()).set("multicast_groups", groups);
+  json.set("seconds", outcome.first_launch.seconds);
+  json.set("modelled_cycles", outcome.first_launch.modelled_cycles)
+      .set("dram_read_bytes", outcome.first_launch.dram_read_bytes);
+  if (outcome.error) json.set("relative_rms_error", *outcome.error);
+  if (settings.explain) json.set("explanation", plan.explain());
+  if (outcome.timeline) json.set("trace", trace_summary_json(*outcome.timeline));
+  print(json);
+}
+
+void print_text(const ops::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,
+                const Outcome& outcome) {
+  const ops::Blueprint& blueprint = plan.blueprint();
+  const uint32_t cores = blueprint.computing_cores();
+  fmt::print("{}: {} x {} activations times {}, on {} core{} of {}\n", printable(settings.tensor),
+             inputs.matmul.m, inputs.weight.shape.rows, describe(inputs.weight.shape), cores,
+             cores == 1 ? "" : "s", printable(settings.device));
+  if (settings.explain) {
+    fmt::print("\n{}\n", plan.explain());
+  } else if (blueprint.team().multicast) {
+    for (const ops::Group& group : blueprint.team().groups) fmt::print("{}\n", describe(group));
+  }
+  const Timing& timing = outcome.first_launch;
+  fmt::print("one launch took {} on the host's clock\n", format_seconds(timing.seconds));
+  if (timing.modelled_cycles) {
+    const double seconds = *timing.modelled_cycles / (1e6 * plan.device().topology().clock_mhz);
+    fmt::print("modelled on a card: {} cycles, {}, reading DRAM at {:.1f} GB/s\n", *timing.modelled_cycles,
+               format_seconds(seconds), *timing.dram_read_bytes / seconds / 1e9);
+  }
+  if (outcome.error)
+    fmt::print("relative RMS error against a double-precision host product: {:.2e}\n", *outcome.error);
+  if (outcome.timeline) fmt::print("\n{}", trace::to_summary(*outcome.timeline));
+}
+
+Result<void> run(const MatmulSettings& settings, bool json) {
+  FT_TRY(settings.validate());
+  const InterruptScope while_opening;
+  const std::shared_ptr<Device> device = FT_TRY(Device::open(settings.device));
+  const InterruptScope while_open{[](void* user) { static_cast<Device*>(user)->interrupt(); }, device.get()};
+  const MatmulInputs inputs = FT_TRY(gather_inputs(*device, settings));
+  const auto plan = FT_TRY(ops::Plan::matmul(device, inputs.matmul, settings.plan_options()));
+  const Outcome outcome = FT_TRY(multiply(*plan, settings, inputs));
+  FT_TRY(save(settings, inputs, outcome));
+  (json ? print_json : print_text)(*plan, settings, inputs, outcome);
+  return {};
+}
+
+}  // namespace
+}  // namespace fttt::cli
+
+int main(int argc, char** argv) {
+  fttt::cli::Command command{
+      "ft-matmul",
+      "Multiply activations by one weight of a model, on the card.\n\n"
+      "It computes y = x W. Activations round to bf16, ties to even, and sums are kept in fp32. "
+      "One fidelity gives the same bits on every device and group. Given an artifact's path, it "
+      "uploads only that weight, and stages nothing."};
+  command.example("ft-matmul model.fttw blk.0.attn_q.weight -x x.npy -o y.npy",
+                  "Multiply by a weight of an artifact.");
+  command.example("ft-matmul model blk.0.attn_q.weight --rows 4 --group 2x4 --check",
+                  "Try a staged model on eight cores, and compare with the host.");
+  fttt::cli::MatmulSettings settings;
+  settings.declare(command);
+  return command.run(argc, argv, [&] { return fttt::cli::run(settings, command.json()); });
+}

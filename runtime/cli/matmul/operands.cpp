@@ -1,0 +1,143 @@
+#include "runtime/cli/matmul/operands.hpp"
+
+#include <sys/stat.h>
+
+#include <cmath>
+#include <random>
+
+#include "loader/artifact/artifact.hpp"
+#include "loader/npy/npy.hpp"
+#include "loader/stage/attach.hpp"
+#include "loader/stage/load.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/cli/common/interrupt.hpp"
+#include "runtime/tile/codec.hpp"
+
+namespace fttt::cli {
+namespace {
+
+bool names_a_file(const std::string& model) {
+  struct stat status {};
+  if (stat(model.c_str(), &status) == 0 && !S_ISDIR(status.st_mode)) return true;
+  return model.find('/') != std::string::npos || model.ends_with(".fttw");
+}
+
+Result<Tensor> find_weight(Device& device, const MatmulSettings& settings) {
+  if (names_a_file(settings.model))
+    return stage::load_tensor(device.store(), settings.model, settings.tensor);
+  return FT_TRY(stage::Attached::to(device.store(), settings.model)).tensor(settings.tensor);
+}
+
+// A matrix of `columns` columns, or one row of it. The matrix unit would treat NaN and infinity as numbers.
+Result<std::vector<float>> read_rows(const std::string& path, uint32_t columns, std::string_view why) {
+  npy::Array<float> array = FT_TRY(npy::read_floats(path));
+  const std::vector<uint64_t>& shape = array.shape;
+  if (shape.empty() || shape.size() > 2 || shape.back() != columns || array.values.empty()) {
+    const bool transposed = shape.size() == 2 && shape.front() == columns && !array.values.empty();
+    return fail(Errc::invalid, "{} has shape {}, but needs one or more rows of {} values, {}{}", quote(path),
+                npy::to_string(shape), columns, why, transposed ? "; is it transposed?" : "");
+  }
+  for (size_t index = 0; index < array.values.size(); index++) {
+    if (std::isfinite(tile::from_bf16(tile::to_bf16(array.values[index])))) continue;
+    return fail(
+        Errc::invalid,
+        "{} holds {} at row {}, column {}; the card computes only with values that are finite in bf16",
+        quote(path), array.values[index], index / columns, index % columns);
+  }
+  return std::move(array.values);
+}
+
+// Row-major [N, K].
+Result<std::vector<float>> stored_weight(Device& device, const MatmulSettings& settings,
+                                         const MatmulInputs& inputs) {
+  const TensorShape& shape = inputs.weight.shape;
+  const size_t count = size_t{shape.rows} * shape.columns;
+  if (names_a_file(settings.model)) {
+    const fttw::Artifact artifact = FT_TRY(fttw::Artifact::open(settings.model));
+    const fttw::Entry* entry = artifact.find(settings.tensor);
+    std::vector<float> values = entry != nullptr ? artifact.values(*entry) : std::vector<float>{};
+    if (values.size() != count * shape.experts)
+      return fail(Errc::io, "{} changed while it was in use", quote(settings.model));
+    values.erase(values.begin(), values.begin() + inputs.expert * count);
+    return values;
+  }
+  std::vector<std::byte> tiles(shape.bytes());
+  const Sharding sharding = inputs.weight.sharding();
+  for (uint32_t bank = 0; bank < sharding.banks; bank++) {
+    const auto shard = std::span{tiles}.subspan(sharding.first_tile(bank) * shape.tile_bytes(),
+                                                sharding.tile_count(bank) * shape.tile_bytes());
+    FT_TRY(device.read_dram(bank, inputs.weight.address + inputs.expert * inputs.weight.expert_stride_bytes(),
+                            shard));
+  }
+  std::vector<float> values(count);
+  tile::unpack(shape.format, tile::Layout::n_major, tiles.data(),
+               {values.data(), shape.columns, shape.rows, shape.rows});
+  return values;
+}
+
+}  // namespace
+
+std::vector<float> random_values(size_t count, uint32_t seed) {
+  std::mt19937 random{seed};
+  std::normal_distribution<float> normal;
+  std::vector<float> values(count);
+  for (float& value : values) value = normal(random);
+  return values;
+}
+
+Result<MatmulInputs> gather_inputs(Device& device, const MatmulSettings& settings) {
+  MatmulInputs inputs;
+  inputs.weight = FT_TRY(find_weight(device, settings));
+  const TensorShape& shape = inputs.weight.shape;
+  if (shape.kind != TensorShape::Kind::weight) {
+    return fail(Errc::invalid, "{} is a vector, not a matrix that can be multiplied by",
+                quote(settings.tensor));
+  }
+  inputs.expert = settings.expert.value_or(0);
+  if (inputs.expert >= shape.experts || (shape.experts > 1 && !settings.expert)) {
+    if (shape.experts == 1)
+      return fail(Errc::invalid, "{} is not an expert stack; leave out --expert", quote(settings.tensor));
+    return fail(Errc::invalid, "{} is a stack of {} experts; choose one with --expert, from 0 to {}",
+                quote(settings.tensor), shape.experts, shape.experts - 1);
+  }
+  inputs.x = settings.random_rows ? random_values(size_t{*settings.random_rows} * shape.rows, 1)
+                                  : FT_TRY(read_rows(settings.x_path, shape.rows, "the weight's K"));
+  const size_t m = inputs.x.size() / shape.rows;
+  if (m > UINT32_MAX) return fail(Errc::invalid, "{} rows of activations are too many for one launch", m);
+  inputs.matmul = {static_cast<uint32_t>(m), shape, ops::Matmul::Addend::none, settings.relu,
+                   settings.bf16_output};
+
+  const bool bias = !settings.bias_path.empty();
+  const std::string& addend_path = bias ? settings.bias_path : settings.addend_path;
+  if (addend_path.empty()) return inputs;
+  inputs.matmul.addend = bias ? ops::Matmul::Addend::bias : ops::Matmul::Addend::matrix;
+  inputs.addend = FT_TRY(read_rows(addend_path, shape.columns, "the weight's N"));
+  if (const size_t rows = inputs.addend.size() / shape.columns; rows != (bias ? 1 : m)) {
+    return fail(Errc::invalid, "{} has {} rows, but needs {}", quote(addend_path), rows, bias ? 1 : m);
+  }
+  return inputs;
+}
+
+Result<double> relative_rms_error(Device& device, const MatmulSettings& settings, const MatmulInputs& inputs,
+                                  std::span<const float> y) {
+  const std::vector<float> weight = FT_TRY(stored_weight(device, settings, inputs));
+  const size_t k = inputs.weight.shape.rows;
+  const size_t n = inputs.weight.shape.columns;
+  std::vector<double> row(k);
+  double errors = 0;
+  double values = 0;
+  for (size_t index = 0; index < y.size(); index++) {
+    if (index % n == 0) {
+      FT_TRY(check_interrupt());
+      for (size_t i = 0; i < k; i++) row[i] = tile::from_bf16(tile::to_bf16(inputs.x[index / n * k + i]));
+    }
+    double sum = inputs.addend.empty() ? 0 : inputs.addend[index % inputs.addend.size()];
+    for (size_t i = 0; i < k; i++) sum += row[i] * weight[index % n * k + i];
+    if (settings.relu) sum = std::max(sum, 0.0);
+    errors += (y[index] - sum) * (y[index] - sum);
+    values += sum * sum;
+  }
+  return errors == 0 ? 0 : std::sqrt(errors / values);
+}
+
+}  // namespace fttt::cli

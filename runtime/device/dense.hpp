@@ -1,0 +1,26 @@
+// Between row-major values in host memory and the tiles of a dense tensor.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/device/tensor.hpp"
+
+namespace fttt {
+
+// Consecutive tiles of a dense tensor.
+struct TileRun {
+  TensorShape shape;
+  uint64_t first = 0;
+  uint32_t count = 0;
+
+  uint32_t bytes() const { return count * shape.tile_bytes(); }
+};
+
+// `values` is the whole matrix, in fp32 or bf16. Padding becomes zero; narrowing rounds ties to even.
+void to_tiles(const TileRun& run, const void* values, tile::Format values_format, std::byte* tiles);
+
+// Writes only the run's elements of `values`.
+void from_tiles(const TileRun& run, const std::byte* tiles, tile::Format values_format, void* values);
+
+}  // namespace fttt

@@ -1,0 +1,109 @@
+// An owned card with resident firmware: the queue of commands, and waiting for them.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <memory>
+#include <mutex>
+
+#include "runtime/device/image.hpp"
+#include "runtime/device/queue.hpp"
+#include "runtime/device/residency.hpp"
+#include "runtime/device/store/store.hpp"
+
+namespace fttt {
+
+inline constexpr std::chrono::milliseconds default_timeout{30'000};
+
+// Thread-safe. Destroying it abandons unfinished launches, and leaves the firmware stopped but resident.
+class Device {
+ public:
+  static Result<std::shared_ptr<Device>> open(std::string_view spec);
+  // Assumes that the last owner died: drains what still runs, and keeps what was staged.
+  static Result<std::shared_ptr<Device>> open(std::unique_ptr<Card> card,
+                                              std::span<const std::byte> image = firmware_image());
+  ~Device();
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+
+  Card& card() { return *card_; }
+  const Topology& topology() const { return card_->topology(); }
+  Store& store() { return *store_; }
+  bool has_host_memory() const { return queue_.has_host_memory(); }
+
+  std::vector<NocCoord> workers();  // The cores that a plan may use.
+  NocCoord gateway();
+  uint32_t boots();
+  uint64_t launches();
+
+  Result<void> wait(Ticket ticket, std::chrono::milliseconds timeout = default_timeout);
+  Result<void> abort();
+  void interrupt() noexcept { interrupted_.store(true); }  // Async-signal-safe.
+
+  // After every launch queued so far; through host memory where there is some.
+  Result<void> read_dram(uint32_t bank, uint32_t address, std::span<std::byte> out);
+
+  // The right to queue commands. Whoever holds one keeps other threads' commands from coming in between.
+  class Session;
+
+ private:
+  Device(std::unique_ptr<Card> card, std::span<const std::byte> image, Queue queue);
+
+  // Polls until `done`. With `lock`, other threads get a turn between polls.
+  template <class Done>
+  Result<void> poll_until(Done done, std::chrono::milliseconds timeout, std::unique_lock<std::mutex>* lock);
+  Result<void> timed_out(std::chrono::milliseconds timeout);
+  Result<void> outcome_of(Ticket ticket) const;
+  Result<void> stop();
+  // Ends everything in flight, so that nothing is delivered to a caller who was given an error.
+  Failure give_up(const Error& error);
+
+  std::unique_ptr<Card> card_;
+  std::unique_ptr<Store> store_;
+  std::mutex mutex_;
+  Residency residency_;
+  Queue queue_;
+  std::atomic<bool> interrupted_ = false;
+  bool gateway_running_ = false;
+  uint64_t generation_ = 1;                          // Goes up whenever the cores are stopped.
+  std::vector<std::pair<Ticket, Ticket>> canceled_;  // Ascending ranges: after the first, up to the second.
+  Ticket last_dram_reader_ = 0, last_dram_writer_ = 0, last_multicaster_ = 0, last_stray_ = 0;
+};
+
+// What a command shares with others, which decides what it must wait for.
+struct Claims {
+  bool reads_dram = false, writes_dram = false;  // Dense tensors; weights never change under a launch.
+  bool multicasts = false;
+  bool strays = false;  // Its multicasts pass routers outside its own groups.
+};
+
+class Device::Session {
+ public:
+  explicit Session(Device& device) : device_{device}, lock_{device.mutex_} {}
+
+  // Starts the gateway and these cores, unless `generation` says that an earlier call did.
+  Result<void> start(std::span<const NocCoord> cores, uint64_t& generation);
+
+  // Waits until there is room for a command; then fill in queue().command_memory() and submit it.
+  Result<void> reserve(uint32_t ring_bytes);
+  Queue& queue() { return device_.queue_; }
+  Ticket must_follow(const Claims& claims) const;
+  Result<Ticket> submit(const Claims& claims);
+
+  // These queue as many commands as it takes. Null values write zeros; a read's arrive with its ticket.
+  Result<Ticket> write_dense(const Tensor& tensor, const void* values, tile::Format format);
+  Result<Ticket> read_dense(const Tensor& tensor, void* values, tile::Format format);
+  Result<Ticket> read_bytes(uint32_t bank, uint32_t address, std::span<std::byte> out);
+
+  // Waits for everything in flight, and reports on `ticket`. Any failure, even a timeout, abandons it all.
+  Result<void> finish(Ticket ticket);
+
+ private:
+  Result<void> start_gateway();
+  Result<Ticket> submit_copy(abi::CommandKind kind, uint32_t bank, uint32_t address);
+
+  Device& device_;
+  std::unique_lock<std::mutex> lock_;
+};
+
+}  // namespace fttt

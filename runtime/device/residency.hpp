@@ -1,0 +1,57 @@
+// Which cores run our firmware: booting them, adopting them from a dead owner, and stopping them by request.
+// A core that may be computing is never reset, because a hart's reset leaves the coprocessor in mid-step.
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "firmware/abi/l1.hpp"
+#include "runtime/noc/card.hpp"
+
+namespace fttt {
+
+// Not thread-safe. After any failure it is still right about every core, or will look again.
+class Residency {
+ public:
+  Residency(Card& card, std::span<const std::byte> image);
+
+  // Drains every core that is running, whoever started it. One that does not answer is wedged from then on.
+  Result<void> stop_all();
+
+  // Chooses the gateway if need be, and starts it from this mailbox. Every core must be stopped.
+  Result<void> start_gateway(const abi::GatewayMailbox& mailbox);
+
+  // Starts those that are not running yet. Errc::unavailable means that one is wedged, or is the gateway.
+  Result<void> start_workers(std::span<const NocCoord> cores);
+
+  NocCoord gateway() const;
+  std::vector<NocCoord> workers() const;  // The cores that a plan may use.
+  uint32_t boots() const;
+
+ private:
+  enum class State { unknown, cold, stopped, running, wedged };
+  struct Core {
+    State state = State::unknown;
+    abi::Role role = abi::Role::worker;
+    bool same_image = true;
+    uint32_t request = 0;  // The stop request that it was last sent.
+    uint32_t boots = 0;
+  };
+
+  Result<void> request_stop(NocCoord coord);
+  Result<void> await_stops(std::vector<NocCoord> waiting);
+  Result<void> give_up_on(NocCoord coord);
+  Result<void> reset(NocCoord coord);
+  Result<void> boot(NocCoord coord, abi::Role role);
+  Result<void> make_stopped(std::span<const NocCoord> cores, abi::Role role);
+  Result<void> resume(NocCoord coord, std::span<const std::byte> mailbox);
+
+  Card& card_;
+  std::span<const std::byte> image_;
+  uint64_t image_hash_;
+  std::map<NocCoord, Core> cores_;
+  std::vector<NocCoord> gateway_choices_;  // Best first.
+};
+
+}  // namespace fttt

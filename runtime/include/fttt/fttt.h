@@ -1,0 +1,16 @@
+/* libfttt: puts a model's weights on a Tenstorrent Blackhole card once, and multiplies by them. */
+#ifndef FTTT_FTTT_H
+#define FTTT_FTTT_H
+
+#include <fttt/device.h>
+#include <fttt/fttw.h>
+#include <fttt/launch.h>
+#include <fttt/model.h>
+#include <fttt/noc.h>
+#include <fttt/partition.h>
+#include <fttt/pto.h>
+#include <fttt/status.h>
+#include <fttt/tensor.h>
+#include <fttt/trace.h>
+
+#endif

@@ -1,0 +1,11 @@
+// libfttt for C++20: thin owners of the C handles, in namespace ft_tt, whose calls return tl::expected.
+#ifndef FTTT_FTTT_HPP
+#define FTTT_FTTT_HPP
+
+#include <fttt/fttt.h>
+
+#include <fttt/device.hpp>
+#include <fttt/launch.hpp>
+#include <fttt/pto.hpp>
+
+#endif

@@ -1,0 +1,43 @@
+#include "runtime/ops/tensors.hpp"
+
+namespace fttt::ops {
+namespace {
+
+Result<void> check_values(const TensorShape& shape, size_t count) {
+  if (shape.kind != TensorShape::Kind::dense) {
+    return fail(Errc::invalid, "{} cannot be read or written as values; only launches read it",
+                describe(shape));
+  }
+  if (count != uint64_t{shape.rows} * shape.columns) {
+    return fail(Errc::invalid, "{} values were given for {}", count, describe(shape));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Tensor> create_tensor(Device& device, uint32_t rows, uint32_t columns, tile::Format format) {
+  if (rows == 0 || columns == 0) return fail(Errc::invalid, "a tensor cannot be {} x {}", rows, columns);
+  if (format != tile::Format::fp32 && format != tile::Format::bf16) {
+    return fail(Errc::invalid, "a dense tensor is FP32 or BF16, not format {}",
+                static_cast<uint32_t>(format));
+  }
+  Tensor tensor = FT_TRY(device.store().allocate({TensorShape::Kind::dense, format, rows, columns}));
+  Device::Session session{device};
+  FT_TRY(session.finish(FT_TRY(session.write_dense(tensor, nullptr, format))));
+  return tensor;
+}
+
+Result<void> write_tensor(Device& device, const Tensor& tensor, std::span<const float> values) {
+  FT_TRY(check_values(tensor.shape, values.size()));
+  Device::Session session{device};
+  return session.finish(FT_TRY(session.write_dense(tensor, values.data(), tile::Format::fp32)));
+}
+
+Result<void> read_tensor(Device& device, const Tensor& tensor, std::span<float> out) {
+  FT_TRY(check_values(tensor.shape, out.size()));
+  Device::Session session{device};
+  return session.finish(FT_TRY(session.read_dense(tensor, out.data(), tile::Format::fp32)));
+}
+
+}  // namespace fttt::ops
