@@ -85,14 +85,14 @@ Failure no_such_card(System& system, const std::string& path) {
         "there is no {} and no Tenstorrent card in this host; to run without one, use the device `fake`",
         path);
   }
-  if (cards.front().spec.starts_with("card:")) {
+  if (cards.front().number) {
     return fail(Errc::no_device, "there is no {}, but there is {}; ft-info lists every card", path,
-                cards.front().spec);
+                cards.front().spec());
   }
   return fail(Errc::no_device,
               "there is no {}, though a card is at {}; load tt-kmd (modprobe tenstorrent), give a container "
               "the device node, or use the device {}",
-              path, cards.front().pci_address, cards.front().spec);
+              path, cards.front().pci_address, cards.front().spec());
 }
 
 Result<SystemFile> open_node(System& system, uint32_t number) {

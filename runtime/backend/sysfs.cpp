@@ -69,7 +69,7 @@ std::vector<FoundCard> find_cards(System& system) {
   for (const uint64_t number : numbers) {
     const auto address =
         system.link_name(fmt::format("/sys/class/tenstorrent/tenstorrent!{}/device", number));
-    cards.push_back({fmt::format("card:{}", number), address.value_or("")});
+    cards.push_back({number, address.value_or("")});
   }
 
   std::vector<std::string> addresses = system.list(pci_devices);
@@ -79,7 +79,7 @@ std::vector<FoundCard> find_cards(System& system) {
         first_line(system, pci_directory(address) + "/vendor") == fmt::format("{:#06x}", hw::pcie::vendor_id);
     const bool listed = std::any_of(cards.begin(), cards.end(),
                                     [&](const FoundCard& card) { return card.pci_address == address; });
-    if (ours && !listed) cards.push_back({"pci:" + address, address});
+    if (ours && !listed) cards.push_back({std::nullopt, address});
   }
   return cards;
 }

@@ -14,8 +14,10 @@ std::string pci_directory(const std::string& address);
 HostLink read_host_link(System& system, const std::string& address);
 
 struct FoundCard {
-  std::string spec;         // card:N if tt-kmd serves it, else pci:ADDRESS.
-  std::string pci_address;  // Empty if sysfs does not tell.
+  std::optional<uint32_t> number;  // Of its node, if tt-kmd serves it.
+  std::string pci_address;         // Empty if sysfs does not tell.
+
+  std::string spec() const { return number ? "card:" + std::to_string(*number) : "pci:" + pci_address; }
 };
 
 // Every Tenstorrent card of any family. None is opened.

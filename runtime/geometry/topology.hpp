@@ -29,6 +29,9 @@ struct AbsentBank {
   Cause cause = Cause::fused_off;
 };
 
+// For a bank that is not fused off: the fault and its remedy.
+std::string describe_untrained(const AbsentBank& bank);
+
 struct Topology {
   std::string board;     // Such as "p150a".
   std::string firmware;  // The management firmware's version; empty if it gives none.

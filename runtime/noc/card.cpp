@@ -109,8 +109,7 @@ Result<std::unique_ptr<Card>> Card::open(std::shared_ptr<Slot> slot, Access acce
 
   for (const AbsentBank& bank : state->topology.absent_banks) {
     if (bank.cause == AbsentBank::Cause::fused_off || access != Access::owner) continue;
-    warn(fmt::format("{}: DRAM bank {} did not train and is left out; a reset with `tt-smi -r` may cure it",
-                     name, bank.physical));
+    warn(fmt::format("{}: {}", name, describe_untrained(bank)));
   }
   // The few large windows are left to the owner, who uploads.
   const bool large = access == Access::owner && state->link.large_windows > 0;
