@@ -1,0 +1,198 @@
+#include <algorithm>
+#include <chrono>
+#include <numeric>
+
+#include "loader/convert/convert.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/cli/common/command.hpp"
+#include "runtime/cli/common/interrupt.hpp"
+#include "runtime/cli/common/progress.hpp"
+
+namespace fttt::convert {
+namespace {
+
+// In the order of their enumerations.
+const std::vector<std::string> preset_names = {"fp32", "bf16", "production", "bfp8", "bfp4", "moe_bfp6"};
+const std::vector<std::string> rope_names = {"source", "split-half", "gguf"};
+
+struct Settings {
+  std::string source, output, family;
+  std::string preset = "production", rope = "source";
+  unsigned threads = default_threads();
+  Options options;
+};
+
+template <class Enum>
+Enum numbered_by(const std::vector<std::string>& names, const std::string& name) {
+  return static_cast<Enum>(std::find(names.begin(), names.end(), name) - names.begin());
+}
+
+// PATTERN=VALUE, where the value names one of the enumerators from `first` up to `end`.
+template <class Value>
+Result<void> add_override(std::vector<Override<Value>>& overrides, const std::string& text, uint32_t first,
+                          uint32_t end) {
+  const size_t equals = text.rfind('=');
+  std::string value = equals == text.npos || equals == 0 ? "" : text.substr(equals + 1);
+  std::transform(value.begin(), value.end(), value.begin(), [](unsigned char c) { return std::tolower(c); });
+  std::string choices;
+  for (uint32_t number = first; number < end; ++number) {
+    const std::string_view name = fttw::to_string(Value{number});
+    // The presets say bfp8 for bfp8_b, so that is understood too.
+    if (name == value || name == value + "_b") {
+      overrides.push_back({text.substr(0, equals), Value{number}});
+      return {};
+    }
+    choices.append(choices.empty() ? "" : ", ").append(name);
+  }
+  return fail(cli::wrong_usage, "{} is not a pattern, '=' and one of {}", quote(text), choices);
+}
+
+struct Outcome {
+  const Settings& settings;
+  const Checkpoint& checkpoint;
+  const Plan& plan;
+  std::vector<double> errors;
+  double seconds;
+
+  std::vector<size_t> worst_first() const {
+    std::vector<size_t> order(errors.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return errors[a] > errors[b]; });
+    return order;
+  }
+
+  uint64_t source_bytes() const {
+    uint64_t bytes = 0;
+    for (const InputFile& file : checkpoint.files) bytes += file.size();
+    return bytes;
+  }
+
+  const char* row_order() const { return plan.header.flags == 0 ? "gguf" : "split-half"; }
+};
+
+void print_json(const Outcome& outcome) {
+  cli::Json tensors = cli::Json::array();
+  for (const size_t i : outcome.worst_first()) {
+    const fttw::Entry& entry = outcome.plan.entries[i];
+    const SourceTensor& source = *outcome.plan.origins[i].tensor;
+    tensors.push(cli::Json::object()
+                     .set("name", fttw::name_of(entry))
+                     .set("source_name", source.stored_name)
+                     .set("source_type", source.type->name)
+                     .set("dims", std::vector(entry.dims, entry.dims + entry.n_dims))
+                     .set("role", fttw::to_string(fttw::role_of(entry)))
+                     .set("format", fttw::to_string(fttw::format_of(entry)))
+                     .set("layout", entry.layout)
+                     .set("bytes", entry.byte_count)
+                     .set("relative_rms_error", outcome.errors[i]));
+  }
+  cli::print(cli::Json::object()
+                 .set("source", outcome.settings.source)
+                 .set("source_files", outcome.checkpoint.files.size())
+                 .set("source_bytes", outcome.source_bytes())
+                 .set("architecture", outcome.checkpoint.architecture)
+                 .set("output", outcome.settings.output)
+                 .set("bytes", outcome.plan.header.total_bytes)
+                 .set("version", outcome.plan.header.version)
+                 .set("flags", outcome.plan.header.flags)
+                 .set("preset", outcome.settings.preset)
+                 .set("rope", outcome.row_order())
+                 .set("threads", outcome.settings.threads)
+                 .set("seconds", outcome.seconds)
+                 .set("tensors", tensors));
+}
+
+void print_table(const Outcome& outcome) {
+  constexpr std::string_view row = "{:>9}  {:<6}  {:<6}  {:<18}  {}\n";
+  fmt::print(row, "RMS error", "from", "to", "inputs x outputs", "tensor");
+  for (const size_t i : outcome.worst_first()) {
+    const fttw::Entry& entry = outcome.plan.entries[i];
+    fmt::print(row, fmt::format("{:.3f}%", 100 * outcome.errors[i]),
+               outcome.plan.origins[i].tensor->type->name, fttw::to_string(fttw::format_of(entry)),
+               fttw::dims_to_string(fttw::dims_of(entry)), printable(fttw::name_of(entry)));
+  }
+  fmt::print("Wrote {}: {} tensors, {} from {} in {}. Preset {}, {} rotary order, worst error {:.3f}%.\n",
+             printable(outcome.settings.output), outcome.plan.entries.size(),
+             format_bytes(outcome.plan.header.total_bytes), format_bytes(outcome.source_bytes()),
+             format_seconds(outcome.seconds), outcome.settings.preset, outcome.row_order(),
+             100 * *std::max_element(outcome.errors.begin(), outcome.errors.end()));
+}
+
+Result<void> run(Settings& settings, bool json) {
+  const auto start = std::chrono::steady_clock::now();
+  settings.options.preset = numbered_by<Preset>(preset_names, settings.preset);
+  settings.options.rope = numbered_by<Rope>(rope_names, settings.rope);
+  const Checkpoint checkpoint = FT_TRY(open_checkpoint(settings.source, settings.family));
+  const auto plan = make_plan(checkpoint, settings.options);
+  if (!plan) return in_context(printable(settings.source), plan.error());
+
+  const cli::InterruptScope interrupts;
+  cli::Progress bar{"converting"};
+  auto errors = FT_TRY(write_artifact(checkpoint, *plan, settings.output, settings.threads,
+                                      [&](uint64_t done, uint64_t total) {
+                                        bar.update(done, total);
+                                        return cli::check_interrupt();
+                                      }));
+
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  const Outcome outcome{settings, checkpoint, *plan, std::move(errors), elapsed.count()};
+  (json ? print_json : print_table)(outcome);
+  return {};
+}
+
+void declare_overrides(cli::Command& command, Options& options) {
+  constexpr uint32_t format_count = 5;
+  command.repeated(
+      "--format", "PATTERN=FORMAT",
+      "Store the matching matrices as fp32, bf16, bfp8_b, bfp6_b or bfp4_b, whatever the preset",
+      [&](const std::string& text) { return add_override(options.formats, text, 0, format_count); });
+  command.repeated(
+      "--role", "PATTERN=ROLE",
+      "Say what the matching matrices are for, which sets their layout: projection if inputs are "
+      "multiplied by them, embedding if their rows are looked up, or any other FTTW role",
+      [&](const std::string& text) { return add_override(options.roles, text, 1, fttw::role_count); });
+  command.repeated("--skip", "PATTERN", "Leave the matching tensors out",
+                   [&](const std::string& text) -> Result<void> {
+                     options.skips.push_back({text, true});
+                     return {};
+                   });
+}
+
+}  // namespace
+}  // namespace fttt::convert
+
+int main(int argc, char** argv) {
+  using namespace fttt;
+  constexpr uint64_t max_threads = 1024;
+  convert::Settings settings;
+  cli::Command command{"ft-convert",
+                       "Convert a GGUF or Hugging Face checkpoint into an FTTW artifact.\n\n"
+                       "It lists each tensor's quantisation error, worst first. An existing output is "
+                       "replaced only once the new "
+                       "one is whole.\n\n"
+                       "A PATTERN is a shell pattern for a tensor's whole name, in the artifact or in the "
+                       "checkpoint. The options "
+                       "that take one may be repeated, and the last match wins."};
+  command.example("ft-convert model-Q4_K_M.gguf -o model.fttw",
+                  "Convert a GGUF file with the default preset.");
+  command.example("ft-convert Qwen3-8B -o qwen3.fttw --preset bfp4 --format '*.attn_*=bfp8_b'",
+                  "Convert a Hugging Face folder to 4 bits, but keep attention at 8.");
+  command
+      .positional("SOURCE", settings.source,
+                  "A GGUF or safetensors file, any one part of a split model, or a model's folder")
+      .required();
+  command.option("-o,--output", "OUT.fttw", settings.output, "The artifact to write").required();
+  command.choice("--preset", settings.preset, convert::preset_names,
+                 "Which format each matrix gets; production, the default, is mostly bfp8_b");
+  command.choice("--rope", settings.rope, convert::rope_names,
+                 "Order of the query and key rows: as the source has them (the default), as transformers has "
+                 "them, or as the model's GGUF has them");
+  command.number("--threads", "N", settings.threads, {1, max_threads},
+                 "How many threads; by default one for each processor");
+  convert::declare_overrides(command, settings.options);
+  command.choice("--family", settings.family, {"llama", "mistral", "qwen2", "qwen3"},
+                 "Treat safetensors as this family, whatever config.json says");
+  command.flag("--mtp", settings.options.prediction_block,
+               "Convert only the multi-token-prediction block, which is otherwise left out");
+  return command.run(argc, argv, [&] { return convert::run(settings, command.json()); });
+}

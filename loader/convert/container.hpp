@@ -1,0 +1,51 @@
+// What the GGUF and safetensors readers share.
+#pragma once
+
+#include <optional>
+
+#include "loader/convert/checkpoint.hpp"
+#include "loader/sniff/sniff.hpp"
+
+namespace fttt::convert {
+
+Result<Checkpoint> open_gguf(const std::string& path);
+
+// `path` is a safetensors file or a shard index. A `family` overrides what config.json says.
+Result<Checkpoint> open_hugging_face(const std::string& path, const std::string& family);
+
+// The tensors of one file under their stored names, in the order of their bytes.
+Result<std::vector<SourceTensor>> read_safetensors(const InputFile& file, size_t file_index);
+
+// A name such as "model-00002-of-00003.gguf".
+struct PartName {
+  std::string stem, extension;
+  uint64_t number = 0, count = 0;  // The first part is number 1.
+
+  static std::optional<PartName> parse(const std::string& path);
+  std::string path_of(uint64_t part) const;
+};
+
+// Opens part `number` of `count`, and fails with what the file really is unless it is of the `wanted` kind.
+Result<InputFile> open_part(const std::string& path, FileKind wanted, uint64_t number, uint64_t count);
+
+Result<FileKind> kind_of(const InputFile& file);
+
+// The refusal of a file that is no checkpoint.
+Failure not_a_checkpoint(const InputFile& file, FileKind kind);
+
+// Checks that the tensor's shape suits its type, and gives its size.
+Result<uint64_t> stored_bytes(const SourceTensor& tensor);
+
+// Checks that the tensors, each in one piece, lie inside a file of this size and do not share bytes.
+Result<void> check_extents(std::span<const SourceTensor> tensors, uint64_t file_bytes);
+
+// Adds one file and its tensors.
+Result<void> add_part(Checkpoint& checkpoint, InputFile file, std::vector<SourceTensor> tensors);
+
+// Whether anything has this name, even a link that leads nowhere.
+bool is_present(const std::string& path);
+
+// With its final slash; empty for a bare name.
+inline std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+}  // namespace fttt::convert

@@ -1,0 +1,85 @@
+// A safetensors file: a 64-bit length, that much JSON describing each tensor, then the tensors.
+#include <algorithm>
+
+#include "loader/convert/container.hpp"
+#include "loader/convert/json_tree.hpp"
+#include "runtime/base/arithmetic.hpp"
+#include "runtime/base/text.hpp"
+
+namespace fttt::convert {
+namespace {
+
+std::optional<std::vector<uint64_t>> naturals(const JsonTree& array) {
+  if (array.kind != JsonTree::Kind::array) return std::nullopt;
+  std::vector<uint64_t> numbers;
+  for (const JsonTree& item : array.items) {
+    if (item.kind != JsonTree::Kind::natural) return std::nullopt;
+    numbers.push_back(item.number);
+  }
+  return numbers;
+}
+
+Result<SourceTensor> described_tensor(const JsonTree& record, size_t file_index, uint64_t data_start) {
+  const std::string& name = record.key;
+  if (name.size() > limits::name_bytes) {
+    return fail(Errc::invalid, "a tensor's name has {} bytes; the limit is {}", name.size(),
+                limits::name_bytes);
+  }
+  const std::string& dtype = record["dtype"].text;
+  const auto shape = naturals(record["shape"]), offsets = naturals(record["data_offsets"]);
+  if (dtype.empty() || !shape || !offsets || offsets->size() != 2 ||
+      !checked_add(data_start, offsets->front())) {
+    return fail(Errc::invalid, "damaged: tensor {} lacks a valid dtype, shape or data_offsets", quote(name));
+  }
+  if (shape->size() > limits::rank) {
+    return fail(Errc::invalid, "tensor {} has {} dimensions; the limit is {}", quote(name), shape->size(),
+                limits::rank);
+  }
+  const ElementType* type = find_element_type(dtype);
+  if (type == nullptr || type->block_elements != 1) {
+    return fail(Errc::unsupported,
+                "tensor {} has the unsupported type {}; use the model's F32, F16 or BF16 weights, or a GGUF",
+                quote(name), quote(dtype));
+  }
+
+  const uint64_t start = offsets->front(), end = offsets->back();
+  SourceTensor tensor{name, name, type, {shape->rbegin(), shape->rend()}, {{file_index, data_start + start}}};
+  if (shape->empty()) tensor.dims = {1};
+  const uint64_t bytes = FT_TRY(stored_bytes(tensor));
+  if (checked_add(start, bytes) != end) {
+    return fail(Errc::invalid, "damaged: tensor {} lies from {} to {}, but its shape needs {} bytes",
+                quote(name), start, end, bytes);
+  }
+  return tensor;
+}
+
+}  // namespace
+
+Result<std::vector<SourceTensor>> read_safetensors(const InputFile& file, size_t file_index) {
+  uint64_t header_bytes = 0;
+  FT_TRY(file.read_at(0, std::as_writable_bytes(std::span{&header_bytes, 1})));
+  if (header_bytes > limits::json_bytes) {
+    return fail(Errc::invalid, "it claims a header of {} bytes; the limit is {}", header_bytes,
+                limits::json_bytes);
+  }
+  const uint64_t data_start = sizeof header_bytes + header_bytes;
+  if (data_start > file.size()) {
+    return fail(Errc::invalid, "truncated: it has {} bytes, but its header alone needs {}; download it again",
+                file.size(), data_start);
+  }
+  std::string text(header_bytes, '\0');
+  FT_TRY(file.read_at(sizeof header_bytes, std::as_writable_bytes(std::span{text})));
+  const JsonTree header = FT_TRY(parse_json_object(text));
+
+  std::vector<SourceTensor> tensors;
+  for (const JsonTree& record : header.items) {
+    if (record.key != "__metadata__")
+      tensors.push_back(FT_TRY(described_tensor(record, file_index, data_start)));
+  }
+  std::stable_sort(tensors.begin(), tensors.end(),
+                   [](auto& a, auto& b) { return a.pieces[0].offset < b.pieces[0].offset; });
+  FT_TRY(check_extents(tensors, file.size()));
+  return tensors;
+}
+
+}  // namespace fttt::convert

@@ -1,0 +1,102 @@
+#!/usr/bin/env python3
+"""Writes this directory's checkpoints, with random weights, using the tools that write real ones.
+
+    make.py LLAMA_BIN LLAMA_SOURCE
+
+LLAMA_BIN holds llama-quantize and llama-gguf-split, and LLAMA_SOURCE holds convert_hf_to_gguf.py.
+It needs torch, transformers and gguf.
+"""
+
+import importlib
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+HERE = Path(__file__).parent
+QUANTISED = "q4_0 q4_1 q5_0 q5_1 q8_0 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs mxfp4"
+TYPES = ["f32", "f16", "bf16", *QUANTISED.split()]
+COMMON = {
+    "hidden_size": 16,
+    "intermediate_size": 32,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "num_key_value_heads": 1,
+    "vocab_size": 20,
+    "tie_word_embeddings": False,
+}
+EXPERTS = {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 32}
+FAMILIES: dict[str, dict[str, Any]] = {
+    "llama": {"attention_bias": True, "mlp_bias": True, "tie_word_embeddings": True},
+    "mistral": {"head_dim": 24},
+    "mixtral": {"num_local_experts": 2, "num_experts_per_tok": 1},
+    "qwen2": {},
+    "qwen2_moe": {**EXPERTS, "shared_expert_intermediate_size": 8},
+    "qwen3": {"head_dim": 12, "tie_word_embeddings": True},
+    "qwen3_moe": {**EXPERTS, "head_dim": 8},
+}
+
+
+def write_families() -> None:
+    """A folder by transformers, and its GGUF by llama.cpp, for each family."""
+    torch, transformers = map(importlib.import_module, ("torch", "transformers"))
+    converter = importlib.import_module("convert_hf_to_gguf")
+    torch.manual_seed(1)
+    for family, settings in FAMILIES.items():
+        config = transformers.AutoConfig.for_model(family, **(COMMON | settings))
+        model = transformers.AutoModelForCausalLM.from_config(config).to(torch.bfloat16)
+        for parameter in model.parameters():
+            torch.nn.init.normal_(parameter)
+        model.save_pretrained(HERE / family, max_shard_size="4KB" if family == "mixtral" else "1GB")
+        (HERE / family / "generation_config.json").unlink()
+
+        writer = converter.ModelBase.from_model_architecture(type(model).__name__)
+        writer.set_vocab = lambda _: None  # These models have no tokenizer.
+        writer(HERE / family, converter.gguf.LlamaFileType.MOSTLY_BF16, HERE / f"{family}.gguf").write()
+
+
+def write_types(llama_bin: Path) -> None:
+    """One tensor of each type by llama-quantize, and its values according to the gguf package."""
+    gguf = importlib.import_module("gguf")
+    random = np.random.default_rng(1)
+    with tempfile.TemporaryDirectory() as scratch:
+        writer = gguf.GGUFWriter(f"{scratch}/f32.gguf", "llama")
+        writer.add_block_count(len(TYPES))
+        writer.add_context_length(32)
+        writer.add_embedding_length(512)
+        writer.add_head_count(1)
+        writer.add_layer_norm_rms_eps(1e-5)
+        for block in range(len(TYPES)):
+            # Runs of 16 differ in size and centre, so that every bit of the packed scales is used.
+            values = random.normal(random.normal(size=(64, 1)), random.uniform(0.1, 3, (64, 1)), (64, 16))
+            writer.add_tensor(f"blk.{block}.ffn_up.weight", values.astype(np.float32).reshape(2, 512))
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+        writer.close()
+        choices = [f"--tensor-type blk\\.{block}\\.={name}" for block, name in enumerate(TYPES)]
+        arguments = [*" ".join(choices).split(), f"{scratch}/f32.gguf", str(HERE / "types.gguf"), "Q8_0"]
+        subprocess.run([llama_bin / "llama-quantize", *arguments], check=True)
+
+    tensors = gguf.GGUFReader(HERE / "types.gguf").tensors
+    if [tensor.tensor_type.name.lower() for tensor in tensors] != TYPES:
+        sys.exit("llama-quantize did not give each tensor its type")
+    np.save(HERE / "types.npy", [gguf.dequantize(tensor.data, tensor.tensor_type) for tensor in tensors])
+
+
+def main() -> None:
+    """Write every file."""
+    llama_bin, llama_source = map(Path, sys.argv[1:])
+    sys.path.insert(0, str(llama_source))
+    write_families()
+    write_types(llama_bin)
+    (HERE / "split").mkdir(exist_ok=True)
+    split = ["--split-max-tensors", "7", str(HERE / "llama.gguf"), str(HERE / "split" / "llama")]
+    subprocess.run([llama_bin / "llama-gguf-split", *split], check=True)
+
+
+if __name__ == "__main__":
+    main()
