@@ -1,0 +1,133 @@
+// A short workload that leans on every fence, stall and wait of the firmware. The shipped image must pass it;
+// `make mutate` names other images in $FTTT_TEST_IMAGE, each of which should fail it.
+#include <cstdlib>
+#include <fttt/pto.hpp>
+#include <list>
+
+#include "runtime/capi/handles.hpp"
+#include "runtime/fake/chip.hpp"
+#include "tests/support/card.hpp"
+#include "tests/unit/mutation/sums.hpp"
+
+namespace fttt::test {
+namespace {
+
+using Addend = ops::Matmul::Addend;
+using tile::Format;
+
+ops::PlanOptions group_at(uint32_t rows, uint32_t columns, NocCoord origin) {
+  return {.group = ops::GroupRequest{.rows = rows, .columns = columns, .origin = origin}};
+}
+
+void queue_mixed_matmuls(const std::shared_ptr<Device>& device, std::mt19937& random) {
+  const MatmulCase cases[] = {
+      {.m = 1, .k = 512, .n = 512, .format = Format::bfp8, .options = group_at(2, 4, {2, 3})},
+      {.m = 3,
+       .k = 96,
+       .n = 700,
+       .format = Format::bfp4,
+       .addend = Addend::bias,
+       .relu_to_bf16 = true,
+       .options = group_at(1, 2, {2, 6})},
+      {.m = 1, .k = 4096, .n = 96, .format = Format::bf16, .options = group_at(1, 1, {2, 3})},
+      {.m = 40,
+       .k = 64,
+       .n = 200,
+       .format = Format::bfp8,
+       .addend = Addend::matrix,
+       .in_dram = true,
+       .options = group_at(2, 1, {5, 7})},
+      {.m = 1, .k = 32, .n = 1280, .format = Format::bfp8},
+      {.m = 1, .k = 32, .n = 32, .format = Format::bfp8, .options = group_at(1, 1, {11, 9})},
+  };
+  std::list<CheckedMatmul> matmuls;
+  for (const MatmulCase& shape : cases) matmuls.emplace_back(device, random, shape);
+  for (int round = 0; round < 3; ++round) {
+    for (CheckedMatmul& matmul : matmuls) matmul.launch();
+  }
+  for (CheckedMatmul& matmul : matmuls) matmul.check();
+}
+
+// What the ready-made matmul never does: a TMOV, and a change of weight format or of the way that a sum
+// starts from one product to the next.
+void run_alternating_program(const std::shared_ptr<Device>& device, std::mt19937& random) {
+  namespace pto = ft_tt::pto;
+  constexpr uint32_t m = 2, k = 64, n = 32, rounds = 24;
+  pto::Program program;
+  const pto::Tensor x = program.tensor(m, k * rounds, FT_TT_FORMAT_BF16);
+  const pto::Tensor fine = program.weight(k, n, FT_TT_FORMAT_BF16);
+  const pto::Tensor coarse = program.weight(k, n, FT_TT_FORMAT_BFP4_B);
+  const pto::Tensor bias = program.tensor(1, n, FT_TT_FORMAT_FP32);
+  const pto::Tensor y = program.tensor(m, 3 * n * rounds, FT_TT_FORMAT_FP32);
+  const pto::Tile b_fine = program.tload(fine.block(0, 0, k, n), pto::n8);
+  const pto::Tile b_coarse = program.tload(coarse.block(0, 0, k, n), pto::n8);
+  const pto::Tile row = program.tload(bias.block(0, 0, 1, n), pto::row_major);
+  program.repeat(rounds, [&](const pto::Offset& i) {
+    const pto::Tile a = program.tmov(program.tload(x.block(0, i * k, m, k), pto::m16));
+    const pto::Tile sums[] = {program.tmatmul(a, b_fine), program.tmatmul(a, b_coarse),
+                              program.tmatmul_bias(a, b_fine, row)};
+    for (uint32_t j = 0; j < 3; ++j) program.tstore(y.block(0, (i * 3 + j) * n, m, n), sums[j]);
+  });
+  ft_tt_device handle{device};
+  ft_tt_plan* planned = nullptr;
+  REQUIRE_MESSAGE(ft_tt_plan_program(&handle, program.get(), nullptr, &planned) == FT_TT_OK,
+                  std::string{ft_tt_last_error()});
+  const std::unique_ptr<ft_tt_plan> plan{planned};
+
+  const Weight weights[] = {{*device, random, Format::bf16, k, n}, {*device, random, Format::bfp4, k, n}};
+  const Values xs = small_numbers(random, m * k * rounds), biases = small_numbers(random, n);
+  Values ys(m * 3 * n * rounds);
+  const ops::Operand operands[] = {ops::Operand::in(xs), ops::Operand::on_card(weights[0].tensor),
+                                   ops::Operand::on_card(weights[1].tensor), ops::Operand::in(biases),
+                                   ops::Operand::out(ys)};
+  must(device->wait(must(plan->plan->launch(operands))));
+
+  const Values products[] = {weights[0].times(xs), weights[1].times(xs)};
+  for (size_t i = 0; i < ys.size(); ++i) {
+    const size_t j = i / n % 3;
+    const float expected = products[j % 2][i / (3 * n) * n + i % n] + (j == 2 ? biases[i % n] : 0);
+    if (ys[i] != expected) FAIL("wrong bits from the alternating program");
+  }
+}
+
+void abort_and_go_on(const std::shared_ptr<Device>& device, std::mt19937& random) {
+  CheckedMatmul matmul{
+      device,
+      random,
+      {.m = 1, .k = 256, .n = 768, .format = Format::bfp8, .options = group_at(1, 2, {2, 3})}};
+  for (int round = 0; round < 12; ++round) {
+    matmul.launch();
+    if (fake::Chip* chip = device->card().fake_chip()) must(chip->run(random() % 8000));
+    must(device->abort());
+    matmul.forget();
+    matmul.launch();
+    matmul.check();
+  }
+}
+
+void run_workload(const std::string& spec, uint32_t seed, std::span<const std::byte> image) {
+  INFO(spec);
+  std::mt19937 random{seed};
+  const std::shared_ptr<Device> device = must(Device::open(open_card(spec), image));
+  queue_mixed_matmuls(device, random);
+  run_alternating_program(device, random);
+  abort_and_go_on(device, random);
+  if (const fake::Chip* chip = device->card().fake_chip()) {
+    for (const fake::Hazard& hazard : chip->hazards()) FAIL(to_string(hazard));
+  }
+}
+
+TEST_CASE("mixed launches, a program and aborts give exact sums and meet no hazard") {
+  const char* mutant = std::getenv("FTTT_TEST_IMAGE");
+  const std::vector<std::byte> bytes = mutant != nullptr ? read_file(mutant) : std::vector<std::byte>{};
+  const std::span<const std::byte> image = mutant != nullptr ? bytes : firmware_image();
+  if (device_spec() != "fake") return run_workload(device_spec(), 0, image);
+
+  const uint32_t seeds = mutant != nullptr ? 16 : 4;
+  for (uint32_t seed = 0; seed < seeds; ++seed) {
+    run_workload(fmt::format("fake:seed={},host-memory={}", seed, seed % 4 == 3 ? "off" : "on"), seed, image);
+  }
+}
+
+}  // namespace
+}  // namespace fttt::test
