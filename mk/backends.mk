@@ -6,6 +6,7 @@
 #   make test-standin             the kmd back end over a stand-in driver
 
 DEVICE_SUITES += conformance
+THREAD_SUITES += conformance
 
 run_device_suites = FTTT_TEST_DEVICE='$(1)' $(MAKE) --no-print-directory $(DEVICE_SUITES:%=test-%)
 
@@ -19,3 +20,18 @@ test-card:
 
 test-standin:
 	+$(call run_device_suites,standin)
+
+# The commands and the conformance suite in a QEMU guest, over the real tt-kmd and over sysfs, with ttsim as
+# the card. See docs/card.md.
+#
+#   make test-qemu KERNEL=VMLINUZ MODULE=tenstorrent.ko TTSIM=libttsim.so BUSYBOX=STATIC_BUSYBOX
+BUSYBOX ?= /bin/busybox
+
+$(BUILD)/tests/qemu-card: $(BUILD)/obj/tests/qemu/card.o
+	@mkdir -p $(@D)
+	$(call say,LINK)$(CXX) $(LDFLAGS) $^ $(LDLIBS) -o $@
+$(BUILD)/obj/tests/qemu/card.o: private override CXXFLAGS += -O2
+
+.PHONY: test-qemu
+test-qemu: $(COMMANDS) $(BUILD)/tests/conformance $(BUILD)/tests/qemu-card
+	tests/qemu/run.sh '$(BUILD)' '$(KERNEL)' '$(MODULE)' '$(TTSIM)' '$(BUSYBOX)'

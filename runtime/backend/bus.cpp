@@ -20,6 +20,7 @@ namespace {
 
 constexpr uint32_t window_count = hw::tlb::small_count + hw::tlb::large_count;
 constexpr std::chrono::seconds arc_queue_timeout{10};
+constexpr std::chrono::microseconds packet_lifetime{50};  // What a core has already sent lands within this.
 constexpr uint64_t bus_page_bytes = 4096;
 constexpr uint64_t region_span = 1ULL << 32;
 constexpr uint64_t first_bus_address = 0x7F00'0000'0000;
@@ -154,6 +155,7 @@ class BusBackend final : public Backend {
     if (std::exchange(released_, true)) return;
     // These fail only if the chip has stopped, and then it writes nothing anyway.
     if (cleanup_) static_cast<void>(fire(*cleanup_));
+    if (iatu_) static_cast<void>(poll(*this, packet_lifetime, []() -> Result<bool> { return false; }));
     for (uint32_t region = 0; region < regions_.size(); ++region) {
       if (iatu_)
         static_cast<void>(iatu_->write32(hw::pcie::iatu::region(region) + hw::pcie::iatu::control_2, 0));

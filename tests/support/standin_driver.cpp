@@ -53,6 +53,11 @@ void StandInDriver::open(int fd) {
 void StandInDriver::release(int fd) {
   if (const std::optional<NocWrite> write = users_.at(fd).cleanup) {
     poke(0, reach(write->tile, write->address), write->value);
+    // The real driver does not wait, but it is not so quick as to overtake a packet.
+    const Instant since = chip_.now();
+    while (chip_.now() - since < std::chrono::microseconds{50}) {
+      if (!chip_.idle(chip_.now() - since)) break;
+    }
   }
   for (uint32_t index = 0; index < hw::pcie::iatu::region_count; ++index) {
     if (regions_.contains(index) && regions_.at(index).fd == fd) remove_region(index);
