@@ -72,6 +72,8 @@ uint64_t StoredModel::bytes() const {
   return sum;
 }
 
+bool StoredModel::damaged() const { return std::ranges::any_of(tensors, &StoredTensor::damaged); }
+
 uint64_t store_record_bytes(const StoredModel& model) {
   uint64_t sum = sizeof(ModelFields) + padded_name_bytes(model.name.size());
   for (const StoredTensor& stored : model.tensors) {

@@ -29,6 +29,7 @@ struct StoredModel {
 
   // Of its tiles, whether or not another model shares them.
   uint64_t bytes() const;
+  bool damaged() const;
 };
 
 // One entry of the log. A removal uses only the model's name.

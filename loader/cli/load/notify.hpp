@@ -1,0 +1,11 @@
+// The one message that a systemd unit of Type=notify owes its manager.
+#pragma once
+
+#include "runtime/base/result.hpp"
+
+namespace fttt::cli {
+
+// Says that start-up is over, so that dependent units may start. Does nothing outside such a unit.
+Result<void> notify_ready();
+
+}  // namespace fttt::cli

@@ -1,0 +1,143 @@
+#include "loader/cli/load/report.hpp"
+
+#include "runtime/base/text.hpp"
+#include "runtime/cli/common/json.hpp"
+#include "runtime/device/store/placement.hpp"
+
+namespace fttt::cli {
+namespace {
+
+std::string count_of(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string shape_text(const fttw::Entry& entry) {
+  std::string text = std::to_string(entry.dims[0]);
+  for (uint32_t axis = 1; axis < entry.n_dims; ++axis) text += fmt::format(" x {}", entry.dims[axis]);
+  return text;
+}
+
+Json entry_json(const fttw::Entry& entry) {
+  return Json::object()
+      .set("name", fttw::name_of(entry))
+      .set("role", fttw::to_string(fttw::role_of(entry)))
+      .set("format", fttw::to_string(fttw::format_of(entry)))
+      .set("layout", entry.layout)
+      .set("dims", std::vector<uint64_t>(entry.dims, entry.dims + entry.n_dims))
+      .set("bytes", entry.byte_count);
+}
+
+std::vector<uint64_t> bytes_by_bank(const StoredModel& model, uint32_t banks) {
+  std::vector<uint64_t> bytes(banks);
+  for (const StoredTensor& stored : model.tensors) {
+    for (uint32_t bank = 0; bank < banks; ++bank) bytes[bank] += bytes_in_bank(stored.tensor, bank);
+  }
+  return bytes;
+}
+
+void print_free_space(const Store& store) {
+  fmt::print("{} of {} free in {}\n", format_bytes(store.free_bytes()), format_bytes(store.total_bytes()),
+             count_of(store.banks(), "bank"));
+}
+
+Json with_free_space(Json json, const Store& store) {
+  return json.set("banks", store.banks()).set("total_bytes", store.total_bytes()).set("free_bytes", store.free_bytes());
+}
+
+}  // namespace
+
+void print_artifact(const fttw::Artifact& artifact, bool json) {
+  const fttw::Header& header = artifact.header();
+  if (json) {
+    Json tensors = Json::array();
+    for (const fttw::Entry& entry : artifact.entries()) tensors.push(entry_json(entry));
+    print(Json::object()
+              .set("path", artifact.path())
+              .set("version", header.version)
+              .set("flags", header.flags)
+              .set("bytes", header.total_bytes)
+              .set("tensors", tensors));
+    return;
+  }
+  fmt::print("{}: FTTW version {}, flags {}, {}, {}\n", printable(artifact.path()), header.version, header.flags,
+             count_of(header.tensor_count, "tensor"), format_bytes(header.total_bytes));
+  const auto print_row = [](const auto&... cells) { fmt::print("{:<40} {:<12} {:<7} {:<7} {:>20} {:>10}\n", cells...); };
+  print_row("tensor", "role", "format", "layout", "K x N", "size");
+  for (const fttw::Entry& entry : artifact.entries()) {
+    print_row(printable(fttw::name_of(entry)), fttw::to_string(fttw::role_of(entry)),
+              fttw::to_string(fttw::format_of(entry)),
+              fttw::layout_of(entry) == tile::Layout::source ? "source" : "n-major", shape_text(entry),
+              format_bytes(entry.byte_count));
+  }
+}
+
+void print_staging(const Store& store, const std::string& device, const StagingSummary& summary, bool json) {
+  const stage::Loaded& loaded = summary.loaded;
+  const StoredModel& model = *loaded.model;
+  const std::vector<uint64_t> bank_bytes = bytes_by_bank(model, store.banks());
+  if (json) {
+    print(with_free_space(Json::object()
+                              .set("device", device)
+                              .set("name", model.name)
+                              .set("tensors", model.tensors.size())
+                              .set("bytes", model.bytes())
+                              .set("uploaded_tensors", loaded.uploaded_tensors)
+                              .set("uploaded_bytes", loaded.uploaded_bytes)
+                              .set("seconds", summary.seconds)
+                              .set("io_uring", loaded.used_io_uring)
+                              .set("verified", summary.verified)
+                              .set("bank_bytes", bank_bytes),
+                          store));
+    return;
+  }
+  fmt::print("Staged {} on {}: {}, {}{}\n", quote(model.name), printable(device),
+             count_of(model.tensors.size(), "tensor"), format_bytes(model.bytes()),
+             summary.verified ? ", every byte verified" : "");
+  if (loaded.uploaded_tensors == 0) {
+    fmt::print("Uploaded nothing: the card already had every tensor\n");
+  } else {
+    fmt::print("Uploaded {}, {}, in {} ({}/s)\n", count_of(loaded.uploaded_tensors, "tensor"),
+               format_bytes(loaded.uploaded_bytes), format_seconds(summary.seconds),
+               format_bytes(static_cast<uint64_t>(loaded.uploaded_bytes / summary.seconds)));
+  }
+  for (uint32_t bank = 0; bank < bank_bytes.size(); ++bank) {
+    fmt::print("  bank {} {:>10}\n", bank, format_bytes(bank_bytes[bank]));
+  }
+  print_free_space(store);
+}
+
+void print_status(const Store& store, const std::string& device, bool json) {
+  const std::vector<Store::ModelPointer> models = store.models();
+  const Result<void> health = store.health();
+  if (json) {
+    Json list = Json::array();
+    for (const Store::ModelPointer& model : models) {
+      list.push(Json::object()
+                    .set("name", model->name)
+                    .set("tensors", model->tensors.size())
+                    .set("bytes", model->bytes())
+                    .set("damaged", model->damaged()));
+    }
+    const Json lost = health ? Json{} : Json{health.error().message};
+    print(with_free_space(Json::object().set("device", device).set("models", list).set("lost", lost), store));
+    return;
+  }
+  fmt::print("{}: {} staged\n", printable(device), count_of(models.size(), "model"));
+  if (!health) fmt::print("  {}; if a model was staged, stage it again\n", health.error().message);
+  for (const Store::ModelPointer& model : models) {
+    fmt::print("  {:<32} {:>12} {:>10}{}\n", printable(model->name), count_of(model->tensors.size(), "tensor"),
+               format_bytes(model->bytes()), model->damaged() ? "  damaged: stage it again" : "");
+  }
+  print_free_space(store);
+}
+
+void print_models_done(const Store& store, const std::string& done, const std::vector<std::string>& names, bool json) {
+  if (json) {
+    print(with_free_space(Json::object().set(done, names), store));
+    return;
+  }
+  fmt::print("{} {}; ", names.size() == 1 ? quote(names.front()) : count_of(names.size(), "model"), done);
+  print_free_space(store);
+}
+
+}  // namespace fttt::cli
