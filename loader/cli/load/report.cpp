@@ -41,7 +41,9 @@ void print_free_space(const Store& store) {
 }
 
 Json with_free_space(Json json, const Store& store) {
-  return json.set("banks", store.banks()).set("total_bytes", store.total_bytes()).set("free_bytes", store.free_bytes());
+  return json.set("banks", store.banks())
+      .set("total_bytes", store.total_bytes())
+      .set("free_bytes", store.free_bytes());
 }
 
 }  // namespace
@@ -59,9 +61,11 @@ void print_artifact(const fttw::Artifact& artifact, bool json) {
               .set("tensors", tensors));
     return;
   }
-  fmt::print("{}: FTTW version {}, flags {}, {}, {}\n", printable(artifact.path()), header.version, header.flags,
-             count_of(header.tensor_count, "tensor"), format_bytes(header.total_bytes));
-  const auto print_row = [](const auto&... cells) { fmt::print("{:<40} {:<12} {:<7} {:<7} {:>20} {:>10}\n", cells...); };
+  fmt::print("{}: FTTW version {}, flags {}, {}, {}\n", printable(artifact.path()), header.version,
+             header.flags, count_of(header.tensor_count, "tensor"), format_bytes(header.total_bytes));
+  const auto print_row = [](const auto&... cells) {
+    fmt::print("{:<40} {:<12} {:<7} {:<7} {:>20} {:>10}\n", cells...);
+  };
   print_row("tensor", "role", "format", "layout", "K x N", "size");
   for (const fttw::Entry& entry : artifact.entries()) {
     print_row(printable(fttw::name_of(entry)), fttw::to_string(fttw::role_of(entry)),
@@ -118,20 +122,23 @@ void print_status(const Store& store, const std::string& device, bool json) {
                     .set("bytes", model->bytes())
                     .set("damaged", model->damaged()));
     }
-    const Json lost = health ? Json{} : Json{health.error().message};
-    print(with_free_space(Json::object().set("device", device).set("models", list).set("lost", lost), store));
+    const Json damage = health ? Json{} : Json{health.error().message};
+    print(with_free_space(Json::object().set("device", device).set("models", list).set("damage", damage),
+                          store));
     return;
   }
   fmt::print("{}: {} staged\n", printable(device), count_of(models.size(), "model"));
-  if (!health) fmt::print("  {}; if a model was staged, stage it again\n", health.error().message);
+  if (!health) fmt::print("  {}; its models are lost: stage them again\n", health.error().message);
   for (const Store::ModelPointer& model : models) {
-    fmt::print("  {:<32} {:>12} {:>10}{}\n", printable(model->name), count_of(model->tensors.size(), "tensor"),
-               format_bytes(model->bytes()), model->damaged() ? "  damaged: stage it again" : "");
+    fmt::print("  {:<32} {:>12} {:>10}{}\n", printable(model->name),
+               count_of(model->tensors.size(), "tensor"), format_bytes(model->bytes()),
+               model->damaged() ? "  damaged: stage it again" : "");
   }
   print_free_space(store);
 }
 
-void print_models_done(const Store& store, const std::string& done, const std::vector<std::string>& names, bool json) {
+void print_models_done(const Store& store, const std::string& done, const std::vector<std::string>& names,
+                       bool json) {
   if (json) {
     print(with_free_space(Json::object().set(done, names), store));
     return;

@@ -88,12 +88,14 @@ Result<void> Journal::check_banks() {
 Result<std::vector<std::byte>> Journal::load() {
   JournalRoot root;
   FT_TRY(dram_.read(journal_bank, root_address, std::as_writable_bytes(std::span{&root, 1})));
-  const bool blank = std::ranges::count(bytes_of_value(root), std::byte{0}) == sizeof root;
-  if (blank || root.selector == selects_nothing) return std::vector<std::byte>{};
-
   const JournalIdentity& identity = root.identity;
+  // A card that has powered down cannot be told from one that was never used: both hold noise.
+  const bool any_trace =
+      identity.magic == journal_magic || std::ranges::count(selects_slot, root.selector) > 0;
+  if (!any_trace || root.selector == selects_nothing) return std::vector<std::byte>{};
+
   if (identity.magic != journal_magic || identity.checksum != checksum_of(identity)) {
-    return fail(Errc::stale, "card DRAM holds no directory, as after a power-down or a reset");
+    return fail(Errc::stale, "the root of the directory in card DRAM is damaged");
   }
   if (identity.version != journal_version) {
     return fail(Errc::unsupported,

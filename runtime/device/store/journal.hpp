@@ -16,7 +16,7 @@ class Journal {
 
   explicit Journal(Dram& dram) : dram_{dram} {}
 
-  // The committed log, which is empty on a blank card. Errc::stale names what is damaged;
+  // The committed log, which is empty if there is no trace of one. Errc::stale names what is damaged;
   // Errc::unsupported means a later version of the format.
   Result<std::vector<std::byte>> load();
 

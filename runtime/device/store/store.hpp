@@ -41,7 +41,7 @@ class Store {
   // Returns once every upload has reached DRAM.
   Result<void> flush();
 
-  // Errc::stale, with the cause, if a directory was lost or damaged and none has been written since.
+  // Errc::stale, with the cause, if a directory was found damaged and none has been written since.
   Result<void> health() const;
   // In order of name. Their tensors keep their DRAM for as long as a copy lives, even if removed.
   std::vector<ModelPointer> models() const;

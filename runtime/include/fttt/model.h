@@ -55,8 +55,8 @@ FT_TT_API int ft_tt_model_load(ft_tt_device* device, const char* path, const ft_
                                ft_tt_model** out);
 
 /** Opens a staged model. It reads no file and none of the weights.
- *  @return FT_TT_OK; FT_TT_ENOTFOUND; FT_TT_ESTALE if the card has powered down, or the directory or the
- *          model is damaged. Loading it again cures both. */
+ *  @return FT_TT_OK; FT_TT_ENOTFOUND if it was never staged, or a power-down left no trace of it;
+ *          FT_TT_ESTALE if the directory, a bank or the model is damaged. Loading it cures both. */
 FT_TT_API int ft_tt_model_attach(ft_tt_device* device, const char* name, ft_tt_model** out);
 
 /** A staged model stays on the card. */
