@@ -1,0 +1,224 @@
+// Stages models in card DRAM, keeps the card awake, and lists, checks and removes what is there.
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+
+#include "loader/cli/load/notify.hpp"
+#include "loader/cli/load/report.hpp"
+#include "loader/stage/attach.hpp"
+#include "runtime/base/log.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/cli/common/command.hpp"
+#include "runtime/cli/common/interrupt.hpp"
+#include "runtime/cli/common/progress.hpp"
+#include "runtime/device/device.hpp"
+
+namespace fttt::cli {
+namespace {
+
+constexpr int status_attempts = 3;
+
+struct Settings {
+  std::string artifact, device, unload;
+  stage::LoadOptions load;
+  bool list = false, status = false, verify = false, hold = false, json = false;
+};
+
+// One bar for each phase in turn. Ctrl-C ends the job at its next report.
+stage::ProgressCallback progress_bar() {
+  struct Bar {
+    std::optional<stage::Phase> phase;
+    std::optional<Progress> progress;
+  };
+  return [bar = std::make_shared<Bar>()](stage::Phase phase, uint64_t done, uint64_t total) {
+    constexpr std::array labels{"Comparing", "Uploading", "Verifying"};
+    if (bar->phase != phase) bar->progress.emplace(labels.at(static_cast<size_t>(phase)));
+    bar->phase = phase;
+    if (bar->progress) bar->progress->update(done, total);
+    return check_interrupt();
+  };
+}
+
+Result<void> verify_model(Device& device, const StoredModel& model) {
+  return stage::verify(device.store(), model, std::bind_front(&Device::read_dram, &device), progress_bar());
+}
+
+// The model of that name, or else all that match it as a shell pattern.
+Result<std::vector<Store::ModelPointer>> models_matching(const Store& store, const std::string& pattern) {
+  const auto exact = store.find(pattern);
+  if (exact) return std::vector{*exact};
+  std::vector<Store::ModelPointer> models = store.models();
+  std::erase_if(models,
+                [&](const auto& model) { return fnmatch(pattern.c_str(), model->name.c_str(), 0) != 0; });
+  if (models.empty()) return Failure{exact.error()};
+  return models;
+}
+
+Result<void> list(const Settings& settings) {
+  print_artifact(FT_TRY(fttw::Artifact::open(settings.artifact)), settings.json);
+  return {};
+}
+
+// As an observer, so that it works while the card is in use. The owner may then be committing, which can look
+// like damage once but not repeatedly.
+Result<void> status(const Settings& settings) {
+  const auto card = FT_TRY(Card::open(settings.device, Access::observer));
+  auto store = FT_TRY(Store::open(*card));
+  for (int attempt = 1; attempt < status_attempts && !store->health(); ++attempt)
+    store = FT_TRY(Store::open(*card));
+  print_status(*store, settings.device, settings.json);
+  return {};
+}
+
+Result<void> unload(const Settings& settings) {
+  const auto device = FT_TRY(Device::open(settings.device));
+  std::vector<std::string> names;
+  for (const auto& model : FT_TRY(models_matching(device->store(), settings.unload)))
+    names.push_back(model->name);
+  for (const std::string& name : names) FT_TRY(device->store().remove(name));
+  print_models_done(device->store(), "unloaded", names, settings.json);
+  return {};
+}
+
+Result<void> verify_staged(Device& device, const std::string& pattern, bool json) {
+  std::vector<std::string> names;
+  std::optional<Error> damage;
+  for (const auto& model : FT_TRY(models_matching(device.store(), pattern))) {
+    const Result<void> verified = verify_model(device, *model);
+    names.push_back(model->name);
+    if (verified) continue;
+    if (verified.error().code != Errc::stale) return verified;
+    if (damage) warn(damage->message);
+    damage = verified.error();
+  }
+  if (damage) return Failure{*damage};
+  print_models_done(device.store(), "verified", names, json);
+  return {};
+}
+
+Result<void> stage_artifact(Device& device, const Settings& settings) {
+  stage::LoadOptions options = settings.load;
+  options.reading.numa_node = device.card().link().numa_node;
+  options.progress = progress_bar();
+  const auto start = std::chrono::steady_clock::now();
+  StagingSummary summary{.loaded = FT_TRY(stage::load_artifact(device.store(), settings.artifact, options))};
+  summary.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (settings.verify) FT_TRY(verify_model(device, *summary.loaded.model));
+  summary.verified = settings.verify;
+  print_staging(device.store(), settings.device, summary, settings.json);
+  std::fflush(stdout);
+
+  const bool simulated = settings.device.starts_with("fake") || settings.device.starts_with("ttsim");
+  if (simulated && settings.device.find("state=") == std::string::npos) {
+    warn("this simulated card ends with the process, even under --hold; fake:state=FILE keeps its models");
+  } else if (!settings.hold) {
+    warn("a card loses its DRAM once nothing has it open: use --hold, or keep `ft-load --hold` running");
+  }
+  return {};
+}
+
+// Owns the card for the work, and gives back an observer if it is to be held. That is opened first, so the
+// card is never without a descriptor.
+Result<std::unique_ptr<Card>> work_as_owner(const Settings& settings) {
+  const bool names_a_model =
+      settings.verify && !settings.load.name && settings.artifact.find('/') == std::string::npos &&
+      !settings.artifact.ends_with(".fttw") && access(settings.artifact.c_str(), F_OK) != 0;
+  const bool staging = !settings.artifact.empty() && !names_a_model;
+  if (staging)
+    FT_TRY(fttw::Artifact::open(settings.artifact));  // A bad file is reported with or without a card.
+
+  const auto device = FT_TRY(Device::open(settings.device));
+  if (staging) {
+    FT_TRY(stage_artifact(*device, settings));
+  } else {
+    const std::string pattern =
+        settings.artifact.empty() ? settings.load.name.value_or("*") : settings.artifact;
+    FT_TRY(verify_staged(*device, pattern, settings.json));
+  }
+  if (!settings.hold) return nullptr;
+  return Card::open(device->card().slot(), Access::observer);
+}
+
+Result<void> hold(const Settings& settings) {
+  std::fflush(stdout);
+  fmt::print(stderr, "Holding {} awake until interrupted; others may use it.\n", printable(settings.device));
+  FT_TRY(notify_ready());
+  wait_for_interrupt();
+  return {};
+}
+
+Result<void> run(const Settings& settings, bool unloading) {
+  if (settings.list) return list(settings);
+  if (settings.status) return status(settings);
+  if (unloading) return unload(settings);
+
+  const InterruptScope interrupts;
+  if (!settings.artifact.empty() || settings.verify) {
+    const auto observer = FT_TRY(work_as_owner(settings));
+    return observer ? hold(settings) : Result<void>{};
+  }
+  if (!settings.hold || settings.load.name) {
+    return fail(wrong_usage, "give an ARTIFACT to stage, or one of --status, --unload, --verify and --hold");
+  }
+  const auto observer = FT_TRY(Card::open(settings.device, Access::observer));
+  if (settings.json) print_status(*FT_TRY(Store::open(*observer)), settings.device, true);
+  return hold(settings);
+}
+
+}  // namespace
+}  // namespace fttt::cli
+
+int main(int argc, char** argv) {
+  using namespace fttt;
+  cli::Settings settings;
+  cli::Command command{
+      "ft-load",
+      "Stage a model's weights in card DRAM.\n\n"
+      "Any process can then use the model by name, without the file. Only tensors that the card\n"
+      "lacks are uploaded, and an interrupted load changes nothing. The card keeps its DRAM only\n"
+      "while some process has it open, which is what --hold is for."};
+  command.example("ft-load llama.fttw --hold", "Stage it as 'llama' and keep the card awake.");
+  command.example("ft-load llama.fttw --device fake:state=card.dram --verify", "Try it without a card.");
+  command.example("ft-load --list llama.fttw", "Check the file and list its tensors.");
+  command.example("ft-load --unload 'ggml/*'", "Remove the weights that llama.cpp staged.");
+
+  const auto artifact =
+      command.positional("ARTIFACT", settings.artifact, "An FTTW file, as ft-convert writes");
+  const std::array staging_options{
+      command.parsed("--name", "NAME", "The model's name; by default the file's stem",
+                     [&](const std::string& name) -> Result<void> {
+                       settings.load.name = name;
+                       return {};
+                     }),
+      command.flag(
+          "--verify", settings.verify,
+          "Read back and check every byte. With no file: of the staged model that is named, or of all"),
+      command.flag("--hold", settings.hold,
+                   "Stay running to keep the card awake, blocking nobody; needs no ARTIFACT"),
+      command.flag("--skip-embeddings", settings.load.skip_embeddings, "Leave out the token embeddings")
+          .needs(artifact),
+      command
+          .flag("--broadcast-norms", settings.load.broadcast_norms,
+                "Stage norm vectors as tiles of 32 equal bf16 rows")
+          .needs(artifact),
+      command.flag("--plain-reads", settings.load.reading.plain_reads, "Read the file without io_uring")
+          .needs(artifact)};
+  const auto list =
+      command.flag("--list", settings.list, "Validate and list ARTIFACT; needs no device").needs(artifact);
+  const auto status =
+      command.flag("--status", settings.status, "Show the staged models and free space").excludes(artifact);
+  const auto unload = command
+                          .option("--unload", "NAME", settings.unload,
+                                  "Remove a staged model, or all that match a shell pattern")
+                          .excludes(artifact)
+                          .excludes(status);
+  for (const cli::Option& option : staging_options) option.excludes(list).excludes(status).excludes(unload);
+  command.device(settings.device);
+
+  return command.run(argc, argv, [&] {
+    settings.json = command.json();
+    return cli::run(settings, unload.given());
+  });
+}
