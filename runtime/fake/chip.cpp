@@ -62,17 +62,6 @@ Result<std::unique_ptr<Chip>> Chip::create(const Options& options) {
 Chip::Chip(std::unique_ptr<Parts> parts) : parts_{std::move(parts)} {}
 Chip::~Chip() = default;
 
-Result<void> Chip::claim() {
-  const std::lock_guard lock{parts_->mutex};
-  const StateFile* file = parts_->noc.endpoints().dram().file();
-  return file != nullptr ? file->lock() : Result<void>{};
-}
-
-void Chip::release() {
-  const std::lock_guard lock{parts_->mutex};
-  if (const StateFile* file = parts_->noc.endpoints().dram().file()) file->unlock();
-}
-
 uint32_t Chip::read_config(uint32_t offset) const {
   const std::lock_guard lock{parts_->mutex};
   return parts_->host_memory().link_up() ? Bars::read_config(offset) : hw::pcie::dead_read;

@@ -34,11 +34,6 @@ class Chip {
   Chip(const Chip&) = delete;
   Chip& operator=(const Chip&) = delete;
 
-  // The owner's lock on the state file, which shuts out the owners of other chips with Errc::busy. A chip
-  // that is only looked at needs none. Without a state file these do nothing.
-  Result<void> claim();
-  void release();
-
   uint32_t read_config(uint32_t offset) const;
   // `bar` is 0, 2 or 4. An access of any length is one call, but stays inside one window.
   Result<void> read_bar(uint32_t bar, uint64_t offset, std::span<std::byte> out);

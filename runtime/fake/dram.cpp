@@ -38,9 +38,8 @@ Result<Dram> Dram::open(const Options& options) {
   if (options.state_path.empty()) return Dram{std::nullopt, options.seed};
   StateFile file = FT_TRY(StateFile::open(options.state_path, options.seed));
   if (options.powered_down) {
-    FT_TRY(file.lock());
+    FT_TRY(file.check_unowned());
     FT_TRY(file.erase());
-    file.unlock();
   }
   const uint64_t garbage_seed = file.garbage_seed();
   return Dram{std::move(file), garbage_seed};

@@ -23,8 +23,6 @@ class Dram {
   Result<void> write(uint32_t bank, uint64_t address, std::span<const std::byte> data);
   Result<void> lose_contents();
 
-  const StateFile* file() const { return file_ ? &*file_ : nullptr; }
-
  private:
   Dram(std::optional<StateFile> file, uint64_t garbage_seed);
   void mask(uint64_t offset, const std::byte* from, std::span<std::byte> to) const;

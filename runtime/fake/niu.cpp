@@ -241,7 +241,11 @@ void Niu::send(uint32_t number, Hart& sender) {
   in_flight_.push_back(&packet);
   initiators_[number].busy = 1;
   initiators_[number].unconfirmed = &packet;
-  noc_.send(packet);
+  if (in_flight_.size() > timing::most_requests_in_flight) {
+    ++held_back_;
+  } else {
+    noc_.send(packet);
+  }
 }
 
 void Niu::note_departure(const Packet& packet) {
@@ -262,6 +266,7 @@ void Niu::retire(const Packet& packet) {
   Initiator& initiator = initiators_[packet.initiator];
   if (initiator.unconfirmed == &packet) initiator.unconfirmed = nullptr;
   in_flight_.erase(std::find(in_flight_.begin(), in_flight_.end(), &packet));
+  if (held_back_ != 0) noc_.send(*in_flight_[in_flight_.size() - held_back_--]);
 }
 
 }  // namespace fttt::fake

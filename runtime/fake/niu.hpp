@@ -58,6 +58,7 @@ class Niu {
   std::array<Initiator, hw::niu::initiator_count> initiators_;
   std::array<Outlet, Request::static_channels + 1> outlets_;
   std::vector<Packet*> in_flight_;
+  size_t held_back_ = 0;  // The last so many of those wait for room in the NoC.
 };
 
 }  // namespace fttt::fake

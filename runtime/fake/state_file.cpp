@@ -21,7 +21,7 @@ constexpr uint64_t state_data_offset = 2 << 20;  // Keeps the page cache's large
 struct StateHeader {
   std::array<char, 8> magic = state_magic;
   uint32_t version = state_version;
-  uint32_t holder_pid = 0;  // Only for the message that others get; the lock is flock(2).
+  uint32_t reserved = 0;
   uint64_t garbage_seed = 0;
 };
 
@@ -48,22 +48,17 @@ Result<uint64_t> size_of_regular_file(int fd, const std::string& path) {
   return status.st_size;
 }
 
-Result<void> take_lock(int fd, const std::string& path) {
-  if (flock(fd, LOCK_EX | LOCK_NB) == 0) return {};
-  if (errno != EWOULDBLOCK) return file_failure("lock", path, errno);
-  const auto header = read_header(fd, path);
-  return fail(Errc::busy,
-              "the fake chip in {} is busy: {} owns it; wait for it to finish, or use another file",
-              quote(path), header ? fmt::format("process {}", header->holder_pid) : "another process");
-}
-
 }  // namespace
 
 Result<StateFile> StateFile::open(const std::string& path, uint64_t garbage_seed) {
   Descriptor file = FT_TRY(Descriptor::open(path, O_RDWR | O_CREAT | O_NONBLOCK | O_NOCTTY));
+  // Of several processes that create the file at once, the first to get this lock writes the header.
   if (FT_TRY(size_of_regular_file(file.get(), path)) == 0) {
-    FT_TRY(take_lock(file.get(), path));
-    const StateHeader header{.holder_pid = static_cast<uint32_t>(getpid()), .garbage_seed = garbage_seed};
+    if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
+      if (errno != EWOULDBLOCK) return file_failure("lock", path, errno);
+      return fail(Errc::busy, "another process is creating {}; try again", quote(path));
+    }
+    const StateHeader header{.garbage_seed = garbage_seed};
     if (FT_TRY(size_of_regular_file(file.get(), path)) == 0) {
       FT_TRY(write_exactly(file.get(), 0, std::as_bytes(std::span{&header, 1}), path));
     }
@@ -73,14 +68,14 @@ Result<StateFile> StateFile::open(const std::string& path, uint64_t garbage_seed
   return StateFile{std::move(file), path, header.garbage_seed};
 }
 
-Result<void> StateFile::lock() const {
-  FT_TRY(take_lock(file_.get(), path_));
-  const auto pid = static_cast<uint32_t>(getpid());
-  return write_exactly(file_.get(), offsetof(StateHeader, holder_pid), std::as_bytes(std::span{&pid, 1}),
-                       path_);
+Result<void> StateFile::check_unowned() const {
+  struct flock whole_file {};
+  whole_file.l_type = F_WRLCK;
+  if (fcntl(file_.get(), F_OFD_GETLK, &whole_file) != 0) return file_failure("examine", path_, errno);
+  if (whole_file.l_type == F_UNLCK) return {};
+  return fail(Errc::busy, "cannot power down the fake chip in {} while it has an owner; close that first",
+              quote(path_));
 }
-
-void StateFile::unlock() const { flock(file_.get(), LOCK_UN); }
 
 Result<void> StateFile::read(uint64_t offset, std::span<std::byte> out) const {
   while (!out.empty()) {

@@ -17,9 +17,8 @@ class StateFile {
 
   uint64_t garbage_seed() const { return garbage_seed_; }  // The one that the file was created with.
 
-  // The lock also ends with this object or its process.
-  Result<void> lock() const;
-  void unlock() const;
+  // The bus back end marks a chip's owner with byte-range locks on this file.
+  Result<void> check_unowned() const;
 
   // Offsets count from the end of the header. What was never written reads as zeros.
   Result<void> read(uint64_t offset, std::span<std::byte> out) const;

@@ -35,11 +35,13 @@ inline constexpr uint32_t flit_bytes = 64;       // [NoC] A packet has one more 
 inline constexpr double flit_cycles = 1.03;      // [fit] 61.9 bytes a cycle in the longest packet.
 inline constexpr uint32_t hop = 9;               // [NoC]
 inline constexpr uint32_t enter_and_leave = 10;  // [NoC] From NIU to router and from router to NIU.
-inline constexpr uint32_t niu_issue = 20;        // [fit] From the hart's store to the request's first flit.
+inline constexpr uint32_t niu_issue = 14;        // [fit] From the hart's store to the request's first flit.
 inline constexpr uint32_t l1_read = 26;          // [fit] From a request's arrival to its answer's first flit.
 inline constexpr uint32_t l1_write = 18;         // [fit] From the last flit's arrival to the acknowledgement.
 inline constexpr double reserve_approach_hop = 15.5;  // [fit] Reserving a multicast's path to its rectangle,
 inline constexpr double reserve_inner_hop = 18;       // [fit] and on to the far corner: there and back.
+inline constexpr uint32_t most_requests_in_flight =
+    128;  // [guess] Of one NIU; further ones keep their initiator.
 
 inline constexpr double dram_bytes_per_cycle = 47;  // [fit] A bank's peak is 47.4: 64 GB/s.
 inline constexpr double dram_request = 3;           // [fit] Of the bank's time, for each request.
