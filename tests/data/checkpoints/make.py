@@ -28,11 +28,11 @@ COMMON = {
     "vocab_size": 20,
     "tie_word_embeddings": False,
 }
-EXPERTS = {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 32}
+EXPERTS = {"hidden_size": 32, "num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 32}
 FAMILIES: dict[str, dict[str, Any]] = {
     "llama": {"attention_bias": True, "mlp_bias": True, "tie_word_embeddings": True},
     "mistral": {"head_dim": 24},
-    "mixtral": {"num_local_experts": 2, "num_experts_per_tok": 1},
+    "mixtral": {"hidden_size": 32, "num_local_experts": 2, "num_experts_per_tok": 1},
     "qwen2": {},
     "qwen2_moe": {**EXPERTS, "shared_expert_intermediate_size": 8},
     "qwen3": {"head_dim": 12, "tie_word_embeddings": True},
@@ -50,7 +50,7 @@ def write_families() -> None:
         model = transformers.AutoModelForCausalLM.from_config(config).to(torch.bfloat16)
         for parameter in model.parameters():
             torch.nn.init.normal_(parameter)
-        model.save_pretrained(HERE / family, max_shard_size="4KB" if family == "mixtral" else "1GB")
+        model.save_pretrained(HERE / family, max_shard_size="9KB" if family == "mixtral" else "1GB")
         (HERE / family / "generation_config.json").unlink()
 
         writer = converter.ModelBase.from_model_architecture(type(model).__name__)
