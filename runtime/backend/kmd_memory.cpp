@@ -6,8 +6,8 @@ namespace fttt::kmd {
 namespace {
 
 // Without an IOMMU a buffer is physically contiguous, and asking for more makes the kernel log a warning.
-constexpr size_t largest_contiguous_buffer = 4 << 20;
-constexpr size_t largest_buffer = 256 << 20;
+constexpr size_t largest_buffer = 4 << 20;
+constexpr size_t largest_pin = 256 << 20;
 constexpr size_t huge_page_bytes = 2 << 20;
 
 // The card drives only 58 address bits, and hangs on an address beyond them.
@@ -20,8 +20,8 @@ Result<void> require_reachable(uint64_t bus_address, uint64_t noc_address, uint6
               noc_address);
 }
 
-Result<LentMemory> allocate_buffer(const Driver& driver, size_t bytes, uint8_t index, bool has_iommu) {
-  if (bytes > (has_iommu ? largest_buffer : largest_contiguous_buffer)) {
+Result<LentMemory> allocate_buffer(const Driver& driver, size_t bytes, uint8_t index) {
+  if (bytes > largest_buffer) {
     return fail(Errc::unavailable, "that is too much for a DMA buffer");
   }
   const auto buffer =
@@ -50,9 +50,9 @@ Result<LentMemory> pin_pages(const Driver& driver, size_t bytes) {
 }  // namespace
 
 Result<LentMemory> lend_memory(const Driver& driver, size_t bytes, uint8_t index, bool has_iommu) {
-  if (bytes > largest_buffer) return fail(Errc::unavailable, "{} bytes are too many to pin", bytes);
+  if (bytes > largest_pin) return fail(Errc::unavailable, "{} bytes are too many to pin", bytes);
   bytes = round_up(bytes, driver.system.page_bytes());
-  auto buffer = allocate_buffer(driver, bytes, index, has_iommu);
+  auto buffer = allocate_buffer(driver, bytes, index);
   if (buffer || buffer.error().code == Errc::no_device) return buffer;
   auto pinned = pin_pages(driver, bytes);
   if (pinned || pinned.error().code == Errc::no_device) return pinned;

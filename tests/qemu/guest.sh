@@ -2,6 +2,8 @@
 # shellcheck shell=dash
 # The guest's first process. $IOMMU and $TENSOR come from the kernel's command line.
 set -eu
+# shellcheck disable=SC3040 # BusyBox has it.
+set -o pipefail
 /bin/busybox --install -s /bin
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
@@ -25,19 +27,25 @@ refused() {
 
 multiply() {
   rm -f /tmp/y.npy
-  ft-matmul "$1" "$TENSOR" -x /x.npy -o /tmp/y.npy --group 2x4
+  ft-matmul model "$TENSOR" -x /x.npy -o /tmp/y.npy --group 2x4 2>&1 | tee /tmp/message
+  case $FTTT_DEVICE in card:*) if grep -q "no host memory" /tmp/message; then return 1; fi ;; esac
   cmp /tmp/y.npy /expected.npy
+}
+
+busy_cores() {
+  ft-info | sed -n 's/.* \([0-9]*\) busy$/\1/p'
 }
 
 check_commands() {
   step "$FTTT_DEVICE: conformance"
-  FTTT_TEST_DEVICE=$FTTT_DEVICE conformance --no-intro
+  FTTT_TEST_DEVICE=$FTTT_DEVICE conformance --no-intro --no-colors
   step "$FTTT_DEVICE: ft-load --verify"
   ft-load /model.fttw --verify
   step "$FTTT_DEVICE: a 2x4 ft-matmul gives the fake's bits"
-  multiply model
+  multiply
   step "$FTTT_DEVICE: ft-info"
-  ft-info
+  ft-info | grep -v "^  bank"
+  [ "$(busy_cores)" = 9 ]
 }
 
 check_kill() {
@@ -48,7 +56,9 @@ check_kill() {
   refused "busy.* $victim" ft-matmul model "$TENSOR" -x /x.npy -o /tmp/y.npy
   kill -9 "$victim"
   wait "$victim" || [ $? = 137 ]
-  multiply model
+  # The driver's cleanup write has stopped the gateway, and nothing else.
+  case $FTTT_DEVICE in card:*) [ "$(busy_cores)" = 8 ] ;; esac
+  multiply
 }
 
 if [ "$IOMMU" = on ]; then
@@ -70,7 +80,7 @@ refused "tenstorrent is bound" ft-info
 export FTTT_DEVICE=card:0
 check_commands
 FTTT_DEVICE='' ft-info --json | grep -q "\"iommu\": *\"$IOMMU\""
-for seconds in 3 4 5; do check_kill "$seconds"; done
+for delay in 4 5 6; do check_kill "$delay"; done
 rmmod tenstorrent
 
 if dmesg | grep -qE 'WARNING:|BUG:|DMAR: \[|x86/PAT: .*req'; then exit 1; fi

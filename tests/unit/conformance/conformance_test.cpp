@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <set>
 #include <thread>
 
@@ -161,42 +162,47 @@ TEST_CASE("an upload costs one aim and one read-back for each window that it cro
   });
 }
 
+void check_round_trip(Card& card, const HostMemory& host) {
+  constexpr uint32_t doorbell = 0x9000, buffer = 0xA000, bytes = 1024;
+  const NocCoord core = spare_core(card);
+  const NocCoord pcie = card.topology().pcie;
+  const size_t last = host.bytes.size() - bytes;
+  TinyProgram program;
+  program.wait_until_set(doorbell);
+  program.transfer(hw::niu::ctrl::read, {pcie, host.noc_address}, {core, buffer}, bytes);
+  program.transfer(hw::niu::ctrl::write, {core, buffer}, {pcie, host.noc_address + last}, bytes);
+  program.transfer(hw::niu::ctrl::write, {core, doorbell}, {pcie, host.noc_address + bytes}, 4);
+  must(card.write32(core, doorbell, 0));
+  must(card.aim_doorbell(core, doorbell));
+  program.start(card, core);
+
+  const std::vector<std::byte> data = noise(bytes, getpid());
+  std::copy(data.begin(), data.end(), host.bytes.begin());
+  const CardCounters before = card.counters();
+  must(card.ring_doorbell(77));
+  const std::atomic_ref echo{*reinterpret_cast<uint32_t*>(&host.bytes[bytes])};
+  wait_for(card, [&] { return echo.load() == 77; });
+  CHECK(std::equal(data.begin(), data.end(), &host.bytes[last]));
+  CHECK(card.counters().bar_bytes_read == before.bar_bytes_read);
+  CHECK(card.counters().aims == before.aims);
+  park(card, core);
+}
+
 TEST_CASE("a doorbell sends a core to fetch from host memory and write back to it") {
   on_each_card([](auto& card) {
-    constexpr uint32_t doorbell = 0x9000, buffer = 0xA000, bytes = 1024;
     const CaughtWarnings warnings;
-    const std::optional<HostMemory> host = must(card->host_memory(3 << 19));
-    CHECK(warnings.lines.size() == (host ? 0 : 1));
-    if (!host) {
-      CHECK_FALSE(must(card->host_memory(4096)));
-      CHECK(warnings.lines.size() == 1);
-      return;
+    bool lacked = false;
+    // tt-kmd gives the first as a buffer of its own, and pins the second if there is an IOMMU.
+    for (const size_t bytes : {3 << 19, 5 << 20}) {
+      const std::optional<HostMemory> host = must(card->host_memory(bytes));
+      if (card->link().iommu == "on" && card->link().driver != "none") REQUIRE(host);
+      lacked = lacked || !host;
+      if (!host) continue;
+      REQUIRE(host->bytes.size() == bytes);
+      CHECK(std::memcmp(host->bytes.data(), std::vector<std::byte>(bytes).data(), bytes) == 0);
+      check_round_trip(*card, *host);
     }
-    REQUIRE(host->bytes.size() == 3 << 19);
-    CHECK(std::count(host->bytes.begin(), host->bytes.end(), std::byte{0}) == 3 << 19);
-
-    const NocCoord core = spare_core(*card);
-    const NocCoord pcie = card->topology().pcie;
-    const size_t last = host->bytes.size() - bytes;
-    TinyProgram program;
-    program.wait_until_set(doorbell);
-    program.transfer(hw::niu::ctrl::read, {pcie, host->noc_address}, {core, buffer}, bytes);
-    program.transfer(hw::niu::ctrl::write, {core, buffer}, {pcie, host->noc_address + last}, bytes);
-    program.transfer(hw::niu::ctrl::write, {core, doorbell}, {pcie, host->noc_address + bytes}, 4);
-    must(card->write32(core, doorbell, 0));
-    must(card->aim_doorbell(core, doorbell));
-    program.start(*card, core);
-
-    const std::vector<std::byte> data = noise(bytes, getpid());
-    std::copy(data.begin(), data.end(), host->bytes.begin());
-    const CardCounters before = card->counters();
-    must(card->ring_doorbell(77));
-    const std::atomic_ref echo{*reinterpret_cast<uint32_t*>(&host->bytes[bytes])};
-    wait_for(*card, [&] { return echo.load() == 77; });
-    CHECK(std::equal(data.begin(), data.end(), &host->bytes[last]));
-    CHECK(card->counters().bar_bytes_read == before.bar_bytes_read);
-    CHECK(card->counters().aims == before.aims);
-    park(*card, core);
+    CHECK(warnings.lines.size() == (lacked ? 1 : 0));
   });
 }
 
