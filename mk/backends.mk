@@ -6,7 +6,7 @@
 #   make test-standin             the kmd back end over a stand-in driver
 
 DEVICE_SUITES += conformance
-THREAD_SUITES += conformance
+THREAD_SUITES += conformance boards
 
 run_device_suites = FTTT_TEST_DEVICE='$(1)' $(MAKE) --no-print-directory $(DEVICE_SUITES:%=test-%)
 

@@ -2,7 +2,7 @@
 #include <new>
 
 #include "tests/support/standin.hpp"
-#include "tests/system/card/resident_matmul.hpp"
+#include "tests/system/boards/resident_matmul.hpp"
 
 namespace {
 

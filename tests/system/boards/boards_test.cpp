@@ -5,7 +5,7 @@
 #include "runtime/fake/chip.hpp"
 #include "tests/support/probes.hpp"
 #include "tests/support/standin.hpp"
-#include "tests/system/card/resident_matmul.hpp"
+#include "tests/system/boards/resident_matmul.hpp"
 
 namespace fttt::test {
 namespace {
