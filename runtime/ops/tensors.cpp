@@ -30,6 +30,8 @@ Result<Tensor> create_tensor(Device& device, uint32_t rows, uint32_t columns, ti
 
 Result<void> write_tensor(Device& device, const Tensor& tensor, std::span<const float> values) {
   FT_TRY(check_values(tensor.shape, values.size()));
+  if (tensor.read_only)
+    return fail(Errc::permission, "a tensor of a staged model cannot be written; create one");
   Device::Session session{device};
   return session.finish(FT_TRY(session.write_dense(tensor, values.data(), tile::Format::fp32)));
 }

@@ -1,0 +1,128 @@
+// Aborts, timeouts and failing accesses, within one owner's life.
+#include "tests/support/device.hpp"
+#include "tests/support/probes.hpp"
+
+namespace fttt::test {
+
+TEST_CASE("an abort at any moment leaves the group usable, with no new boot") {
+  std::mt19937 random{2};
+  const auto device = open_device(device_spec() == "fake" ? "fake:seed=9" : device_spec());
+  const auto job = must(Job::prepare(device, {.m = 40,
+                                              .k = 300,
+                                              .n = 290,
+                                              .options = on_group(2, 2),
+                                              .addend = ops::Matmul::Addend::bias,
+                                              .relu = true}));
+  fake::Chip* chip = device->card().fake_chip();
+  uint32_t canceled = 0;
+  for (uint32_t round = 0; round < (chip != nullptr ? repeats(30, 300) : 8); round++) {
+    must(job->launch());
+    const Ticket ticket = must(job->launch());
+    if (chip != nullptr) must(chip->run(random() % 25'000));
+    for (uint32_t step = 0; chip == nullptr && step < round * round; step++)
+      must(device->card().idle(device->card().now()));
+    must(device->abort());
+    if (const Result<void> waited = device->wait(ticket); !waited && waited.error().code == Errc::canceled)
+      canceled++;
+    must(job->run());
+  }
+  CHECK(canceled >= 4);
+  CHECK(device->boots() <= 1);
+  CHECK(first_hazard(*device) == "");
+}
+
+TEST_CASE("a launch that would take minutes drains at once") {
+  const auto device = open_device("fake");
+  pto::Program program;
+  const uint32_t square = program.tensor({32, 32, pto::DType::bf16});
+  const uint32_t result = program.tensor({32, 32, pto::DType::fp32});
+  const pto::TileId a = program.tload({square, {}, {}, 32, 32}, pto::Layout::m32);
+  const pto::TileId b = program.tload({square, {}, {}, 32, 32}, pto::Layout::n8);
+  const pto::TileId sum = program.multiply({a, b});
+  program.begin_loop(UINT32_MAX);
+  program.multiply({a, b, sum}, sum);
+  program.end();
+  program.tstore({result, {}, {}, 32, 32}, sum);
+  const auto plan = must(ops::Plan::make(device, [&](const ops::Site& site) -> Result<ops::Design> {
+    return ops::Design{program, ops::Blueprint::make(pto::check(program, 1).value(), site.topology,
+                                                     must(ops::requested_team(site, {})), {})
+                                    .value()};
+  }));
+  std::vector<float> values(1024);
+  const Ticket ticket = must(plan->launch(std::array{ops::Operand::in(values), ops::Operand::out(values)}));
+  must(device->card().fake_chip()->run(20'000));
+  const uint64_t before = device->card().fake_chip()->cycle();
+  device->interrupt();
+  CHECK(error_of(device->wait(ticket)).code == Errc::canceled);
+  CHECK(device->card().fake_chip()->cycle() - before < 200'000);
+  must(must(Job::prepare(device, {.options = on_group(1, 1)}))->run());
+  CHECK(error_of(device->wait(ticket)).code == Errc::canceled);
+}
+
+TEST_CASE("a timeout names the stalled core, and the launch can still finish") {
+  const auto device = open_device("fake");
+  const auto job =
+      must(Job::prepare(device, {.m = 4, .k = 512, .n = 256, .options = on_group(2, 2, NocCoord{3, 4})}));
+  fake::Chip& chip = *device->card().fake_chip();
+  for (const NocCoord core : {NocCoord{3, 4}, NocCoord{3, 5}, NocCoord{4, 5}, device->gateway()}) {
+    must(chip.stall_core(core.x, core.y, true));
+    const Error error = error_of(device->wait(must(job->launch()), std::chrono::milliseconds{20}));
+    CAPTURE(error.message);
+    CHECK(error.code == Errc::timeout);
+    CHECK(contains(error.message, "core " + to_string(core) + ", BRISC"));
+    must(chip.stall_core(core.x, core.y, false));
+    must(job->finish());
+  }
+}
+
+TEST_CASE("a core that cannot be stopped is given up, and new plans avoid it") {
+  const auto device = open_device("fake");
+  const Problem problem{.m = 4, .k = 512, .n = 256, .options = on_group(2, 2)};
+  const auto job = must(Job::prepare(device, problem));
+  must(device->card().fake_chip()->stall_core(1, 2, true));
+  must(job->launch());
+  const CaughtWarnings warnings;
+  must(device->abort());
+  REQUIRE(warnings.lines.size() == 1);
+  CHECK(contains(warnings.lines[0], "core (1, 2) does not answer"));
+  CHECK(contains(error_of(job->launch()).message, "make the plan again"));
+  must(must(Job::prepare(device, problem))->run());
+}
+
+TEST_CASE("a core that does not boot is planned around") {
+  const auto device = open_device("fake");
+  must(device->card().fake_chip()->stall_core(2, 2, true));
+  const CaughtWarnings warnings;
+  must(must(Job::prepare(device, {.n = 256, .options = on_group(2, 4)}))->run());
+  CHECK(warnings.lines.size() == 1);
+  CHECK(device->workers().size() == 118);
+}
+
+TEST_CASE("after any one access fails, the same handle works again") {
+  const Problem problem{.m = 2, .k = 64, .n = 64, .options = on_group(1, 2)};
+  uint32_t failures = 0;
+  for (const char* spec : {"fake", "fake:host-memory=off"}) {
+    for (uint64_t nth = 1;; nth += repeats(5, 1)) {
+      CAPTURE(nth);
+      const auto device = open_device(spec);
+      fake::Chip& chip = *device->card().fake_chip();
+      const uint64_t before = chip.counters().bar_accesses;
+      chip.fail_access(nth);
+      if (auto job = Job::prepare(device, problem); !job || !(*job)->run()) failures++;
+      if (chip.counters().bar_accesses - before < nth) break;
+      must(must(Job::prepare(device, problem))->run());
+    }
+  }
+  CHECK(failures > 20);
+}
+
+TEST_CASE("a card that is lost in mid-launch is reported as lost") {
+  const auto device = open_device("fake");
+  const auto job = must(Job::prepare(device, {.m = 4, .k = 512, .n = 256}));
+  const Ticket ticket = must(job->launch());
+  device->card().fake_chip()->lose_card();
+  CHECK(error_of(device->wait(ticket, std::chrono::milliseconds{50})).code == Errc::no_device);
+  CHECK(error_of(job->launch()).code == Errc::no_device);
+}
+
+}  // namespace fttt::test

@@ -1,0 +1,28 @@
+// A way to a chip that goes dead at a chosen access, as it does for a process that is killed.
+#pragma once
+
+#include "runtime/backend/backend.hpp"
+
+namespace fttt::test {
+
+class Tripwire : public Slot {
+ public:
+  explicit Tripwire(std::shared_ptr<Slot> chip) : chip_{std::move(chip)} {}
+
+  std::string name() const override { return chip_->name(); }
+  Result<std::unique_ptr<Backend>> connect(Access access) override;
+
+  // Reads, writes and steps of waits, so far.
+  uint64_t steps() const { return steps_; }
+  // That many more succeed. The next is cut short half way, and then the system cleans up after the owner.
+  void trip_after(uint64_t steps) { last_step_ = steps_ + steps; }
+  bool tripped() const { return steps_ > last_step_; }
+
+ private:
+  class Wire;
+
+  std::shared_ptr<Slot> chip_;
+  uint64_t steps_ = 0, last_step_ = UINT64_MAX;
+};
+
+}  // namespace fttt::test
