@@ -45,7 +45,7 @@ for site in $(grep -rn 'FT_GUARD(' firmware kernels --exclude=guard.hpp | cut -d
   # Only the workload's own verdict counts: a crash or a hang of the host is not a catch.
   if run; then
     cause=SURVIVED
-  elif cause=$(grep -m1 -oP 'FATAL ERROR: \K(?!test case CRASHED).{1,100}' "$directory/log"); then
+  elif cause=$(grep -m1 -oP 'FATAL ERROR: (?!test case CRASHED)(.*? at the hazard )?\K.{1,80}' "$directory/log"); then
     caught=$((caught + 1))
   else
     cause="SURVIVED: the workload crashed or took over $longest_seconds seconds"

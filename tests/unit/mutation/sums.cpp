@@ -68,7 +68,8 @@ void CheckedMatmul::launch() {
     const tile::Format y_format = shape_.relu_to_bf16 ? tile::Format::bf16 : tile::Format::fp32;
     x_in_dram = must(ops::create_tensor(device, shape_.m, shape_.k, tile::Format::bf16));
     launch.in_dram = must(ops::create_tensor(device, shape_.m, shape_.n, y_format));
-    must(ops::write_tensor(device, x_in_dram, x));
+    // Only queued, so that the launch follows it as closely as the gateway allows.
+    must(Device::Session{device}.write_dense(x_in_dram, x.data(), tile::Format::fp32));
     operands[0] = Operand::on_card(x_in_dram);
     operands[2] = Operand::on_card(*launch.in_dram);
   }

@@ -12,6 +12,7 @@
 namespace fttt::test {
 namespace {
 
+namespace tiles = ft_tt::pto;
 using Addend = ops::Matmul::Addend;
 using tile::Format;
 
@@ -48,31 +49,36 @@ void queue_mixed_matmuls(const std::shared_ptr<Device>& device, std::mt19937& ra
   for (CheckedMatmul& matmul : matmuls) matmul.check();
 }
 
+void run_program(const std::shared_ptr<Device>& device, const tiles::Program& program,
+                 std::span<const ops::Operand> operands) {
+  ft_tt_device handle{device};
+  ft_tt_plan* planned = nullptr;
+  if (ft_tt_plan_program(&handle, program.get(), nullptr, &planned) != FT_TT_OK) {
+    FAIL(std::string{ft_tt_last_error()});
+  }
+  const std::unique_ptr<ft_tt_plan> plan{planned};
+  must(device->wait(must(plan->plan->launch(operands))));
+}
+
 // What the ready-made matmul never does: a TMOV, and a change of weight format or of the way that a sum
 // starts from one product to the next.
 void run_alternating_program(const std::shared_ptr<Device>& device, std::mt19937& random) {
-  namespace pto = ft_tt::pto;
   constexpr uint32_t m = 2, k = 64, n = 32, rounds = 24;
-  pto::Program program;
-  const pto::Tensor x = program.tensor(m, k * rounds, FT_TT_FORMAT_BF16);
-  const pto::Tensor fine = program.weight(k, n, FT_TT_FORMAT_BF16);
-  const pto::Tensor coarse = program.weight(k, n, FT_TT_FORMAT_BFP4_B);
-  const pto::Tensor bias = program.tensor(1, n, FT_TT_FORMAT_FP32);
-  const pto::Tensor y = program.tensor(m, 3 * n * rounds, FT_TT_FORMAT_FP32);
-  const pto::Tile b_fine = program.tload(fine.block(0, 0, k, n), pto::n8);
-  const pto::Tile b_coarse = program.tload(coarse.block(0, 0, k, n), pto::n8);
-  const pto::Tile row = program.tload(bias.block(0, 0, 1, n), pto::row_major);
-  program.repeat(rounds, [&](const pto::Offset& i) {
-    const pto::Tile a = program.tmov(program.tload(x.block(0, i * k, m, k), pto::m16));
-    const pto::Tile sums[] = {program.tmatmul(a, b_fine), program.tmatmul(a, b_coarse),
-                              program.tmatmul_bias(a, b_fine, row)};
+  tiles::Program program;
+  const tiles::Tensor x = program.tensor(m, k * rounds, FT_TT_FORMAT_BF16);
+  const tiles::Tensor fine = program.weight(k, n, FT_TT_FORMAT_BF16);
+  const tiles::Tensor coarse = program.weight(k, n, FT_TT_FORMAT_BFP4_B);
+  const tiles::Tensor bias = program.tensor(1, n, FT_TT_FORMAT_FP32);
+  const tiles::Tensor y = program.tensor(m, 3 * n * rounds, FT_TT_FORMAT_FP32);
+  const tiles::Tile b_fine = program.tload(fine.block(0, 0, k, n), tiles::n8);
+  const tiles::Tile b_coarse = program.tload(coarse.block(0, 0, k, n), tiles::n8);
+  const tiles::Tile row = program.tload(bias.block(0, 0, 1, n), tiles::row_major);
+  program.repeat(rounds, [&](const tiles::Offset& i) {
+    const tiles::Tile a = program.tmov(program.tload(x.block(0, i * k, m, k), tiles::m16));
+    const tiles::Tile sums[] = {program.tmatmul(a, b_fine), program.tmatmul(a, b_coarse),
+                                program.tmatmul_bias(a, b_fine, row)};
     for (uint32_t j = 0; j < 3; ++j) program.tstore(y.block(0, (i * 3 + j) * n, m, n), sums[j]);
   });
-  ft_tt_device handle{device};
-  ft_tt_plan* planned = nullptr;
-  REQUIRE_MESSAGE(ft_tt_plan_program(&handle, program.get(), nullptr, &planned) == FT_TT_OK,
-                  std::string{ft_tt_last_error()});
-  const std::unique_ptr<ft_tt_plan> plan{planned};
 
   const Weight weights[] = {{*device, random, Format::bf16, k, n}, {*device, random, Format::bfp4, k, n}};
   const Values xs = small_numbers(random, m * k * rounds), biases = small_numbers(random, n);
@@ -80,7 +86,7 @@ void run_alternating_program(const std::shared_ptr<Device>& device, std::mt19937
   const ops::Operand operands[] = {ops::Operand::in(xs), ops::Operand::on_card(weights[0].tensor),
                                    ops::Operand::on_card(weights[1].tensor), ops::Operand::in(biases),
                                    ops::Operand::out(ys)};
-  must(device->wait(must(plan->plan->launch(operands))));
+  run_program(device, program, operands);
 
   const Values products[] = {weights[0].times(xs), weights[1].times(xs)};
   for (size_t i = 0; i < ys.size(); ++i) {
@@ -88,6 +94,39 @@ void run_alternating_program(const std::shared_ptr<Device>& device, std::mt19937
     const float expected = products[j % 2][i / (3 * n) * n + i % n] + (j == 2 ? biases[i % n] : 0);
     if (ys[i] != expected) FAIL("wrong bits from the alternating program");
   }
+}
+
+// Its command is too long for the gateway's first read, and its loads wait for the matrix unit, so a buffer
+// is overwritten as soon as it is released.
+void run_long_program(const std::shared_ptr<Device>& device, std::mt19937& random) {
+  constexpr uint32_t k = 256, n = 128, repeats = 80, blocks = 24;
+  tiles::Program program;
+  const tiles::Tensor x = program.tensor(1, k * blocks, FT_TT_FORMAT_BF16);
+  const tiles::Tensor w = program.weight(k, n, FT_TT_FORMAT_BFP8_B);
+  const tiles::Tensor y = program.tensor(1, n, FT_TT_FORMAT_FP32);
+  const tiles::Tile b = program.tload(w.block(0, 0, k, n), tiles::n8);
+  const tiles::Tile first = program.tload(x.block(0, 0, 1, k), tiles::m16);
+  const tiles::Tile sum = program.tmatmul(first, b);
+  for (uint32_t i = 1; i < repeats; ++i) program.tmatmul_acc(sum, first, b, {.into = sum});
+  program.repeat(blocks, [&](const tiles::Offset& i) {
+    program.tmatmul_acc(sum, program.tload(x.block(0, i * k, 1, k), tiles::m16), b, {.into = sum});
+  });
+  program.tstore(y.block(0, 0, 1, n), sum);
+
+  const Weight weight{*device, random, Format::bfp8, k, n};
+  const Values xs = small_numbers(random, k * blocks), products = weight.times(xs);
+  Values ys(n), expected(n);
+  const ops::Operand operands[] = {ops::Operand::in(xs), ops::Operand::on_card(weight.tensor),
+                                   ops::Operand::out(ys)};
+  run_program(device, program, operands);
+  for (size_t i = 0; i < products.size(); ++i) expected[i % n] += products[i] * (i < n ? repeats + 1 : 1);
+  if (ys != expected) FAIL("wrong bits from the long program");
+}
+
+void read_behind_dram_writes(const std::shared_ptr<Device>& device, std::mt19937& random) {
+  CheckedMatmul matmul{device, random, {.m = 1, .k = 32, .n = 32, .format = Format::bfp8, .in_dram = true}};
+  for (int round = 0; round < 24; ++round) matmul.launch();
+  matmul.check();
 }
 
 void abort_and_go_on(const std::shared_ptr<Device>& device, std::mt19937& random) {
@@ -111,13 +150,15 @@ void run_workload(const std::string& spec, uint32_t seed, std::span<const std::b
   const std::shared_ptr<Device> device = must(Device::open(open_card(spec), image));
   queue_mixed_matmuls(device, random);
   run_alternating_program(device, random);
+  run_long_program(device, random);
+  read_behind_dram_writes(device, random);
   abort_and_go_on(device, random);
   if (const fake::Chip* chip = device->card().fake_chip()) {
     for (const fake::Hazard& hazard : chip->hazards()) FAIL(to_string(hazard));
   }
 }
 
-TEST_CASE("mixed launches, a program and aborts give exact sums and meet no hazard") {
+TEST_CASE("mixed launches, programs and aborts give exact sums and meet no hazard") {
   const char* mutant = std::getenv("FTTT_TEST_IMAGE");
   const std::vector<std::byte> bytes = mutant != nullptr ? read_file(mutant) : std::vector<std::byte>{};
   const std::span<const std::byte> image = mutant != nullptr ? bytes : firmware_image();
