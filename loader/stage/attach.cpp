@@ -39,7 +39,11 @@ Result<Attached> Attached::to(const Store& store, std::string_view name) {
 }
 
 Result<Tensor> Attached::tensor(std::string_view name) const {
-  if (const auto found = by_name_.find(name); found != by_name_.end()) return found->second->tensor;
+  if (const auto found = by_name_.find(name); found != by_name_.end()) {
+    Tensor tensor = found->second->tensor;
+    tensor.read_only = true;  // Other models may share it, and its hash is in the directory.
+    return tensor;
+  }
   if (model_->tensors.empty()) return fail(Errc::not_found, "model {} has no tensors", quote(model_->name));
   return fail(Errc::not_found, "model {} has no tensor {}; it has {}, such as {}", quote(model_->name),
               quote(name), model_->tensors.size(), quote(model_->tensors[model_->tensors.size() / 2].name));

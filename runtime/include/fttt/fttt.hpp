@@ -6,6 +6,7 @@
 
 #include <fttt/device.hpp>
 #include <fttt/launch.hpp>
+#include <fttt/model.hpp>
 #include <fttt/pto.hpp>
 
 #endif

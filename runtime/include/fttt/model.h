@@ -67,8 +67,7 @@ FT_TT_API int ft_tt_model_get_info(const ft_tt_model* model, ft_tt_model_info* o
 /** The name of tensor `index`, counted from 0 in the artifact's order. It belongs to the model. */
 FT_TT_API int ft_tt_model_get_tensor_name(const ft_tt_model* model, uint32_t index, const char** out);
 
-/** The caller closes `*out` with ft_tt_tensor_close(). A dense tensor of a model is for reading: writing it
- *  damages every model that shares it. */
+/** The caller closes `*out` with ft_tt_tensor_close(). A model's tensors cannot be written. */
 FT_TT_API int ft_tt_model_open_tensor(const ft_tt_model* model, const char* name, ft_tt_tensor** out);
 
 /** Reads back every byte and checks it against the hashes taken at upload. `progress` may be NULL.
