@@ -71,6 +71,7 @@ enum class Wait : uint32_t {
   siblings,
   earlier_commands,
   members,
+  host,
 };
 
 // Every release keeps Control's place and layout, so that any of them can stop any other's firmware.

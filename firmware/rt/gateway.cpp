@@ -29,24 +29,28 @@ class Intake {
       noc_.read(gateway().host_xy, gateway().host_address + address, address, bytes);
   }
 
-  const abi::Command& fetch(uint32_t number) {
+  // Null if what came is not that command: host memory reads as all ones once the link is down.
+  const abi::Command* fetch(uint32_t number) {
     const uint32_t address = abi::l1::command(slot_of(number));
     if (!head_prefetched_) {
       pull(address, abi::command_head_bytes);
       FT_GUARD(noc_.await_reads());
     }
     const auto& command = at<const abi::Command>(address);
+    if (command.number != number || command.bytes > abi::command_bytes) return nullptr;
     if (command.bytes > abi::command_head_bytes) {
       pull(address + abi::command_head_bytes, command.bytes - abi::command_head_bytes);
       FT_GUARD(noc_.await_reads());
     }
-    return command;
+    return &command;
   }
 
   bool take(uint32_t number) {
     if (!hart_.await_count(abi::Wait::launch, gateway().doorbell.value, number + 1)) return false;
     if (Hart::stop_requested()) return false;
-    const abi::Command& command = fetch(number);
+    const abi::Command* fetched = fetch(number);
+    if (fetched == nullptr) return hart_.await(abi::Wait::host, [] { return false; });
+    const abi::Command& command = *fetched;
 
     // One round trip to the host fetches these inputs and the next command, while members start on weights.
     pull(command.pull.address, command.pull.bytes);

@@ -38,6 +38,8 @@ std::string_view describe(abi::Wait wait) {
       return "earlier launches";
     case abi::Wait::members:
       return "members";
+    case abi::Wait::host:
+      return "a readable command from host memory";
   }
   return "something unknown";
 }

@@ -29,9 +29,9 @@ std::string Plan::explain() const {
                      design_.blueprint.explain());
 }
 
-Result<Ticket> Plan::launch(std::span<const Operand> operands) {
+Result<Ticket> Plan::launch(std::span<const Operand> operands, bool traced) {
   Device::Session session{*device_};
-  return launch(session, operands, false);
+  return launch(session, operands, traced);
 }
 
 }  // namespace fttt::ops

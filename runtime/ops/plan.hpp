@@ -41,7 +41,7 @@ class Plan {
   const Blueprint& blueprint() const { return design_.blueprint; }
   std::string explain() const;
 
-  Result<Ticket> launch(std::span<const Operand> operands);
+  Result<Ticket> launch(std::span<const Operand> operands, bool traced = false);
 
   // Launches with tracing on, waits, and reads what every hart recorded.
   Result<trace::Recording> run_traced(std::span<const Operand> operands);

@@ -26,7 +26,7 @@ TEST_CASE("a plan's size does not grow with K or M") {
     return must(board.design(m, k, 4096, on_group(8, 4))).blueprint.command().size();
   };
   CHECK(bytes(1, 14336) == bytes(1, 14336 * 64));
-  CHECK(bytes(64, 14336) == bytes(64'000, 14336 * 64));
+  CHECK(bytes(64, 14336) == bytes(6400, 14336 * 64));
 }
 
 TEST_CASE("every shape of matmul fits a command and L1, with every option") {
@@ -79,7 +79,7 @@ TEST_CASE("a group that cannot be had is refused with the reason") {
   };
   CHECK(contains(refusal(on_group(6, 6)), "36 members"));
   CHECK(contains(refusal(on_group(4, 8)), "no 4x8 box"));
-  CHECK(contains(refusal(on_group(10, 2)), "rectangles"));
+  CHECK(contains(refusal(on_group(9, 2)), "9x2 group with this leader"));
   CHECK(contains(refusal(on_group(2, 2, {}, 4)), "no member 4"));
   CHECK(contains(refusal(on_group(1, 1, board.device->gateway())), "gateway"));
   CHECK(contains(refusal(on_group(1, 2, NocCoord{65535, 2})), "absent"));

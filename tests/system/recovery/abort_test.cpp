@@ -121,7 +121,9 @@ TEST_CASE("a card that is lost in mid-launch is reported as lost") {
   const auto job = must(Job::prepare(device, {.m = 4, .k = 512, .n = 256}));
   const Ticket ticket = must(job->launch());
   device->card().fake_chip()->lose_card();
-  CHECK(error_of(device->wait(ticket, std::chrono::milliseconds{50})).code == Errc::no_device);
+  const Error error = error_of(device->wait(ticket, std::chrono::milliseconds{50}));
+  CAPTURE(error.message);
+  CHECK(error.code == Errc::no_device);
   CHECK(error_of(job->launch()).code == Errc::no_device);
 }
 

@@ -1,0 +1,146 @@
+#include "runtime/cli/bench/launches.hpp"
+#include "runtime/cli/bench/rig.hpp"
+#include "runtime/cli/common/json.hpp"
+
+namespace fttt::bench {
+namespace {
+
+using cli::Json;
+using tile::Format;
+
+// Prints each row as it is timed, or gathers them for --json.
+class Report {
+ public:
+  Report(Rig& rig, bool json) : rig_{rig}, json_{json} {
+    if (!json_) {
+      fmt::print("{}\n\n{:>5} {:>6} {:>6}  {:7} {:>5} {:>10} {:>8} {:>8} {:>8}\n", rig.heading(), "M", "K",
+                 "N", "weights", "cores", "us", "GB/s", "of peak", "TFLOPS");
+    }
+  }
+
+  Result<double> add(const Shape& shape, const ops::PlanOptions& options = {}) {
+    const auto subject = FT_TRY(rig_.prepare(shape, options));
+    const double seconds = FT_TRY(rig_.seconds([&] { return subject->run(); }));
+    const double rate = subject->weight.shape.bytes() / seconds;
+    const double share = rate / rig_.peak_bytes_per_second();
+    const double tflops = 2e-12 * shape.m * shape.k * shape.n / seconds;
+    const uint32_t cores = subject->plan->blueprint().computing_cores();
+    Json row = Json::object();
+    row.set("m", shape.m)
+        .set("k", shape.k)
+        .set("n", shape.n)
+        .set("weights", format_label(shape.format))
+        .set("cores", cores);
+    rows_.push(row.set("seconds", seconds).set("share_of_dram_peak", share).set("tflops", tflops));
+    if (!json_) {
+      fmt::print("{:5} {:6} {:6}  {:7} {:5} {:10.2f} {:8.1f} {:7.1f}% {:8.1f}\n", shape.m, shape.k, shape.n,
+                 format_label(shape.format), cores, seconds * 1e6, rate / 1e9, share * 100, tflops);
+    }
+    return seconds;
+  }
+
+  void note(std::string_view key, double value, const std::string& line) {
+    object_.set(key, value);
+    if (!json_) fmt::print("{}\n", line);
+  }
+
+  void finish() {
+    if (json_)
+      cli::print(object_.set("board", rig_.device().topology().board)
+                     .set("basis", rig_.basis())
+                     .set("matmuls", rows_));
+  }
+
+ private:
+  Rig& rig_;
+  bool json_;
+  Json rows_ = Json::array(), object_ = Json::object();
+};
+
+// The difference between a long and a short queue leaves out the first launch's latency.
+Result<double> queued_launch_interval(Rig& rig) {
+  const auto subject = FT_TRY(rig.prepare({1, tile::side, tile::side}));
+  const auto time_queue = [&](uint32_t count) {
+    return rig.seconds([&]() -> Result<void> {
+      Ticket last = 0;
+      for (uint32_t launch = 0; launch < count; launch++)
+        last = FT_TRY(subject->plan->launch(subject->operands()));
+      return rig.device().wait(last);
+    });
+  };
+  const double few = FT_TRY(time_queue(20));
+  return (FT_TRY(time_queue(220)) - few) / 200;
+}
+
+// Reading the trace back is no part of the launch, and the host's clock would count it.
+Result<double> tracing_cost(Rig& rig, const Shape& shape) {
+  const auto subject = FT_TRY(rig.prepare(shape));
+  const auto time = [&](bool traced) {
+    return rig.seconds([&]() -> Result<void> {
+      return rig.device().wait(FT_TRY(subject->plan->launch(subject->operands(), traced)));
+    });
+  };
+  const double plain = FT_TRY(time(false));
+  return FT_TRY(time(true)) / plain - 1;
+}
+
+}  // namespace
+
+Result<void> run_decode(const std::string& spec, bool json) {
+  const auto rig = FT_TRY(Rig::open(spec));
+  Report report{*rig, json};
+  double worst_ratio = 0;
+  for (const Shape& shape :
+       {Shape{1, 4096, 14336}, Shape{1, 14336, 4096}, Shape{1, 4096, 14336, Format::bf16},
+        Shape{1, 14336, 4096, Format::bf16}, Shape{1, 4096, 14336, Format::bfp4}}) {
+    const double one_row = FT_TRY(report.add(shape));
+    worst_ratio = std::max(worst_ratio, FT_TRY(report.add({8, shape.k, shape.n, shape.format})) / one_row);
+  }
+  FT_TRY(report.add({1, 4096, 4096}));
+  FT_TRY(report.add({1, tile::side, tile::side}));
+  report.note("eight_row_ratio", worst_ratio,
+              fmt::format("\nM = 8 costs at most {:.3f} times M = 1", worst_ratio));
+  const double interval = FT_TRY(queued_launch_interval(*rig));
+  report.note("queued_launch_seconds", interval,
+              fmt::format("queued 1 x 32 x 32 launches follow each other every {:.2f} us", interval * 1e6));
+  const double cost = FT_TRY(tracing_cost(*rig, {1, 4096, 4096}));
+  report.note("tracing_cost", cost, fmt::format("tracing adds {:.2f}% to 1 x 4096 x 4096", cost * 100));
+  report.finish();
+  return {};
+}
+
+Result<void> run_prefill(const std::string& spec, bool json) {
+  const auto rig = FT_TRY(Rig::open(spec));
+  Report report{*rig, json};
+  FT_TRY(report.add({640, 3328, 13312, Format::bfp4}, {ops::Fidelity::lofi}));
+  FT_TRY(report.add({640, 3328, 13312}));
+  if (!json)
+    fmt::print(
+        "\nBfp4_b ran at LoFi and Bfp8_b at the default fidelity. GB/s counts each weight byte once.\n");
+  report.finish();
+  return {};
+}
+
+Result<void> run_token(const std::string& spec, bool json) {
+  struct Use {
+    Shape shape;
+    uint32_t count;
+  };
+  constexpr uint32_t layers = 32;
+  const Use uses[] = {{{1, 4096, 4096}, 2 * layers},  // Queries and the attention's output.
+                      {{1, 4096, 1024}, 2 * layers},  // Keys and values.
+                      {{1, 4096, 14336}, 2 * layers},
+                      {{1, 14336, 4096}, layers},
+                      {{1, 4096, 128256}, 1}};
+  const auto rig = FT_TRY(Rig::open(spec));
+  Report report{*rig, json};
+  double total = 0;
+  for (const Use& use : uses) total += use.count * FT_TRY(report.add(use.shape));
+  report.note(
+      "token_seconds", total,
+      fmt::format("\none token's 225 weight matmuls, one after another, take {:.2f} ms", total * 1e3));
+  report.finish();
+  return {};
+}
+
+}  // namespace fttt::bench

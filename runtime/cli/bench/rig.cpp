@@ -1,0 +1,74 @@
+#include "runtime/cli/bench/rig.hpp"
+
+#include <algorithm>
+
+#include "runtime/cli/matmul/operands.hpp"
+#include "runtime/cli/matmul/stopwatch.hpp"
+#include "runtime/tile/codec.hpp"
+
+namespace fttt::bench {
+
+std::string_view format_label(tile::Format format) {
+  return format == tile::Format::bf16 ? "bf16" : format == tile::Format::bfp8 ? "Bfp8_b" : "Bfp4_b";
+}
+
+Result<void> Subject::run() {
+  return plan->device().wait(FT_TRY(plan->launch(operands())), std::chrono::hours{1});
+}
+
+Result<std::unique_ptr<Rig>> Rig::open(const std::string& spec) {
+  return std::make_unique<Rig>(FT_TRY(Device::open(spec)));
+}
+
+Rig::Rig(std::shared_ptr<Device> device)
+    : device_{std::move(device)},
+      interrupts_{[](void* user) { static_cast<Device*>(user)->interrupt(); }, device_.get()} {}
+
+double Rig::peak_bytes_per_second() const {
+  constexpr double bank_peak = 64e9;  // Published by Tenstorrent: 512 GB/s from eight banks.
+  return bank_peak * device_->topology().banks.size();
+}
+
+std::string Rig::heading() const {
+  return fmt::format("{}, {} GB/s of DRAM; {}", device_->topology().board, peak_bytes_per_second() / 1e9,
+                     modelled()
+                         ? "modelled by the fake, from the doorbell to the result in host memory"
+                         : "measured on the host's clock, from the launch call to the end of its wait");
+}
+
+Result<std::unique_ptr<Subject>> Rig::prepare(const Shape& shape, const ops::PlanOptions& options) {
+  auto subject = std::make_unique<Subject>();
+  Store& store = device_->store();
+  subject->weight =
+      FT_TRY(store.allocate(TensorShape{TensorShape::Kind::weight, shape.format, shape.k, shape.n}));
+  // Time does not depend on the values, so one random strip is repeated.
+  constexpr uint32_t strip_columns = 251 * tile::side;
+  const std::vector<float> values = cli::random_values(tile::side * strip_columns, 2);
+  std::vector<std::byte> strip(tile::packed_bytes(shape.format, tile::side, strip_columns));
+  tile::pack(shape.format, tile::Layout::n_major, {values.data(), tile::side, strip_columns, strip_columns},
+             strip.data());
+  const uint64_t bytes = subject->weight.shape.bytes();
+  for (uint64_t offset = 0; offset < bytes; offset += strip.size()) {
+    FT_TRY(store.upload(subject->weight, offset,
+                        std::span{strip}.first(std::min<uint64_t>(strip.size(), bytes - offset))));
+  }
+  FT_TRY(store.flush());
+  subject->x = cli::random_values(size_t{shape.m} * shape.k, 3);
+  subject->y.resize(size_t{shape.m} * shape.n);
+  subject->plan = FT_TRY(ops::Plan::matmul(device_, {shape.m, subject->weight.shape}, options));
+  return subject;
+}
+
+Result<double> Rig::seconds(const std::function<Result<void>()>& work) {
+  std::vector<double> samples;
+  for (double spent = 0; spent < 0.5; spent += samples.back()) {
+    FT_TRY(cli::check_interrupt());
+    const cli::Timing timing = FT_TRY(cli::time_launches(*device_, work));
+    if (timing.modelled_cycles) return *timing.modelled_cycles / (1e6 * device_->topology().clock_mhz);
+    samples.push_back(timing.seconds);
+  }
+  std::ranges::sort(samples);
+  return samples[samples.size() / 2];
+}
+
+}  // namespace fttt::bench

@@ -1,0 +1,50 @@
+// A device, and matmuls of synthetic weights on it.
+#pragma once
+
+#include "runtime/cli/common/interrupt.hpp"
+#include "runtime/ops/plan.hpp"
+
+namespace fttt::bench {
+
+struct Shape {
+  uint32_t m, k, n;
+  tile::Format format = tile::Format::bfp8;
+};
+
+std::string_view format_label(tile::Format format);
+
+// A planned matmul with its operands.
+struct Subject {
+  Tensor weight;
+  std::unique_ptr<ops::Plan> plan;
+  std::vector<float> x, y;
+
+  std::array<ops::Operand, 3> operands() {
+    return {ops::Operand::in(x), ops::Operand::on_card(weight), ops::Operand::out(y)};
+  }
+  Result<void> run();
+};
+
+class Rig {
+ public:
+  static Result<std::unique_ptr<Rig>> open(const std::string& spec);
+  explicit Rig(std::shared_ptr<Device> device);
+
+  Device& device() const { return *device_; }
+  bool modelled() const { return device_->card().fake_chip() != nullptr && device_->has_host_memory(); }
+  std::string_view basis() const { return modelled() ? "modelled" : "measured"; }
+  std::string heading() const;
+  double peak_bytes_per_second() const;
+
+  Result<std::unique_ptr<Subject>> prepare(const Shape& shape, const ops::PlanOptions& options = {});
+
+  // Modelled seconds for one run of `work`; or, on the host's clock, the median of as many as fit half a
+  // second.
+  Result<double> seconds(const std::function<Result<void>()>& work);
+
+ private:
+  std::shared_ptr<Device> device_;
+  cli::InterruptScope interrupts_;
+};
+
+}  // namespace fttt::bench
