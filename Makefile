@@ -26,7 +26,9 @@ override CXXFLAGS += -std=c++20 -fPIC -fvisibility=hidden -fvisibility-inlines-h
 override LDFLAGS += -pthread -Wl,--gc-sections -Wl,--as-needed
 override LDLIBS += -lfmt -lxxhash -luring -lnuma -ldl
 ifdef SANITIZE
-override CXXFLAGS += -O1 -g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all
+# Instrumented code takes over twice as long to compile with optimisation, so only the inner loops get it.
+override CXXFLAGS += $(if $(findstring /runtime/fake,$@)$(findstring /runtime/tile,$@),-O1,-O0)
+override CXXFLAGS += -g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all
 override LDFLAGS += -fsanitize=$(SANITIZE)
 endif
 

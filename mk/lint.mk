@@ -35,12 +35,14 @@ TIDY_SOURCES = $(filter-out $(wildcard runtime/ggml/*.cpp),$(call files_named,*.
 TIDY_GROUPED = $(LIBRARY_SOURCES) $(COMMAND_SOURCES) $(wildcard $(SUITE_DIRECTORIES:%=%/*.cpp) tests/support/*.cpp)
 TIDY_UNITS = $(call directories_of,$(TIDY_GROUPED)) $(filter-out $(TIDY_GROUPED),$(TIDY_SOURCES))
 
-TIDY_HOST_FLAGS = $(CPPFLAGS) -std=c++20 -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
+TIDY_HOST_FLAGS = $(CPPFLAGS) -I$(BUILD)/firmware -std=c++20 -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
 TIDY_RISCV_FLAGS = -I. -std=c++20 --target=riscv32-unknown-elf -march=rv32im -ffreestanding -fno-exceptions
 is_riscv = $(filter firmware/% kernels/%,$(1))$(findstring /guest/,$(1))
 tidy_flags_of = $(if $(call is_riscv,$(1)),$(TIDY_RISCV_FLAGS),$(if $(filter %.c,$(1)),$(CPPFLAGS) -std=c11,$(TIDY_HOST_FLAGS)))
 
 lint-tidy: $$(addprefix tidy/,$$(TIDY_UNITS))
+
+tidy/runtime/device: $(BUILD)/firmware/image.inc
 
 tidy/%: $$(if $$(suffix $$*),$$*,$(BUILD)/unity/$$*.cpp) FORCE
 	$(call say,LINT)clang-tidy --quiet --config-file=.clang-tidy $< -- $(call tidy_flags_of,$*) -fno-caret-diagnostics

@@ -11,7 +11,9 @@ RUN_TEST = FTTT_TEST_DATA=$(abspath $(DATA)) FTTT_TEST_BUILD=$(abspath $(BUILD))
 
 # Tests spend their time in the library, so they are compiled for a quick build.
 $(BUILD)/obj/tests/%.o $(BUILD)/unity/tests/%.o: private override CXXFLAGS += -O0 -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
+ifndef SANITIZE
 $(BUILD)/obj/tests/support/%.o $(BUILD)/unity/tests/support.o: private override CXXFLAGS += -O1
+endif
 
 $(SUPPORT): $(call objects_of,$(call sources_under,tests/support))
 	@rm -f $@ && mkdir -p $(@D)

@@ -42,6 +42,7 @@ SEES_ONLY = {
     "runtime/ggml": {"runtime/include"},
 }
 RISC_V_ONLY = {"firmware/rt", "kernels"}
+GENERATED = {"image.inc"}  # Data that the build makes.
 
 PRODUCT_DIRECTORIES = ("firmware", "kernels", "loader", "runtime")
 SOURCE_SUFFIXES = {".c", ".cpp", ".h", ".hpp", ".inc", ".S"}
@@ -74,7 +75,7 @@ def project_include(line: str, root: Path) -> str | None:
     if match is None:
         return None
     if match["quoted"]:
-        return match["quoted"]
+        return None if match["quoted"] in GENERATED else match["quoted"]
     if match["angled"].startswith("fttt/"):
         return "runtime/include/" + match["angled"]
     return match["angled"] if (root / match["angled"]).is_file() else None

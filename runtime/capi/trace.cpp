@@ -1,9 +1,18 @@
 #include <fttt/trace.h>
 
+#include <mutex>
+
 #include "runtime/base/arithmetic.hpp"
 #include "runtime/capi/guard.hpp"
-#include "runtime/capi/trace_handle.hpp"
+#include "runtime/capi/handles.hpp"
 #include "runtime/trace/export.hpp"
+
+struct ft_tt_trace {
+  fttt::trace::Recording recording;
+  fttt::trace::Timeline timeline;
+  std::mutex texts_mutex;
+  std::map<uint32_t, std::string> texts;  // By ft_tt_trace_text, made when first asked for.
+};
 
 namespace fttt::capi {
 namespace {
@@ -32,15 +41,24 @@ Result<void> check_trace_index(std::string_view what, uint64_t index, uint64_t c
   return {};
 }
 
-}  // namespace
-
 Result<void> make_trace_handle(trace::Recording recording, ft_tt_trace** out) {
   auto timeline = FT_TRY(trace::decode(recording));
   *out = new ft_tt_trace{std::move(recording), std::move(timeline), {}, {}};
   return {};
 }
 
+}  // namespace
 }  // namespace fttt::capi
+
+int ft_tt_launch_traced(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
+                        ft_tt_trace** out) {
+  using namespace fttt;
+  return capi::guarded([&]() -> Result<void> {
+    FT_TRY(capi::require("plan or out", plan, out));
+    const auto given = FT_TRY(capi::Operands::of(*plan, operands, operand_count));
+    return capi::make_trace_handle(FT_TRY(plan->plan->run_traced(given.all())), out);
+  });
+}
 
 int ft_tt_trace_decode(const int64_t* slots, uint32_t cores, uint32_t harts, uint32_t capacity,
                        const char* names_json, ft_tt_trace** out) {

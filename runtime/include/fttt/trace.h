@@ -2,8 +2,7 @@
 #ifndef FTTT_TRACE_H
 #define FTTT_TRACE_H
 
-#include <fttt/status.h>
-#include <stdint.h>
+#include <fttt/launch.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -40,6 +39,11 @@ typedef enum ft_tt_trace_text {
   FT_TT_TRACE_FLOWS_CSV = 4,
   FT_TT_TRACE_NAMES_JSON = 5 /**< the names file that belongs beside the raw buffer */
 } ft_tt_trace_text;
+
+/** ft_tt_launch() and ft_tt_wait() in one, with every hart recording what it does. The results are the same
+ *  as without tracing. Other threads' calls on the device wait meanwhile. */
+FT_TT_API int ft_tt_launch_traced(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
+                                  ft_tt_trace** out);
 
 /** Decodes a copy of a raw buffer of [cores][harts][2 * (capacity + 1)] words. `names_json` is the text of
  * its names file; with NULL, events are numbered, there are no flows and the clock is 1350 MHz.
