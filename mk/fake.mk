@@ -19,3 +19,6 @@ test-fake: export FTTT_TEST_CROSS = $(CROSS)
 bench: bench-fake
 bench-fake: $(BUILD)/bin/ft-bench
 	$< dram
+
+# The fake's tests also run ft-bench.
+test-fake: $(BUILD)/bin/ft-bench

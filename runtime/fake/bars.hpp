@@ -17,6 +17,7 @@ class Bars {
   Bars(Context& context, Noc& noc) : context_{context}, noc_{noc} {}
 
   static uint32_t read_config(uint32_t offset);
+  static bool is_window(uint32_t bar, uint64_t offset);
   void read(uint32_t bar, uint64_t offset, std::span<std::byte> out);
   void write(uint32_t bar, uint64_t offset, std::span<const std::byte> data);
 
@@ -34,7 +35,6 @@ class Bars {
     std::vector<std::byte> data;
   };
 
-  static bool is_window(uint32_t bar, uint64_t offset);
   Target resolve(uint32_t bar, uint64_t offset, uint64_t bytes);
   void check_register_access(uint32_t bar, uint64_t offset, size_t bytes);
   uint32_t read_register(uint32_t bar, uint64_t offset);

@@ -9,6 +9,30 @@
 
 namespace fttt::fake {
 
+namespace {
+
+constexpr uint64_t longest_run_cycles = uint64_t{1} << 44;  // Hours. Links count time in doubles.
+
+// A single long step may only be a pause, and many short ones may wait for another thread.
+class VainWait {
+ public:
+  // True once, when the host has waited too long since the chip last did anything.
+  bool add(uint64_t cycles) {
+    constexpr uint32_t least_steps = 16;
+    constexpr uint64_t least_cycles = 1'000'000;
+    const auto too_long = [&] { return steps_ >= least_steps && cycles_ >= least_cycles; };
+    if (too_long()) return false;
+    ++steps_;
+    cycles_ += std::min(cycles, least_cycles);
+    return too_long();
+  }
+
+ private:
+  uint64_t steps_ = 0, cycles_ = 0;
+};
+
+}  // namespace
+
 struct Chip::Parts {
   Parts(const Options& options, Dram dram, std::vector<Pages> l1)
       : context{options},
@@ -30,14 +54,32 @@ struct Chip::Parts {
 
   Result<void> count_access() {
     const uint64_t number = ++context.counters.bar_accesses;
-    if (number < first_failing_access || number > last_failing_access) return {};
+    if (number != failing_access) return {};
     return fail(Errc::io, "access {} to the fake chip failed, as the test asked", number);
   }
 
-  // A working core, or null.
-  const Place* core(uint32_t x, uint32_t y) const {
+  const Place* find(Place::Kind kind, uint32_t x, uint32_t y) const {
     const Place& place = floorplan.at(x, y);
-    return place.x == x && place.y == y && place.kind == Place::Kind::tensix ? &place : nullptr;
+    return place.x == x && place.y == y && place.kind == kind ? &place : nullptr;
+  }
+
+  std::string describe_core(uint32_t x, uint32_t y) {
+    const Place* place = find(Place::Kind::tensix, x, y);
+    const Tile* tile = place != nullptr ? noc.endpoints().existing_tile(*place) : nullptr;
+    return tile != nullptr ? tile->describe() : std::string{};
+  }
+
+  void report_deadlock() {
+    std::string waits;
+    for (uint32_t row = 0; row < hw::grid::tensix_rows; ++row) {
+      for (const uint32_t x : hw::grid::tensix_x) {
+        const uint32_t y = hw::grid::tensix_first_y + row;
+        const std::string wait = describe_core(x, y);
+        if (!wait.empty()) waits += fmt::format(". Core ({}, {}): {}", x, y, wait);
+      }
+    }
+    context.note(HazardKind::deadlock, {}, "keeps waiting for a chip on which nothing more can happen{}",
+                 waits);
   }
 
   HostMemory& host_memory() { return noc.endpoints().host_memory(); }
@@ -48,7 +90,8 @@ struct Chip::Parts {
   Noc noc;
   Bars bars;
   std::optional<Error> fault;
-  uint64_t first_failing_access = 0, last_failing_access = 0;
+  uint64_t failing_access = 0;
+  VainWait vain_wait;
 };
 
 Result<std::unique_ptr<Chip>> Chip::create(const Options& options) {
@@ -80,6 +123,7 @@ Result<void> Chip::write_bar(uint32_t bar, uint64_t offset, std::span<const std:
   const std::lock_guard lock{parts_->mutex};
   FT_TRY(parts_->count_access());
   parts_->context.counters.bar_write_bytes += data.size();
+  if (Bars::is_window(bar, offset)) parts_->vain_wait = {};
   if (!parts_->host_memory().link_up()) return {};
   return parts_->operate([&] { parts_->bars.write(bar, offset, data); });
 }
@@ -95,14 +139,26 @@ void Chip::detach_host_memory(uint64_t bus_address) {
 }
 
 Result<RunEnd> Chip::run(uint64_t cycles) {
-  constexpr uint64_t longest_run_cycles = uint64_t{1} << 44;  // Hours. Links count time in doubles.
   const std::lock_guard lock{parts_->mutex};
   Scheduler& scheduler = parts_->context.scheduler;
   const uint64_t limit = scheduler.now() + std::min(cycles, longest_run_cycles);
   bool& written = parts_->host_memory().written;
+  const bool was_quiet = scheduler.empty() && !written;
   FT_TRY(parts_->operate([&] { scheduler.run_until(limit, written); }));
+  if (!was_quiet) {
+    parts_->vain_wait = {};
+  } else if (parts_->host_memory().link_up() && parts_->vain_wait.add(cycles)) {
+    parts_->report_deadlock();
+  }
   if (std::exchange(written, false)) return RunEnd::wrote_host_memory;
   return scheduler.empty() ? RunEnd::quiet : RunEnd::elapsed;
+}
+
+Result<void> Chip::pass_time(uint64_t cycles) {
+  const std::lock_guard lock{parts_->mutex};
+  Scheduler& scheduler = parts_->context.scheduler;
+  return parts_->operate(
+      [&] { scheduler.run_until(scheduler.now() + std::min(cycles, longest_run_cycles)); });
 }
 
 uint64_t Chip::cycle() const {
@@ -129,28 +185,12 @@ std::optional<Error> Chip::fault() const {
 
 std::string Chip::describe_core(uint32_t x, uint32_t y) const {
   const std::lock_guard lock{parts_->mutex};
-  const Place* place = parts_->core(x, y);
-  const Tile* tile = place != nullptr ? parts_->noc.endpoints().existing_tile(*place) : nullptr;
-  return tile != nullptr ? tile->describe() : std::string{};
-}
-
-Hazard Chip::report_deadlock() {
-  std::string waits;
-  for (uint32_t row = 0; row < hw::grid::tensix_rows; ++row) {
-    for (const uint32_t x : hw::grid::tensix_x) {
-      const uint32_t y = hw::grid::tensix_first_y + row;
-      const std::string wait = describe_core(x, y);
-      if (!wait.empty()) waits += fmt::format(". Core ({}, {}): {}", x, y, wait);
-    }
-  }
-  const std::lock_guard lock{parts_->mutex};
-  return parts_->context.note(HazardKind::deadlock, {}, "waits for a chip on which nothing can happen{}",
-                              waits);
+  return parts_->describe_core(x, y);
 }
 
 Result<void> Chip::stall_core(uint32_t x, uint32_t y, bool stalled) {
   const std::lock_guard lock{parts_->mutex};
-  const Place* place = parts_->core(x, y);
+  const Place* place = parts_->find(Place::Kind::tensix, x, y);
   if (place == nullptr) return fail(Errc::invalid, "cannot stall ({}, {}): it is not a working core", x, y);
   parts_->noc.endpoints().tile(*place).set_stalled(stalled);
   return {};
@@ -161,29 +201,26 @@ void Chip::lose_card() {
   parts_->host_memory().cut_link();
 }
 
-void Chip::fail_access(uint64_t nth, bool for_good) {
+void Chip::fail_access(uint64_t nth) {
   const std::lock_guard lock{parts_->mutex};
-  const uint64_t first = checked_add(parts_->context.counters.bar_accesses, nth).value_or(UINT64_MAX);
-  parts_->first_failing_access = first;
-  parts_->last_failing_access = nth != 0 && for_good ? UINT64_MAX : first;
+  parts_->failing_access = checked_add(parts_->context.counters.bar_accesses, nth).value_or(0);
 }
 
-Result<void> Chip::corrupt_dram(uint32_t bank, uint64_t address, uint64_t bytes) {
+Result<void> Chip::corrupt_dram(uint32_t x, uint32_t y, uint64_t address, uint64_t bytes) {
   constexpr uint64_t piece_bytes = 1 << 16;
   const std::lock_guard lock{parts_->mutex};
-  const Place& port = parts_->floorplan.at(hw::grid::slot_x(bank), hw::grid::slot_y(bank, 0));
-  if (bank >= hw::grid::banks || port.kind != Place::Kind::dram ||
-      !fits_within(address, bytes, hw::grid::bank_usable_bytes)) {
-    return fail(Errc::invalid, "cannot corrupt {} bytes at {:#x} of bank {}: no working bank has them", bytes,
-                address, bank);
+  const Place* port = parts_->find(Place::Kind::dram, x, y);
+  if (port == nullptr || !fits_within(address, bytes, hw::grid::bank_usable_bytes)) {
+    return fail(Errc::invalid, "cannot corrupt {} bytes at {:#x} of ({}, {}): no working bank has them",
+                bytes, address, x, y);
   }
   Dram& dram = parts_->noc.endpoints().dram();
   std::vector<std::byte> piece;
   for (uint64_t done = 0; done < bytes; done += piece.size()) {
     piece.resize(std::min(piece_bytes, bytes - done));
-    FT_TRY(dram.read(port.bank, address + done, piece));
+    FT_TRY(dram.read(port->bank, address + done, piece));
     for (std::byte& byte : piece) byte = ~byte;
-    FT_TRY(dram.write(port.bank, address + done, piece));
+    FT_TRY(dram.write(port->bank, address + done, piece));
   }
   return {};
 }

@@ -44,8 +44,11 @@ class Chip {
   void attach_host_memory(uint64_t bus_address, std::span<std::byte> memory);
   void detach_host_memory(uint64_t bus_address);
 
-  // Advances by up to `cycles`. Time in which nothing happens costs nothing.
+  // One step of the host's waiting: advances by up to `cycles`. Time in which nothing happens costs nothing.
+  // Resident firmware polls for ever, so a quiet chip is normal; a host that keeps waiting for one is the
+  // hazard "deadlock", which leaves the chip usable.
   Result<RunEnd> run(uint64_t cycles);
+  Result<void> pass_time(uint64_t cycles);  // All of them, with nobody waiting.
   uint64_t cycle() const;
 
   Counters counters() const;
@@ -54,17 +57,14 @@ class Chip {
 
   // What each hart of the core waits for, on one line. Empty if the core was never started.
   std::string describe_core(uint32_t x, uint32_t y) const;
-  // Resident firmware polls for ever, so only the host can tell that a quiet chip is deadlocked. This records
-  // the hazard, with what each hart waits for, and returns it. The chip stays usable.
-  Hazard report_deadlock();
 
-  // Faults to order. Coordinates and bank numbers are translated ones.
+  // Faults to order. Coordinates are translated ones.
   Result<void> stall_core(uint32_t x, uint32_t y, bool stalled);
   void lose_card();  // From now on reads give all ones, and writes and DMA vanish.
-  // The n-th BAR access from now (1 is the next) fails with Errc::io and has no effect; with `for_good`, so
-  // do all after it. 0 cancels.
-  void fail_access(uint64_t nth, bool for_good = false);
-  Result<void> corrupt_dram(uint32_t bank, uint64_t address, uint64_t bytes);  // Inverts every bit.
+  // The n-th BAR access from now (1 is the next) fails with Errc::io and has no effect. 0 cancels.
+  void fail_access(uint64_t nth);
+  // Inverts every bit, in the bank that has a port at (x, y).
+  Result<void> corrupt_dram(uint32_t x, uint32_t y, uint64_t address, uint64_t bytes);
   Result<void> power_down_dram();  // Its contents turn to garbage, in the state file too.
 
  private:

@@ -33,10 +33,11 @@ class Scheduler {
     insert(event);
   }
 
-  // For the running event: moves time on to `cycle` if nothing else is due before then.
+  // For the running event: moves time on to `cycle` if nothing else is due by then.
   bool try_reach(uint64_t cycle) {
-    if (cycle > std::min(next_, limit_)) return false;
-    now_ = std::max(now_, cycle);
+    if (cycle <= now_) return true;
+    if (cycle >= next_ || cycle > limit_) return false;
+    now_ = cycle;
     return true;
   }
 

@@ -11,6 +11,7 @@
 #include <fttt/pto.h>
 #include <fttt/status.h>
 #include <fttt/tensor.h>
+#include <fttt/testing.h>
 #include <fttt/trace.h>
 
 #endif

@@ -8,5 +8,6 @@
 #include <fttt/launch.hpp>
 #include <fttt/model.hpp>
 #include <fttt/pto.hpp>
+#include <fttt/testing.hpp>
 
 #endif
