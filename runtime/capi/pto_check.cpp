@@ -2,7 +2,11 @@
 #include <fttt/pto.h>
 
 #include "runtime/capi/guard.hpp"
+#include "runtime/capi/handles.hpp"
 #include "runtime/capi/pto_program.hpp"
+#include "runtime/ops/tensors.hpp"
+#include "runtime/ops/usage.hpp"
+#include "runtime/ops/weight_values.hpp"
 #include "runtime/pto/interpret.hpp"
 #include "runtime/tile/format.hpp"
 
@@ -11,10 +15,30 @@ namespace {
 
 thread_local std::optional<pto::Rejection> last_rejection;
 
+Result<pto::HostTensor> read_from_card(const ft_tt_operand& operand, const pto::TensorDeclaration& declared,
+                                       const pto::TensorUse& use) {
+  if (use.stored)
+    return fail(Errc::invalid, "the interpreter does not write to the card; give it a host output");
+  const Tensor& tensor = operand.tensor->tensor;
+  TensorShape given = tensor.shape;
+  given.experts = 1;
+  if (given != ops::shape_of(declared)) {
+    return fail(Errc::invalid, "it is {}, but the program declares {}", describe(given),
+                describe(ops::shape_of(declared)));
+  }
+  Device& device = *operand.tensor->device;
+  if (given.kind == TensorShape::Kind::weight) {
+    std::vector<float> values = FT_TRY(ops::read_weight(device, tensor, operand.expert));
+    return pto::HostTensor{std::move(values)};
+  }
+  pto::HostTensor dense{std::vector<float>(size_t{given.rows} * given.columns)};
+  FT_TRY(ops::read_tensor(device, tensor, dense.values));
+  return dense;
+}
+
 Result<pto::HostTensor> read_operand(const ft_tt_operand& operand, const pto::TensorDeclaration& declared,
                                      const pto::TensorUse& use) {
-  if (operand.tensor != nullptr)
-    return fail(Errc::invalid, "the interpreter takes host values, not a tensor in DRAM");
+  if (operand.tensor != nullptr) return read_from_card(operand, declared, use);
   const uint64_t count = uint64_t{declared.rows} * declared.columns;
   if (operand.count != count) {
     return fail(Errc::invalid, "it is declared {} x {}, but its count is {}", declared.rows, declared.columns,

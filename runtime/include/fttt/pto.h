@@ -215,8 +215,9 @@ FT_TT_API int ft_tt_pto_check(const ft_tt_pto_program* program, uint32_t member_
 FT_TT_API int ft_tt_pto_last_rejection(ft_tt_pto_rejection* out);
 
 /** Checks the program and runs it on the host in PTO's own arithmetic: the reference for a card's results.
- *  Operands are as for ft_tt_launch(), but all in host memory; a weight is its K x N values. Only elements
- * that the program stores are written, and on failure none.
+ *  Operands are as for ft_tt_launch(), but those that it stores to must be in host memory, and a weight may
+ * be its K x N values there. Tensors on the card are read back. Only elements that the program stores are
+ *  written, and on failure none.
  *  @return as ft_tt_pto_check(); also FT_TT_EINVAL if one member stores an element that another touches. */
 FT_TT_API int ft_tt_pto_interpret(const ft_tt_pto_program* program, uint32_t member_count,
                                   const ft_tt_operand* operands, uint32_t operand_count);

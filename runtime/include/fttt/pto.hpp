@@ -197,7 +197,8 @@ class Program {
     return outcome(ft_tt_pto_check(get(), member_count));
   }
 
-  // Runs it on the host in PTO's own arithmetic. Every operand, weights too, is in host memory.
+  // Runs it on the host in PTO's own arithmetic. It may read tensors on the card, but stores only to the
+  // host.
   tl::expected<void, Rejection> interpret(uint32_t member_count,
                                           std::span<const ft_tt_operand> operands) const {
     return outcome(

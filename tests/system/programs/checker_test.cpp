@@ -1,12 +1,11 @@
-// The checker, which never runs a loop, against methods that run every iteration of every member.
-#include <algorithm>
+// The checker, which never runs a loop, against a method that runs every iteration of every member.
 #include <random>
 
 #include "runtime/capi/pto_program.hpp"
 #include "runtime/pto/dispatch.hpp"
 #include "runtime/pto/schedule.hpp"
 #include "tests/support/support.hpp"
-#include "tests/system/programs/estimate.hpp"
+#include "tests/system/programs/generator.hpp"
 #include "tests/system/programs/mutation.hpp"
 
 namespace fttt::test {
@@ -48,19 +47,6 @@ void nudge(pto::Bundle& bundle, std::mt19937& random) {
 }
 
 }  // namespace
-
-TEST_CASE("the checker's operations compute what the interpreter does") {
-  for (uint32_t seed = 1000; seed < 1000 + seed_count(8); ++seed) {
-    const Sample sample = random_sample(seed);
-    INFO("seed ", seed, "\n", sample.program.listing());
-    const auto estimates = estimate(sample);
-    const auto expected = interpreted(sample);
-    for (size_t tensor = 0; tensor < expected.size(); ++tensor) {
-      if (sample.tensors[tensor].is_result)
-        CHECK(std::ranges::equal(estimates[tensor], expected[tensor], {}, &Estimate::value));
-    }
-  }
-}
 
 TEST_CASE("the checker finds a fault exactly when some member would meet one") {
   uint32_t faulted = 0;

@@ -18,7 +18,8 @@ namespace api = ft_tt::pto;
 
 constexpr uint32_t side = 32;
 constexpr uint32_t input_tiles = 10;  // Along each long side of an input, before its ragged edge.
-constexpr uint32_t max_results = 4;
+constexpr uint32_t max_results = 4;   // For each job.
+constexpr uint32_t long_loop_count = 19;
 constexpr uint32_t max_right_tiles = 32;  // 64 KiB of BF16.
 
 uint32_t tiles_in(uint32_t elements) { return (elements + side - 1) / side; }
@@ -47,21 +48,21 @@ class Generator {
  public:
   Generator(uint32_t seed, uint32_t attempt) : random_{seed * 64 + attempt}, whole_numbers_{seed % 2 == 0} {
     constexpr std::array<std::array<uint32_t, 2>, 8> groups{
-        {{1, 1}, {1, 1}, {1, 2}, {2, 1}, {1, 3}, {2, 2}, {1, 6}, {2, 3}}};
+        {{1, 1}, {3, 4}, {1, 2}, {2, 1}, {1, 3}, {2, 2}, {1, 6}, {2, 3}}};
     const auto group = groups.at(below(groups.size()));
     sample_.group_rows = group[0];
     sample_.group_columns = group[1];
     variables_.push_back({api::member, sample_.members()});
-    const std::array row_choices{1U, 2 + below(7), 9 + below(8), 17 + below(15), side};
-    m_ = row_choices.at(below(row_choices.size()));
     ragged_ = one_in(3) ? 0 : 1 + below(side - 1);
-    left_layout_ = m_ <= 16 && one_in(2) ? api::m16 : api::m32;
   }
 
   Sample generate() {
-    product();
-    statements(3 + below(5));
-    store(held_.back(), true);
+    if (one_in(6)) {  // Some members have nothing to do.
+      guarded(1 + below(sample_.members()), [&] { job(); });
+    } else {
+      job();
+    }
+    if (one_in(4)) job();
     return std::move(sample_);
   }
 
@@ -141,10 +142,16 @@ class Generator {
     const Held* same = find_held([&](const Held& held) {
       return held.layout == layout && held.fp32 == fp32 && held.rows == rows && held.columns == columns;
     });
-    if (same == nullptr || one_in(2))
-      return held_.emplace_back(Held{record({}), layout, fp32, rows, columns});
-    record(same->tile);
-    return *same;
+    if (same != nullptr && one_in(2)) {
+      record(same->tile);
+      return *same;
+    }
+    std::optional<api::Tile> name;
+    if (!spare_names_.empty()) {
+      name.emplace(spare_names_.back());
+      spare_names_.pop_back();
+    }
+    return held_.emplace_back(Held{record(name), layout, fp32, rows, columns});
   }
 
   const Held& load(const api::Block& block, ft_tt_pto_layout layout) {
@@ -155,7 +162,8 @@ class Generator {
 
   const Held& load_left(bool fp32, uint32_t columns) {
     const uint32_t rows = one_in(2) ? m_ : 2 * side + m_;
-    const api::Tensor tensor = input(fp32 ? "c" : "x", rows, fp32 ? FT_TT_FORMAT_FP32 : FT_TT_FORMAT_BF16);
+    const api::Tensor tensor =
+        input((fp32 ? "c" : "x") + std::to_string(m_), rows, fp32 ? FT_TT_FORMAT_FP32 : FT_TT_FORMAT_BF16);
     return load(input_block(tensor, m_, columns, false), left_layout_);
   }
 
@@ -282,7 +290,10 @@ class Generator {
   }
 
   void loop() {
-    const uint32_t count = 1 + below(variables_.size() == 1 ? 4 : 2);
+    // A long loop wraps the card's buffer rings round. Nothing repeats around it, or inside it.
+    const bool is_outermost = variables_.size() == 1;
+    const bool is_long = is_outermost && sample_.members() <= 3 && one_in(4);
+    const uint32_t count = is_long ? long_loop_count : 1 + below(is_outermost ? 4 : 2);
     p().repeat(count, [&](const api::Offset& index) {
       variables_.push_back({index, count});
       statements(1 + below(3));
@@ -302,7 +313,8 @@ class Generator {
         const Held& from = held_[below(held_.size())];
         write(from.layout, from.fp32, from.rows, from.columns,
               [&](auto into) { return p().tmov(from.tile, into); });
-      } else if (choice < 11 && variables_.size() <= FT_TT_PTO_MAX_LOOP_DEPTH) {
+      } else if (choice < 11 && variables_.size() <= FT_TT_PTO_MAX_LOOP_DEPTH &&
+                 variables_.back().count != long_loop_count) {
         loop();
       } else {
         guarded(1 + below(variables_.front().count), [&] {
@@ -313,6 +325,20 @@ class Generator {
     }
   }
 
+  // Statements that share one M.
+  void job() {
+    const std::array row_choices{1U, 2 + below(7), 9 + below(8), 17 + below(15), side};
+    m_ = row_choices.at(below(row_choices.size()));
+    left_layout_ = m_ <= 16 && one_in(2) ? api::m16 : api::m32;
+    // An earlier job's names are free to take values of other shapes.
+    for (const Held& held : held_) spare_names_.push_back(held.tile.name());
+    held_.clear();
+    results_ = 0;
+    product();
+    statements(3 + below(5));
+    store(held_.back(), true);
+  }
+
   std::mt19937 random_;
   bool whole_numbers_;
   Sample sample_;
@@ -320,6 +346,7 @@ class Generator {
   ft_tt_pto_layout left_layout_ = api::m32;
   std::vector<Variable> variables_;  // The member's comes first.
   std::deque<Held> held_;            // References to these must outlast additions.
+  std::vector<ft_tt_pto_tile> spare_names_;
   std::map<std::string, api::Tensor> inputs_;
 };
 
