@@ -4,7 +4,6 @@
 #   make ggml LLAMA_CPP=DIR
 #   make install-ggml LLAMA_CPP=DIR
 #   make check-ggml LLAMA_CPP=DIR LLAMA_BIN=DIR GGUF='A.gguf B.gguf' [TTSIM=PATH]
-#   make bench-ggml                    modelled matmul time for a token of Llama 3 8B; needs no ggml
 
 GGML_ROOT := $(if $(wildcard $(LLAMA_CPP)/ggml/CMakeLists.txt),$(LLAMA_CPP)/ggml,$(LLAMA_CPP))
 GGML_PLUGIN := $(BUILD)/lib/libggml-fttt.so
@@ -30,11 +29,7 @@ $(GGML_PLUGIN): $(wildcard runtime/ggml/*.?pp) $(GGML_CORE_OBJECTS) $(BUILD)/lib
 
 $(BUILD)/tests/ggml: $(GGML_CORE_OBJECTS)
 
-$(BUILD)/bench/llama_token: $(BUILD)/obj/bench/llama_token.o $(GGML_CORE_OBJECTS) $(INTERNAL)
-	@mkdir -p $(@D)
-	$(call say,LINK)$(CXX) $(LDFLAGS) $^ $(LDLIBS) -o $@
-
-.PHONY: ggml install-ggml check-ggml bench bench-ggml
+.PHONY: ggml install-ggml check-ggml
 ggml: $(GGML_STAMP) $(GGML_PLUGIN)
 
 install-ggml: ggml install
@@ -43,7 +38,3 @@ install-ggml: ggml install
 check-ggml: ggml
 	$(PYTHON) scripts/check_llama_cpp.py --plugin $(GGML_PLUGIN) --programs '$(LLAMA_BIN)' \
 	  $(if $(TTSIM),--ttsim '$(TTSIM)') $(ARGS) $(GGUF)
-
-bench: bench-ggml
-bench-ggml: $(BUILD)/bench/llama_token
-	$<

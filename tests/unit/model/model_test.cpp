@@ -13,6 +13,7 @@
 #include "runtime/device/store/placement.hpp"
 #include "tests/support/card.hpp"
 #include "tests/support/public.hpp"
+#include "tests/support/standin.hpp"
 
 namespace fttt::test {
 namespace {
@@ -20,6 +21,13 @@ namespace {
 // What a new process gets when it opens the chip in this slot.
 ft_tt::Device process_on(const std::shared_ptr<Slot>& slot) {
   return ft_tt::Device{new ft_tt_device{must(Device::open(must(Card::open(slot))))}};
+}
+
+// The kmd back end over a driver that, like the real one, cuts the power after the last close.
+std::shared_ptr<Slot> slot_that_powers_down() {
+  StandInOptions options;
+  options.powers_down = true;
+  return StandIn::make(options)->slot();
 }
 
 // Exact in bf16.
@@ -86,11 +94,9 @@ TEST_CASE("every matrix of every valid artifact can be multiplied") {
 }
 
 TEST_CASE_FIXTURE(TinyModel, "one process stages, the file is deleted, and the next multiplies by name") {
-  for (const std::string& spec :
-       {device_spec(), std::string{"standin"}, std::string{"standin:board=p100a"}}) {
-    INFO(spec);
+  for (const auto& slot : {slot_of(device_spec()), slot_that_powers_down(), slot_of("standin:board=p100a")}) {
+    INFO(slot->name());
     must(fttw::write(path, std::array{weight, bias}));
-    const auto slot = slot_of(spec);
     const auto holder = must(Card::open(slot, Access::observer));
     ok(ft_tt::Model::load(process_on(slot), path));
     REQUIRE(unlink(path.c_str()) == 0);
@@ -105,7 +111,7 @@ TEST_CASE_FIXTURE(TinyModel, "one process stages, the file is deleted, and the n
 }
 
 TEST_CASE_FIXTURE(TinyModel, "with no holder the driver powers the card down, and attaching says so") {
-  const auto slot = slot_of("standin");
+  const auto slot = slot_that_powers_down();
   ok(ft_tt::Model::load(process_on(slot), path));
   const ft_tt::Device device = process_on(slot);
   const ft_tt::Error error = refusal_of(ft_tt::Model::attach(device, "tiny"));
