@@ -51,6 +51,7 @@ void Hart::leave_reset(uint32_t pc) {
   for (uint32_t& value : registers_) value = static_cast<uint32_t>(context_.garbage.next());
   registers_[0] = 0;
   local_ram_.fill(0);
+  unfenced_replies_.clear();
   cache_.flush();
   poll_.forget();
   csr_ = 0;
@@ -106,6 +107,7 @@ uint32_t Hart::access_csr(Opcode opcode, uint32_t operand) {
 void Hart::fence() {
   cycle_ = std::max({cycle_, loads_done_, stores_.fence()}) + timing::serializing_instruction - 1;
   cache_.flush();
+  if (!unfenced_replies_.empty()) forget_landed_replies();
 }
 
 // The program counter and the cycle stay in locals here, and are stored for the instructions that leave the

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "runtime/fake/code.hpp"
 #include "runtime/fake/context.hpp"
@@ -37,11 +38,17 @@ class Hart {
 
   // Reports a store to this range of L1 that the register store now being made could overtake.
   void check_stores_landed(uint32_t address, uint32_t bytes);
+  // It has asked for a reply to this range of L1, and may load from it only after a fence that follows it.
+  void expect_reply(uint32_t address, uint32_t bytes);
 
  private:
   enum class State : uint8_t { reset, running, stalled, polling, pushing, draining };
   // After `retry` the instruction has had no effect, and the hart has arranged to run it again.
   enum class Step : uint8_t { done, retry, stop };
+
+  struct Reply {
+    uint32_t address = 0, bytes = 0, pc = 0;
+  };
 
   // hart.cpp: the instruction loop.
   void run();
@@ -54,6 +61,8 @@ class Hart {
   bool wait_for_clock();
   bool fall_asleep();
   void stop_polling();
+  void forget_landed_replies();
+  void check_reply_fenced(uint32_t address);
   Step load(const Instruction& instruction, uint32_t address, uint32_t bytes, uint32_t& value);
   Step load_l1(uint32_t address, uint32_t& value, uint32_t& latency);
   Step load_register(const Instruction& instruction, uint32_t address, uint32_t& value, uint32_t& latency);
@@ -91,6 +100,7 @@ class Hart {
   bool pushed_since_drain_store_ = false;
   std::array<uint32_t, register_slots> registers_{};
   std::array<uint64_t, register_slots> ready_at_{};
+  std::vector<Reply> unfenced_replies_;  // The latest few.
   DataCache cache_;
   StoreQueue stores_;
   Poll poll_;

@@ -76,6 +76,7 @@ Hart::Step Hart::load_l1(uint32_t address, uint32_t& value, uint32_t& latency) {
   const uint32_t* cached = cache_.find(address);
   if (cached == nullptr && !wait_for_clock()) return Step::retry;
   if (fall_asleep()) return Step::retry;
+  if (!unfenced_replies_.empty()) check_reply_fenced(address);
   const uint32_t* word = &tile_.l1()[address / word_bytes];
   value = cached != nullptr ? *cached : *word;
   poll_.watch(word, value, address, cycle_, cached != nullptr);
@@ -167,6 +168,35 @@ void Hart::check_stores_landed(uint32_t address, uint32_t bytes) {
       HazardKind::store_overtaken, culprit(),
       "sends {:#x}, where the store at pc {:#x} may not have landed; load the word back and use it",
       store->address, store->pc);
+}
+
+void Hart::expect_reply(uint32_t address, uint32_t bytes) {
+  constexpr size_t most_watched = 4;
+  if (unfenced_replies_.size() == most_watched) unfenced_replies_.erase(unfenced_replies_.begin());
+  unfenced_replies_.push_back({address, bytes, pc_});
+}
+
+void Hart::forget_landed_replies() {
+  std::erase_if(unfenced_replies_, [this](const Reply& reply) {
+    for (uint32_t noc = 0; noc < noc_count; ++noc) {
+      for (const Packet* packet : tile_.niu(noc).in_flight()) {
+        if (!packet->carries_data() && packet->destination.address == reply.address) return false;
+      }
+    }
+    return true;
+  });
+}
+
+// Whether the line happens to be in the cache is an accident of the code around, so it is not asked.
+void Hart::check_reply_fenced(uint32_t address) {
+  for (const Reply& reply : unfenced_replies_) {
+    if (address - reply.address >= reply.bytes) continue;
+    return context_.object(
+        HazardKind::stale_cache, culprit(),
+        "loads {:#x} with no fence since the reply to its request at pc {:#x}; wait for the "
+        "reply, then fence",
+        address, reply.pc);
+  }
 }
 
 std::string Hart::describe() const {

@@ -237,6 +237,8 @@ void Niu::send(uint32_t number, Hart& sender) {
   const Request request = read_request(number, sender.culprit());
   check_ends(request);
   if (request.carries_data()) sender.check_stores_landed(request.source.address, request.bytes);
+  if (!request.carries_data() && request.reply_wanted)
+    sender.expect_reply(request.destination.address, request.bytes);
   Packet& packet = noc_.admit(request);
   in_flight_.push_back(&packet);
   initiators_[number].busy = 1;

@@ -40,7 +40,8 @@ class Adversity {
   bool active() const { return active_; }
   uint32_t below(uint32_t limit) { return random_.below(limit); }
 
-  uint32_t packet_delay() { return delay(2, 12); }
+  // The rare delay outlasts a visit from the host, such as one that stops a core and starts it again.
+  uint32_t packet_delay() { return delay(2, 12) + (active_ && below(256) == 0 ? below(1U << 17) : 0); }
   uint32_t initiator_delay() { return delay(4, 8); }
   uint32_t hart_delay() { return delay(16, 11); }
 
