@@ -1,8 +1,22 @@
 # The converter and the file readers: data suites, fuzzing, the benchmark, and the check against llama.cpp.
 
-.PHONY: test-data
-test-data: test-tile test-artifact test-convert
+.PHONY: test-data test-data-convert
+test-data: test-tile test-artifact test-data-convert
+test-data-convert: $(BUILD)/tests/convert $(BUILD)/bin/ft-convert
+	$(RUN_TEST) $< -tc='reference:*'
+
+DEVICE_SUITES += artifact
 THREAD_SUITES += convert
+
+# LLAMA_BIN is the directory of llama-quantize. The benchmark also looks on PATH.
+.PHONY: bench bench-convert test-convert-peer
+bench: bench-convert
+bench-convert: $(BUILD)/bin/ft-convert
+	$(PYTHON) bench/convert.py $< --scratch $(BUILD) --llama-bin '$(LLAMA_BIN)'
+
+# MODEL is a Hugging Face folder and MODEL_GGUF its BF16 GGUF. PYTHON needs the gguf package.
+test-convert-peer: $(BUILD)/bin/ft-convert
+	$(PYTHON) scripts/check_convert.py $< $(LLAMA_BIN) $(MODEL) $(MODEL_GGUF)
 
 # `make fuzz` runs each reader under libFuzzer, ASan and UBSan; fuzz-gguf and the like run one.
 FUZZ_CXX ?= clang++-14

@@ -49,7 +49,7 @@ class Conversion {
   };
   struct Written {
     size_t entry;
-    uint64_t offset, bytes;
+    uint64_t bytes;
     tile::Loss loss;
   };
 
@@ -64,31 +64,22 @@ class Conversion {
   Result<Written> convert(SlabPacker& packer, const Slab& slab) const {
     const SlabPacker::Packed packed = FT_TRY(packer.pack(slab));
     FT_TRY(file_.write_at(packed.offset, packed.bytes));
-    return Written{slab.entry, packed.offset, packed.bytes.size(), packed.loss};
+    return Written{slab.entry, packed.bytes.size(), packed.loss};
   }
 
   void retire(uint64_t number, Result<Written> written) {
-    std::unique_lock lock{mutex_};
+    const std::lock_guard lock{mutex_};
     waiting_.emplace(number, std::move(written));
     while (!error_ && waiting_.contains(retired_)) {
       const auto node = waiting_.extract(retired_++);
       if (const Result<void> result = account(node.mapped()); !result) error_ = result.error();
     }
-
-    // Starting the disk on what is finished overlaps it with packing, and leaves the final sync little to do.
-    constexpr uint64_t flush_bytes = 16 << 20;
-    const uint64_t flush_end = finished_offset_ / flush_bytes * flush_bytes;
-    const uint64_t flush_start = std::exchange(flushed_offset_, flush_end);
-    lock.unlock();
-    if (flush_end > flush_start)
-      sync_file_range(file_.fd(), flush_start, flush_end - flush_start, SYNC_FILE_RANGE_WRITE);
   }
 
   Result<void> account(const Result<Written>& written) {
     if (!written) return Failure{written.error()};
     losses_[written->entry] += written->loss;
     done_bytes_ += written->bytes;
-    finished_offset_ = written->offset + written->bytes;
     return progress_ ? progress_(done_bytes_, total_bytes_) : Result<void>{};
   }
 
@@ -103,7 +94,7 @@ class Conversion {
   uint64_t taken_ = 0, retired_ = 0;
   std::map<uint64_t, Result<Written>> waiting_;
   std::vector<tile::Loss> losses_;
-  uint64_t done_bytes_ = 0, finished_offset_ = 0, flushed_offset_ = 0;
+  uint64_t done_bytes_ = 0;
   std::optional<Error> error_;
 };
 
