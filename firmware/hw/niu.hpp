@@ -40,6 +40,11 @@ inline constexpr uint32_t atomic_replies = 0x200;
 inline constexpr uint32_t write_acks = 0x204;  // A multicast adds one for each receiver.
 inline constexpr uint32_t read_replies = 0x208;
 
+// Requests under way, in 8 bits, for each transaction id that a packet's tag can carry.
+constexpr uint32_t outstanding(uint32_t transaction) { return 0x240 + 4 * transaction; }
+inline constexpr uint32_t transaction_count = 16;
+inline constexpr uint32_t transaction_shift = 10;  // In packet_tag.
+
 namespace ctrl {
 inline constexpr uint32_t kind_mask = 3;
 inline constexpr uint32_t read = 0;
