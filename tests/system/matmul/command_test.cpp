@@ -4,6 +4,7 @@
 #include <cmath>
 #include <csignal>
 
+#include "loader/artifact/writer.hpp"
 #include "loader/npy/npy.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/support.hpp"
@@ -102,6 +103,18 @@ TEST_CASE("ft-matmul names what is wrong, and leaves no output") {
                  "from 0 to 2"));
   CHECK(contains(run_failing(1, {"ft-matmul", "absent", "w", "--rows", "1", "-o", y}), "absent"));
   CHECK(access(y.c_str(), F_OK) != 0);
+}
+
+TEST_CASE("the examples of the README and the manual give the sum of a weight's first row") {
+  const Scratch scratch;
+  const std::string device = "FTTT_DEVICE=fake:state=" + scratch / "card";
+  std::vector<float> values(40 * 3);
+  for (size_t k = 0; k < 40; k++) values[k] = static_cast<float>(k);
+  must(fttw::write(scratch / "model.fttw", std::array{fttw::Matrix{"blk.0.ffn_up.weight", {40, 3}, values}}));
+  const std::array examples = {build_path("examples/multiply-cpp"), build_path("examples/multiply-c")};
+  for (const std::string& example : examples) CHECK(contains(run_failing(1, {example}, {device}), "'model'"));
+  run_ok({"ft-load", scratch / "model.fttw"}, {device});
+  for (const std::string& example : examples) CHECK(run_ok({example}, {device}) == "y[0] = 780\n");
 }
 
 TEST_CASE("Ctrl-C ends ft-matmul with one line and no output") {
