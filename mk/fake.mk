@@ -22,3 +22,12 @@ bench-fake: $(BUILD)/bin/ft-bench
 
 # The fake's tests also run ft-bench.
 test-fake: $(BUILD)/bin/ft-bench
+
+# They compile the manual's example as it stands.
+$(BUILD)/examples/fake_example.inc: docs/fake.md
+	@mkdir -p $(@D)
+	@sed -n '/^```cpp$$/,/^```$$/{/^```/!p}' $< >$@
+
+FAKE_EXAMPLE_USERS := $(call objects_of,tests/unit/fake/testing_test.cpp) tidy/tests/unit/fake
+$(FAKE_EXAMPLE_USERS): $(BUILD)/examples/fake_example.inc
+$(FAKE_EXAMPLE_USERS): private override CPPFLAGS += -I$(BUILD)/examples
