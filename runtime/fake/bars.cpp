@@ -85,18 +85,12 @@ uint32_t Bars::read_register(uint32_t bar, uint64_t offset) {
     return hw::niu::pack_xy(tile.node.x, tile.node.y);
   }
   if (bar == 0 && offset == hw::pcie::niu_in_bar0 + hw::niu::config) return hw::niu::config_translation_on;
-  if (const uint32_t* word = noc_.endpoints().host_memory().iatu_register(offset);
-      bar == 2 && word != nullptr) {
-    return *word;
-  }
+  if (const auto word = noc_.endpoints().host_memory().read_iatu(offset); bar == 2 && word) return *word;
   context_.stop(HazardKind::unmodelled, the_host, "read {:#x} of BAR{}", offset, bar);
 }
 
 void Bars::write_register(uint32_t bar, uint64_t offset, uint32_t value) {
-  if (uint32_t* word = noc_.endpoints().host_memory().iatu_register(offset); bar == 2 && word != nullptr) {
-    *word = value;
-    return;
-  }
+  if (bar == 2 && noc_.endpoints().host_memory().write_iatu(offset, value)) return;
   const uint64_t index = (offset - hw::tlb::registers) / register_bytes;
   if (bar == 0 && index < window_words) {
     window_words_[index] = value;

@@ -57,6 +57,7 @@ void Endpoints::check(const Location& location, uint64_t bytes, const Culprit& c
       if (fits_within(address, bytes, hw::grid::bank_usable_bytes)) return;
       return refuse(HazardKind::bad_address, "that is past the end of the bank");
     case Place::Kind::pcie:
+      return host_memory_.check(address, bytes, culprit);
     case Place::Kind::arc:
       return;
   }

@@ -27,14 +27,12 @@ bool Hart::fall_asleep() {
     return true;
   }
   const auto watches = poll_.watches();
-  const auto never_reaches_l1 = [](const Poll::Watch& watch) {
-    return watch.cached || watch.address >= hw::tile::l1_bytes;
-  };
-  if (changed->cached && cache_.find(changed->address) != nullptr &&
-      std::all_of(watches.begin(), watches.end(), never_reaches_l1)) {
-    context_.stop(HazardKind::stale_cache, culprit(),
-                  "polls {:#x} with no fence, and keeps seeing {:#x} where L1 holds {:#x}", changed->address,
-                  changed->seen, *changed->word);
+  const auto misses = [](const Poll::Watch& watch) { return watch.missed; };
+  if (cache_.find(changed->address) != nullptr && std::none_of(watches.begin(), watches.end(), misses)) {
+    context_.object(HazardKind::stale_cache, culprit(),
+                    "polls {:#x} with no fence, and keeps seeing {:#x} where L1 holds {:#x}",
+                    changed->address, changed->seen, *changed->word);
+    cache_.flush();  // As silicon does by itself, after a hundred hits or so.
   }
   poll_.forget();
   return false;
@@ -79,7 +77,7 @@ Hart::Step Hart::load_l1(uint32_t address, uint32_t& value, uint32_t& latency) {
   if (!unfenced_replies_.empty()) check_reply_fenced(address);
   const uint32_t* word = &tile_.l1()[address / word_bytes];
   value = cached != nullptr ? *cached : *word;
-  poll_.watch(word, value, address, cycle_, cached != nullptr);
+  poll_.watch(word, value, address, cycle_, cached == nullptr);
   if (cached == nullptr) {
     latency = timing::l1_load_latency;
     cache_.fill(address, tile_.l1().data(), context_.adversity);

@@ -9,6 +9,10 @@
 namespace fttt::fake {
 namespace {
 
+namespace iatu = hw::pcie::iatu;
+
+constexpr uint32_t region_stride = iatu::region(1) - iatu::region(0);
+
 // The host may poll a word from one thread while another thread runs the chip, so words move atomically.
 constexpr size_t largest_polled_bytes = 64;
 
@@ -22,16 +26,40 @@ std::atomic_ref<uint32_t> host_word(std::byte* host) {
 
 }  // namespace
 
-uint32_t* HostMemory::iatu_register(uint64_t offset) {
-  for (uint32_t index = 0; index < regions_.size(); ++index) {
-    const uint64_t inside = offset - hw::pcie::iatu::region(index);
-    if (inside < sizeof(Region)) return &regions_[index][inside / sizeof(uint32_t)];
+uint64_t HostMemory::Region::base() const { return field(iatu::base_high) << 32 | field(iatu::base_low); }
+
+bool HostMemory::Region::covers(uint64_t offset, size_t bytes) const {
+  const bool wide = (field(iatu::control_1) & iatu::wide_limit) != 0;
+  const uint64_t last = field(wide ? iatu::limit_high : iatu::base_high) << 32 | field(iatu::limit_low);
+  return (field(iatu::control_2) & iatu::enable) != 0 && offset >= base() && offset + bytes - 1 <= last;
+}
+
+std::optional<uint32_t> HostMemory::read_iatu(uint64_t offset) const {
+  const uint64_t index = (offset - iatu::region(0)) / region_stride;
+  const uint32_t field = offset % region_stride;
+  if (index >= regions_.size() || field >= sizeof(Region)) return std::nullopt;
+  return regions_[index].field(field);
+}
+
+bool HostMemory::write_iatu(uint64_t offset, uint32_t value) {
+  const std::optional<uint32_t> old = read_iatu(offset);
+  if (!old) return false;
+  const uint64_t index = (offset - iatu::region(0)) / region_stride;
+  const uint32_t field = offset % region_stride;
+  if (field == iatu::control_2 && (*old & ~value & iatu::enable) != 0) {
+    closed_[index] = {regions_[index], context_.now()};
   }
-  return nullptr;
+  regions_[index].words[field / sizeof(uint32_t)] = value;
+  return true;
+}
+
+bool HostMemory::cut_off_since(uint64_t address, uint64_t cycle) const {
+  return std::any_of(closed_.begin(), closed_.end(), [&](const ClosedRegion& closed) {
+    return closed.cycle >= cycle && closed.as_it_was.covers(address - hw::pcie::route_iatu, 1);
+  });
 }
 
 uint64_t HostMemory::bus_address_of(uint64_t address, size_t bytes, const Culprit& culprit) const {
-  namespace iatu = hw::pcie::iatu;
   const uint64_t offset = address % hw::pcie::route_bytes;
   const uint64_t route = address - offset;
   if (route == hw::pcie::route_direct) return offset;
@@ -40,12 +68,9 @@ uint64_t HostMemory::bus_address_of(uint64_t address, size_t bytes, const Culpri
                   route >> hw::pcie::route_shift, address);
   }
   for (const Region& region : regions_) {
-    const auto field = [&](uint32_t at) -> uint64_t { return region[at / sizeof(uint32_t)]; };
-    const bool wide = (field(iatu::control_1) & iatu::wide_limit) != 0;
-    const uint64_t base = field(iatu::base_high) << 32 | field(iatu::base_low);
-    const uint64_t last = field(wide ? iatu::limit_high : iatu::base_high) << 32 | field(iatu::limit_low);
-    if ((field(iatu::control_2) & iatu::enable) == 0 || offset < base || offset + bytes - 1 > last) continue;
-    return (field(iatu::target_high) << 32 | field(iatu::target_low)) + (offset - base);
+    if (!region.covers(offset, bytes)) continue;
+    return (region.field(iatu::target_high) << 32 | region.field(iatu::target_low)) +
+           (offset - region.base());
   }
   return offset;
 }

@@ -171,6 +171,7 @@ Request Niu::read_request(uint32_t number, const Culprit& culprit) {
   Request request;
   request.niu = this;
   request.culprit = culprit;
+  request.sent_at = context_.now();
   request.initiator = number;
   read_flags(initiator, request);
   request.source = location(hw::niu::target_low, hw::niu::target_high, hw::niu::target_xy);

@@ -79,7 +79,11 @@ double Noc::leave_as_read_reply(Packet& packet, double cycle) {
   const uint32_t noc = packet.niu->index();
   const Place& source = *packet.source.place;
   const Place& reader = *packet.destination.place;
-  endpoints_.read(packet.source, {packet.payload.data(), packet.bytes}, packet.culprit);
+  if (is_cut_off(packet)) {
+    std::fill_n(packet.payload.begin(), packet.bytes, std::byte{0xFF});
+  } else {
+    endpoints_.read(packet.source, {packet.payload.data(), packet.bytes}, packet.culprit);
+  }
   double sent = mesh_.carry(noc, source.node, reader.node, packet.bytes, cycle);
   double next = sent;
   if (source.kind == Place::Kind::dram) {

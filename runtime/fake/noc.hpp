@@ -29,6 +29,7 @@ class Noc {
   void check_trees_apart(const Packet& packet);
   void check_source_arrived(const Packet& packet);
   void check_source_unchanged(const Packet& packet);
+  bool is_cut_off(const Packet& packet);
   uint64_t earliest_turn(const Packet& packet) const;
 
   // noc.cpp. Each way of leaving returns when the outlet can send its next packet.

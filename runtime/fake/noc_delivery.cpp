@@ -14,6 +14,7 @@ namespace {
 constexpr uint32_t stream_bytes = 16;
 constexpr uint32_t stream_count = 4;
 constexpr uint32_t all_streams = (1U << stream_count) - 1;
+constexpr uint32_t longest_stream_lag_cycles = 128;
 
 uint32_t acknowledge_latency(const Place& receiver) {
   if (receiver.kind == Place::Kind::dram) return timing::dram_write;
@@ -26,11 +27,12 @@ uint32_t acknowledge_latency(const Place& receiver) {
 // the others late.
 void Noc::deliver(Packet& packet, const Place& receiver, uint64_t first_flit, uint64_t last_flit) {
   Adversity& adversity = context_.adversity;
-  const uint64_t complete = last_flit + adversity.packet_delay();
+  uint64_t complete = last_flit + adversity.packet_delay();
   uint32_t early = 0;
   if (adversity.active() && receiver.kind == Place::Kind::tensix && packet.bytes > sizeof(uint32_t) &&
-      first_flit < complete && adversity.below(2) == 0) {
+      adversity.below(2) == 0) {
     early = adversity.below(all_streams + 1);
+    complete += 1 + adversity.below(longest_stream_lag_cycles);
     context_.scheduler.at(first_flit, [this, &packet, &receiver, early] { land(packet, receiver, early); });
   }
   if (packet.carries_data()) packet.acts_by = std::max(packet.acts_by, complete);
@@ -66,7 +68,7 @@ void Noc::complete_delivery(Packet& packet, const Place& receiver, uint32_t stre
     static_cast<Request&>(posted) = packet;
     std::swap(posted.payload, packet.payload);
     context_.scheduler.at(context_.now() + timing::pcie_one_way, [this, &posted, &receiver] {
-      land(posted, receiver, all_streams);
+      if (!is_cut_off(posted)) land(posted, receiver, all_streams);
       packets_.give_back(posted);
     });
   } else {

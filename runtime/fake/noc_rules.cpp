@@ -124,6 +124,12 @@ void Noc::check_source_unchanged(const Packet& packet) {
       packet.source.address + offset, packet.bytes, packet.source.address);
 }
 
+bool Noc::is_cut_off(const Packet& packet) {
+  const Location& remote = packet.remote();
+  return remote.place->kind == Place::Kind::pcie &&
+         endpoints_.host_memory().cut_off_since(remote.address, packet.sent_at);
+}
+
 // The first cycle at which the packet may act, given those that left its NIU before it.
 uint64_t Noc::earliest_turn(const Packet& packet) const {
   uint64_t cycle = 0;

@@ -14,8 +14,8 @@ namespace {
 
 // The chip can carry on after these.
 constexpr HazardKind allowable[] = {HazardKind::multicast_overlap, HazardKind::dram_port_shared,
-                                    HazardKind::store_overtaken, HazardKind::source_rewritten,
-                                    HazardKind::data_in_flight};
+                                    HazardKind::store_overtaken,   HazardKind::source_rewritten,
+                                    HazardKind::data_in_flight,    HazardKind::stale_cache};
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;

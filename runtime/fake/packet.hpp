@@ -25,6 +25,7 @@ struct Request {
   Kind kind = Kind::read;
   Niu* niu = nullptr;
   Culprit culprit;
+  uint64_t sent_at = 0;
   // Data moves from source to destination. An atomic adds to its source, and the old value moves.
   Location source, destination;
   uint32_t bytes = 0;

@@ -25,7 +25,7 @@ class Poll {
     uint32_t seen;
     uint32_t address;
     uint32_t offset_cycles;  // From the mark.
-    bool cached;
+    bool missed;             // The read went past the data cache to L1, and so changed what the cache holds.
   };
 
   // The hart did something that others can see, or read something that changes with time.
@@ -34,10 +34,10 @@ class Poll {
   // Call it before each read of a shared word. True if the hart is back at the mark, unchanged.
   bool came_round(uint32_t pc, const uint32_t* registers, uint64_t local_ram_hash, uint64_t cycle);
 
-  void watch(const uint32_t* word, uint32_t seen, uint32_t address, uint64_t cycle, bool cached = false) {
+  void watch(const uint32_t* word, uint32_t seen, uint32_t address, uint64_t cycle, bool missed = false) {
     if (!marked_) return;
     if (watches_.size() == most_watches) return forget();
-    watches_.push_back({word, seen, address, static_cast<uint32_t>(cycle - marked_at_), cached});
+    watches_.push_back({word, seen, address, static_cast<uint32_t>(cycle - marked_at_), missed});
   }
 
   std::span<const Watch> watches() const { return watches_; }

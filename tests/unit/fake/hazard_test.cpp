@@ -164,6 +164,14 @@ TEST_CASE("stale-cache") {
             guest.marked_pc));
 }
 
+TEST_CASE("stale-cache, after a read") {
+  constexpr std::string_view frame =
+      "baseline READS; request READ, BANK, 0, FIRST, BUFFER, 64; li a0, BUFFER; fence\n"
+      "1: get t0, NOC0 + READS; beq t0, s11, 1b; {}; here: lw a1, 60(a0)";
+  check_stops("stale-cache", fmt::format(frame, "nop"));
+  check_clean(fmt::format(frame, "fence"));
+}
+
 TEST_CASE("stale-code") { check_stops("stale-code", "nop; here: sw zero, 0(zero)"); }
 
 TEST_CASE("tensix") {
@@ -182,6 +190,29 @@ TEST_CASE("host-memory-dropped") {
   rig.chip().detach_host_memory(0x7000);
   static_cast<void>(rig.card().write32(first_core, flag_word, 1));
   CHECK(contains(error_of(rig.settle()).message, "host-memory-dropped: core (1, 2) brisc pc"));
+}
+
+TEST_CASE("memory can go under a write in flight only if its iATU region is turned off first") {
+  constexpr uint64_t region = 0x1000, control = 0x04, limit = 0x10, target = 0x14;
+  const Guest guest = assemble("await_flag; request WRITE, FIRST, BUFFER, PCIE, 0, 16384, NOC0, 4 << 26");
+  for (const bool turned_off : {false, true}) {
+    ChipRig rig;
+    const auto set_region = [&](uint64_t field, uint32_t value) {
+      must(rig.chip().write_bar(2, region + field, std::as_bytes(std::span{&value, 1})));
+    };
+    std::vector<std::byte> memory(16384);
+    rig.chip().attach_host_memory(0x9'0000, memory);
+    set_region(limit, memory.size() - 1);
+    set_region(target, 0x9'0000);
+    set_region(control, 1U << 31);
+    rig.start(guest);
+    rig.set(flag_word, 1);
+    REQUIRE(rig.chip().counters().noc_requests == 1);
+    if (turned_off) set_region(control, 0);
+    rig.chip().detach_host_memory(0x9'0000);
+    CHECK(rig.settle().has_value() == turned_off);
+    CHECK(rig.chip().counters().host_write_bytes == 0);
+  }
 }
 
 TEST_CASE("wide-multicast, and the failed-boot that follows") {

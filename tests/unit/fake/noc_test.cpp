@@ -5,7 +5,7 @@
 namespace fttt::test {
 namespace {
 
-constexpr uint64_t seeds_tried = 24;
+constexpr uint64_t seeds_tried = 32;
 
 std::string seeded(uint64_t seed) { return fmt::format("fake:seed={}", seed); }
 
@@ -15,7 +15,7 @@ std::set<uint32_t> outcomes_of(std::string_view sender, std::string_view receive
   const std::vector<std::byte> ones(256, std::byte{1}), zeros(256);
   std::set<uint32_t> outcomes;
   for (uint64_t seed = 1; seed <= seeds_tried; ++seed) {
-    ChipRig rig{seeded(seed)};
+    ChipRig rig{seeded(seed) + ",allow=stale-cache"};
     must(rig.card().write(first_core, buffer_address, ones));
     must(rig.card().write(second_core, buffer_address, zeros));
     rig.start(receiving, second_core);
@@ -84,7 +84,7 @@ TEST_CASE("atomic adds from several cores each get another old value") {
 }
 
 TEST_CASE("a read's data is not there until its reply is counted") {
-  ChipRig rig;
+  ChipRig rig{"fake:allow=stale-cache"};
   rig.set(buffer_address, 1);
   rig.set(buffer_address, 2, second_core);
   CHECK(rig.result_of(assemble(R"(

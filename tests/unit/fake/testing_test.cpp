@@ -71,7 +71,8 @@ TEST_CASE_FIXTURE(FakeWithWeight, "only the chosen access fails") {
   const auto read = [&] { return access.read(access.user, 1, 2, 0x8000, &word, sizeof word); };
   REQUIRE(read() == FT_TT_OK);
   REQUIRE(fake.fail_access(3));
-  CHECK(std::vector{read(), read(), read(), read()} == std::vector<int>{FT_TT_OK, FT_TT_OK, FT_TT_EIO, FT_TT_OK});
+  CHECK(std::vector{read(), read(), read(), read()} ==
+        std::vector<int>{FT_TT_OK, FT_TT_OK, FT_TT_EIO, FT_TT_OK});
   REQUIRE(fake.fail_access(1));
   REQUIRE(fake.fail_access(0));
   CHECK(read() == FT_TT_OK);
@@ -94,7 +95,7 @@ TEST_CASE_FIXTURE(FakeWithWeight, "after a power-down the next owner must stage 
   REQUIRE(ft_tt::Fake::abandon(device));
   CHECK(multiply() != FT_TT_OK);
   REQUIRE(fake.power_down());
-  CHECK(ft_tt::Model::attach(fake.open_device().value(), "square").error().code == FT_TT_ESTALE);
+  CHECK(ft_tt::Model::attach(fake.open_device().value(), "square").error().code == FT_TT_ENOTFOUND);
 }
 
 TEST_CASE_FIXTURE(FakeWithWeight, "a lost card is no device") {
