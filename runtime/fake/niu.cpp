@@ -14,6 +14,8 @@ constexpr uint32_t xy_bits = 12;
 constexpr uint32_t channel_mask = 7;
 constexpr uint32_t first_multicast_channel = 4;
 constexpr uint32_t accumulate_in_l1 = 1U << 31;
+constexpr uint32_t transaction_shift = 10;
+constexpr uint32_t outstanding_mask = 0xFF;
 constexpr uint32_t length_high = 0x24;
 constexpr uint32_t modelled_flags = ctrl::kind_mask | ctrl::reply_wanted | ctrl::multicast | ctrl::static_vc |
                                     ctrl::reserve_path | channel_mask << ctrl::vc_shift | ctrl::y_major |
@@ -21,6 +23,8 @@ constexpr uint32_t modelled_flags = ctrl::kind_mask | ctrl::reply_wanted | ctrl:
 
 // Counters hold whatever earlier software left. The worst that it can leave is a value about to wrap.
 uint32_t nearly_wrapped(Random& random) { return ~random.below(8); }
+
+uint32_t transaction_at(uint32_t offset) { return (offset - hw::niu::outstanding(0)) / sizeof(uint32_t); }
 
 uint32_t physical_id_of(Node node, uint32_t noc) {
   if (noc == 0) return hw::niu::pack_xy(node.x, node.y);
@@ -39,6 +43,7 @@ Niu::Niu(Context& context, Noc& noc, Tile& tile, uint32_t index)
       atomic_replies_{nearly_wrapped(context.garbage)},
       write_acks_{nearly_wrapped(context.garbage)},
       read_replies_{nearly_wrapped(context.garbage)} {
+  for (uint32_t& count : outstanding_) count = context.garbage.below(outstanding_mask + 1);
   for (Initiator& initiator : initiators_) {
     for (uint32_t& field : initiator.fields) field = static_cast<uint32_t>(context.garbage.next());
   }
@@ -61,6 +66,7 @@ const uint32_t& Niu::read(uint32_t offset, const Culprit& culprit) {
     default:
       break;
   }
+  if (const uint32_t id = transaction_at(offset); id < transaction_ids) return outstanding_[id];
   if (offset / hw::niu::initiator_stride < initiators_.size()) {
     Initiator& initiator = initiators_[offset / hw::niu::initiator_stride];
     const uint32_t field = offset % hw::niu::initiator_stride;
@@ -96,6 +102,8 @@ std::string Niu::describe_register(uint32_t offset) {
   if (offset == hw::niu::atomic_replies) return "atomic replies";
   if (offset == hw::niu::write_acks) return "write acknowledgements";
   if (offset == hw::niu::read_replies) return "read replies";
+  if (const uint32_t id = transaction_at(offset); id < transaction_ids)
+    return fmt::format("requests open under id {}", id);
   if (offset % hw::niu::initiator_stride != hw::niu::send) return fmt::format("register {:#x}", offset);
   return fmt::format("initiator {} busy", offset / hw::niu::initiator_stride);
 }
@@ -127,7 +135,10 @@ void Niu::read_flags(const Initiator& initiator, Request& request) const {
       refuse(HazardKind::bad_request, "channels 0 to 3 are for unicasts, 4 and 5 for multicasts");
     }
   }
-  if (initiator.field(hw::niu::packet_tag) != 0) refuse(HazardKind::unmodelled, "its tag register is not 0");
+  request.transaction = initiator.field(hw::niu::packet_tag) >> transaction_shift & (transaction_ids - 1);
+  if (initiator.field(hw::niu::packet_tag) != request.transaction << transaction_shift) {
+    refuse(HazardKind::unmodelled, "its tag register holds more than a transaction id");
+  }
   if (has(ctrl::multicast) && initiator.field(hw::niu::multicast_exclusion) != 0) {
     refuse(HazardKind::unmodelled, "its exclusion register is not 0");
   }
@@ -242,8 +253,10 @@ void Niu::send(uint32_t number, Hart& sender) {
     sender.expect_reply(request.destination.address, request.bytes);
   Packet& packet = noc_.admit(request);
   in_flight_.push_back(&packet);
+  if (request.reply_wanted) ++outstanding_[request.transaction] &= outstanding_mask;
   initiators_[number].busy = 1;
   initiators_[number].unconfirmed = &packet;
+  tile_.wake_pollers();
   if (in_flight_.size() > timing::most_requests_in_flight) {
     ++held_back_;
   } else {
@@ -257,6 +270,7 @@ void Niu::note_departure(const Packet& packet) {
 }
 
 void Niu::count_reply(const Packet& packet) {
+  --outstanding_[packet.transaction] &= outstanding_mask;
   if (packet.carries_data()) {
     ++write_acks_;
   } else {

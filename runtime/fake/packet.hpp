@@ -31,6 +31,7 @@ struct Request {
   uint32_t bytes = 0;
   uint32_t operand = 0;
   uint32_t initiator = 0;
+  uint32_t transaction = 0;
   uint32_t channel = any_channel;
   bool reply_wanted = false;
   bool y_major = false, include_sender = false;

@@ -113,6 +113,16 @@ TEST_CASE("on some seeds the second of two reads is answered first") {
       await READS; get a0, BUFFER; result a0)") == std::set<uint32_t>{0, 0x0101'0101});
 }
 
+TEST_CASE("a transaction id tells when one of several reads has landed, on every seed") {
+  CHECK(outcomes_of("", R"(
+      get s0, NOC0 + 0x240 + 4 * 5
+      prepare READ, FIRST, BUFFER, SECOND, BUFFER, 256; li a0, 5 << 10; sw a0, 0x18(t5); go
+      1: lw t6, 0x40(t5); bnez t6, 1b
+      request READ, FIRST, BUFFER, SECOND, FLAG, 4
+      1: get t0, NOC0 + 0x240 + 4 * 5; bne t0, s0, 1b
+      fence; get a0, BUFFER + 48; result a0)") == std::set<uint32_t>{0x0101'0101});
+}
+
 TEST_CASE("writes to the same bytes on one channel keep their order on every seed") {
   CHECK(outcomes_of("put FLAG, 7; get a0, FLAG; mv a0, a0; request WRITE, FIRST, BUFFER, SECOND, RESULT, 16\n"
                     "request WRITE, FIRST, FLAG, SECOND, RESULT, 4",
