@@ -129,14 +129,13 @@ void read_behind_dram_writes(const std::shared_ptr<Device>& device, std::mt19937
   matmul.check();
 }
 
-void abort_and_go_on(const std::shared_ptr<Device>& device, std::mt19937& random) {
-  CheckedMatmul matmul{
-      device,
-      random,
-      {.m = 1, .k = 256, .n = 768, .format = Format::bfp8, .options = group_at(1, 2, {2, 3})}};
-  for (int round = 0; round < 12; ++round) {
+void abort_and_go_on(const std::shared_ptr<Device>& device, std::mt19937& random, const MatmulCase& shape,
+                     int rounds) {
+  CheckedMatmul matmul{device, random, shape};
+  for (int round = 0; round < rounds; ++round) {
     matmul.launch();
     if (fake::Chip* chip = device->card().fake_chip()) must(chip->run(random() % 8000));
+    matmul.launch();
     must(device->abort());
     matmul.forget();
     matmul.launch();
@@ -152,7 +151,19 @@ void run_workload(const std::string& spec, uint32_t seed, std::span<const std::b
   run_alternating_program(device, random);
   run_long_program(device, random);
   read_behind_dram_writes(device, random);
-  abort_and_go_on(device, random);
+  abort_and_go_on(device, random,
+                  {.m = 1, .k = 256, .n = 768, .format = Format::bfp8, .options = group_at(1, 2, {2, 3})}, 8);
+  // Few acknowledgements are late enough to outlast a stop, so it takes many stops to meet one.
+  for (const bool in_dram : {false, true}) {
+    abort_and_go_on(device, random,
+                    {.m = 1,
+                     .k = 32,
+                     .n = 128,
+                     .format = Format::bfp8,
+                     .in_dram = in_dram,
+                     .options = group_at(1, 4, {2, 3})},
+                    64);
+  }
   if (const fake::Chip* chip = device->card().fake_chip()) {
     for (const fake::Hazard& hazard : chip->hazards()) FAIL(to_string(hazard));
   }
