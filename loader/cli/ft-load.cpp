@@ -113,7 +113,7 @@ Result<void> stage_artifact(Device& device, const Settings& settings) {
   const bool simulated = settings.device.starts_with("fake") || settings.device.starts_with("ttsim");
   if (simulated && settings.device.find("state=") == std::string::npos) {
     warn("this simulated card ends with the process, even under --hold; fake:state=FILE keeps its models");
-  } else if (!settings.hold) {
+  } else if (!settings.hold && !settings.device.starts_with("pci:")) {  // Only the driver cuts the power.
     warn("a card loses its DRAM once nothing has it open: use --hold, or keep `ft-load --hold` running");
   }
   return {};
