@@ -22,9 +22,9 @@ for program in "$build"/bin/ft-{info,load,matmul} "$build/tests/conformance"; do
 done
 
 # The guest must reproduce the fake's bits.
-tensor=blk.0.attn_q.weight
-cp "$here/../data/fttw/valid/v2.fttw" "$root/model.fttw"
-cp "$here/../data/fttw/matmul/bfp8.x.npy" "$root/x.npy"
+tensor=blk.0.ffn_gate.weight
+cp "$here/../data/fttw/valid/v2-wide.fttw" "$root/model.fttw"
+cp "$here/../data/fttw/matmul/wide.x.npy" "$root/x.npy"
 "$build/bin/ft-matmul" "$root/model.fttw" "$tensor" -x "$root/x.npy" -o "$root/expected.npy" --group 2x4 \
   --device fake >/dev/null
 (cd "$root" && find . | "$busybox" cpio -o -H newc 2>/dev/null) >"$work/initrd"

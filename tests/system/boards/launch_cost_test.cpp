@@ -27,6 +27,9 @@ void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
 void* operator new(size_t bytes, std::align_val_t alignment) {
   return counted_allocation(bytes, static_cast<size_t>(alignment));
 }
+void* operator new[](size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  return counted_allocation(bytes, 0);
+}
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete[](void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
