@@ -128,7 +128,7 @@ class PciSlot final : public Slot {
 // In `shape`, h stands for a hexadecimal digit.
 bool has_shape(std::string_view text, std::string_view shape) {
   return std::equal(text.begin(), text.end(), shape.begin(), shape.end(),
-                    [](unsigned char given, char wanted) {
+                    [](unsigned char given, unsigned char wanted) {
                       return wanted == 'h' ? std::isxdigit(given) != 0 : given == wanted;
                     });
 }

@@ -28,7 +28,8 @@ std::optional<Rect> consistent_rect(const ft_tt_multicast_rectangle& given) {
   if (std::max({given.x_low, given.y_low, given.x_high, given.y_high}) >= hw::grid::coordinate_limit) {
     return std::nullopt;
   }
-  const Rect rect{NocCoord(given.x_low, given.y_low), NocCoord(given.x_high, given.y_high)};
+  const auto corner = [](uint16_t x, uint16_t y) { return NocCoord{x, y}; };
+  const Rect rect{corner(given.x_low, given.y_low), corner(given.x_high, given.y_high)};
   if (given.sender_inside || given.node_count != rect.cores() || given.destination_count != rect.cores()) {
     return std::nullopt;
   }

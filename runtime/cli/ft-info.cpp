@@ -38,12 +38,11 @@ std::vector<std::string> draw_mesh(const Survey& survey) {
     if (at.y < mesh.size() && at.x < hw::grid::mesh_width) mesh[at.y][at.x] = symbol;
   };
   const auto put_bank = [&](uint32_t physical, char symbol) {
-    for (const uint32_t y : hw::grid::bank_mesh_y[physical % hw::grid::banks_per_side]) {
-      put(MeshCoord(hw::grid::bank_mesh_x[physical / hw::grid::banks_per_side], y), symbol);
-    }
+    const uint16_t x = hw::grid::bank_mesh_x[physical / hw::grid::banks_per_side];
+    for (const uint16_t y : hw::grid::bank_mesh_y[physical % hw::grid::banks_per_side]) put({x, y}, symbol);
   };
   for (const uint16_t y : topology.rows) {
-    for (const uint32_t x : hw::grid::tensix_x) put(MeshCoord(x, y), 'x');
+    for (const uint16_t x : hw::grid::tensix_x) put({x, y}, 'x');
     for (const uint16_t x : topology.mesh_columns) put({x, y}, '.');
   }
   for (const NocCoord core : survey.busy_cores) {

@@ -69,11 +69,14 @@ std::optional<AbsentBank::Cause> training_fault(const Telemetry& telemetry, uint
 
 Bank bank_of(uint32_t slot, uint32_t physical) {
   const auto translated = [&](uint32_t port) {
-    return NocCoord(hw::grid::slot_x(slot), hw::grid::slot_y(slot, port));
+    const uint16_t x = hw::grid::slot_x(slot);
+    const uint16_t y = hw::grid::slot_y(slot, port);
+    return NocCoord{x, y};
   };
   const auto mesh = [&](uint32_t port) {
-    return MeshCoord(hw::grid::bank_mesh_x[physical / hw::grid::banks_per_side],
-                     hw::grid::bank_mesh_y[physical % hw::grid::banks_per_side][port]);
+    const uint16_t x = hw::grid::bank_mesh_x[physical / hw::grid::banks_per_side];
+    const uint16_t y = hw::grid::bank_mesh_y[physical % hw::grid::banks_per_side][port];
+    return MeshCoord{x, y};
   };
   const uint32_t port = noc0_port[physical];
   return {translated(port), translated(noc1_port), mesh(port), mesh(noc1_port), physical};

@@ -118,8 +118,8 @@ TEST_CASE("a bank gets a 4 GiB window while the host has one, and a 2 MiB one ot
 
 TEST_CASE("when other programs hold every window, the message says so") {
   const auto kernel = StandIn::make();
-  std::vector<std::unique_ptr<Card>> observers;
-  for (int i = 0; i < 201; ++i) observers.push_back(must(Card::open(kernel->slot(), Access::observer)));
+  std::vector<std::unique_ptr<Card>> observers(201);
+  for (auto& observer : observers) observer = must(Card::open(kernel->slot(), Access::observer));
   check_refusal(kernel->slot(), Errc::busy, "windows", "close other programs");
 }
 
