@@ -31,9 +31,9 @@ Result<Rect> box_filled_by(std::span<const NocCoord> members) {
 }
 
 // Cuts the cores of row y in [begin, end).
-void cut_run(uint16_t y, uint16_t begin, uint32_t end, uint32_t limit, std::vector<Rect>& pieces) {
+void cut_run(uint16_t y, uint16_t begin, uint16_t end, uint32_t limit, std::vector<Rect>& pieces) {
   for (uint16_t x = begin; x < end; x += limit) {
-    const uint16_t last = std::min(x + limit, end) - 1;
+    const uint16_t last = std::min<uint32_t>(x + limit, end) - 1;
     pieces.push_back({{x, y}, {last, y}});
   }
 }
