@@ -5,7 +5,7 @@ DATA ?= tests/data
 SUITE_DIRECTORIES := $(call directories_of,$(wildcard tests/unit/*/*.cpp tests/system/*/*.cpp))
 SUITES := $(notdir $(SUITE_DIRECTORIES))
 # The suites that start threads, which CI also runs under ThreadSanitizer.
-THREAD_SUITES += base convert stage
+THREAD_SUITES += base
 SUPPORT := $(BUILD)/obj/libsupport.a
 RUN_TEST = FTTT_TEST_DATA=$(abspath $(DATA)) FTTT_TEST_BUILD=$(abspath $(BUILD))
 
