@@ -32,6 +32,12 @@ override CXXFLAGS += -g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all
 override LDFLAGS += -fsanitize=$(SANITIZE)
 endif
 
+ifndef SANITIZE
+# Every command carries a copy of these, and none of them is hot.
+$(foreach name,cli/common trace,$(BUILD)/obj/runtime/$(name)/%.o $(BUILD)/unity/runtime/$(name).o): \
+  private override CXXFLAGS += -Os
+endif
+
 sources_under = $(sort $(shell find $(1) -name '*.cpp' 2>/dev/null))
 directories_of = $(patsubst %/,%,$(sort $(dir $(1))))
 ifdef UNITY

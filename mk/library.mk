@@ -1,5 +1,6 @@
 # The shared and the static library. Both export the C interface and nothing else.
 
+NM ?= nm
 OBJCOPY ?= objcopy
 SONAME := libfttt.so.0
 SHARED_LIBRARY := $(BUILD)/lib/libfttt.so.$(VERSION)
@@ -20,10 +21,11 @@ $(BUILD)/lib/libfttt.so: $(SHARED_LIBRARY)
 
 # One object whose C++ symbols are local, so that they cannot meet a program's own copies of the same
 # templates. For that, section groups are dissolved and "unique" symbols are first made weak.
-$(BUILD)/obj/fttt.o: $(LIBRARY_OBJECTS)
+$(BUILD)/obj/fttt.o: $(LIBRARY_OBJECTS) runtime/libfttt.a.ld
 	@mkdir -p $(@D)
-	$(call say,LINK)$(LD) -r --force-group-allocation --gc-sections --gc-keep-exported $(filter %.o,$^) -o $@
-	@$(OBJCOPY) --wildcard --weaken-symbol='_Z*' $@
+	$(call say,LINK)$(LD) -r --force-group-allocation --gc-sections --gc-keep-exported -T runtime/libfttt.a.ld \
+	  $(filter %.o,$^) -o $@
+	@$(NM) $@ | awk '$$2 == "u" { print "--weaken-symbol=" $$3 }' | xargs $(OBJCOPY) $@
 	@$(OBJCOPY) --wildcard --keep-global-symbol='ft_tt_*' $@
 
 $(BUILD)/lib/libfttt.a: $(BUILD)/obj/fttt.o

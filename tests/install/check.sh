@@ -40,7 +40,7 @@ programs_link_through_pkg_config() {
 
 programs_link_through_cmake() {
   cmake -S "$tests" -B cmake -DCMAKE_PREFIX_PATH="$prefix"
-  cmake --build cmake
+  cmake --build cmake -- --silent
   run_consumers cmake
 }
 
@@ -90,8 +90,8 @@ the_page_of_commands_matches_their_help() {
 
 library_and_commands_are_small() {
   mkdir stripped
-  cp "$libdir/libfttt.so" "$prefix"/bin/ft-* stripped
-  strip stripped/*
+  cp "$libdir"/libfttt.{so,a} "$prefix"/bin/ft-* stripped
+  strip --strip-unneeded stripped/*
   du --bytes stripped/*
   (($(cat stripped/* | wc --bytes) < size_limit_bytes))
 }

@@ -16,6 +16,11 @@ int main(void) {
   for (int i = 0; i < OUTPUTS * INPUTS; ++i) w[i] = (float)(i % 7 - 3);
   for (int k = 0; k < INPUTS; ++k) x[k] = (float)(k % 5);
 
+  /* Malformed JSON makes the library throw and catch, which takes its unwind tables. */
+  const int64_t slots[2] = {0};
+  ft_tt_trace* trace = NULL;
+  if (ft_tt_trace_decode(slots, 1, 1, 0, "{", &trace) != FT_TT_EINVAL) return EXIT_FAILURE;
+
   ft_tt_device* device = NULL;
   ft_tt_tensor* weight = NULL;
   ft_tt_plan* plan = NULL;
