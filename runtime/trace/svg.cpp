@@ -20,7 +20,7 @@ constexpr double tall_row = 13;
 constexpr double thin_row = 4;
 constexpr double core_gap = 5;
 constexpr double narrow_range = 6;  // Below this a range has no tooltip, and is merged into one path.
-constexpr double arrow_spacing = 60;
+constexpr double arrow_spacing = 140;
 
 // Past this many rows, only the cores that begin within the first few keep tall, labelled rows.
 constexpr size_t max_tall_rows = 64;
