@@ -13,7 +13,7 @@ inline constexpr uint32_t max_followers = 31;
 inline constexpr uint32_t max_rectangles = 8;
 
 // The gateway pulls this much before it knows a command's size.
-inline constexpr uint32_t command_head_bytes = 4096;
+inline constexpr uint32_t command_head_bytes = 2304;
 
 enum class CommandKind : uint32_t { run, to_dram, from_dram };
 

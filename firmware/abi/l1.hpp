@@ -126,9 +126,8 @@ struct WorkerMailbox {
   Line discarded;
   uint32_t ready[core_numbers];  // On a leader: that follower has room for the next multicast.
 
-  uint32_t member;   // Of the launch being run.
-  uint32_t command;  // One more than the number of the last command taken,
-  uint32_t done;     // and of the last one finished.
+  uint32_t member;  // Of the launch being run.
+  uint32_t done;    // One more than the number of the last command finished.
   uint32_t started;
   uint32_t finished[hw::hart_count];
   Progress progress;
@@ -146,6 +145,7 @@ struct GatewayMailbox {
   struct {
     Line notices;  // Places claimed in the slot's list of notices.
     Line members;  // That have finished.
+    Line retired;  // The source of the write that tells the host.
   } slot[queue_depth];
 };
 

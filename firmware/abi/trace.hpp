@@ -29,8 +29,8 @@ constexpr Event wait_event(Wait wait) {
 enum class EventKind : uint32_t { begin, end, instant };
 
 // The low half of a tag; the high half is the payload.
-constexpr uint32_t trace_tag(Event event, EventKind kind) {
-  return static_cast<uint32_t>(event) | static_cast<uint32_t>(kind) << 24;
+constexpr uint32_t trace_tag(Event event, EventKind kind, uint32_t lane) {
+  return static_cast<uint32_t>(event) | static_cast<uint32_t>(kind) << 24 | lane << 28;
 }
 
 }  // namespace fttt::abi

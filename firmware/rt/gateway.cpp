@@ -19,8 +19,7 @@ class Intake {
     for (uint32_t number = gateway().started.value; take(number); number++) {
       poke(gateway().started.value, number + 1);
     }
-    noc_.await_reads();
-    noc_.await_writes();
+    FT_GUARD(noc_.await_writes());
   }
 
  private:
@@ -114,7 +113,7 @@ class Outflow {
   void serve() {
     uint32_t number = gateway().retired.value;
     while (retire(number)) number++;
-    noc_.await_writes();
+    FT_GUARD(noc_.await_writes());
   }
 
  private:
@@ -151,9 +150,15 @@ class Outflow {
     const auto& command = at<const abi::Command>(abi::l1::command(slot_of(number)));
     if (command.kind == abi::CommandKind::run && !collect(command, slot_of(number))) return false;
     push(command.push.address, command.push.bytes);
-    FT_GUARD(noc_.await_writes());
-    publish(gateway().retired.value, number + 1);
-    push(address_of(&gateway().retired), sizeof(uint32_t));
+    // Writes to the host share one channel and one route, and PCIe keeps them in order, so the count needs
+    // no wait for the results' acknowledgements. Its source is not reused until the host has seen it.
+    abi::Line& count = gateway().slot[slot_of(number)].retired;
+    publish(count.value, number + 1);
+    if (gateway().has_host_memory != 0) {
+      noc_.write(address_of(&count), gateway().host_xy,
+                 gateway().host_address + address_of(&gateway().retired), sizeof count.value);
+    }
+    poke(gateway().retired.value, number + 1);
     return true;
   }
 

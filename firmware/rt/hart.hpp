@@ -54,8 +54,8 @@ class Hart {
 
   void start_trace(bool enabled);
   void finish_trace();
-  void trace(abi::Event event, abi::EventKind kind, uint32_t payload = 0) {
-    if (tracing_) record(abi::trace_tag(event, kind), payload);
+  void trace(abi::Event event, abi::EventKind kind, uint32_t payload = 0, uint32_t lane = 0) {
+    if (tracing_) record(abi::trace_tag(event, kind, lane), payload);
   }
 
  private:

@@ -8,6 +8,8 @@ constexpr uint32_t unicast_flags = niu::ctrl::reply_wanted | niu::ctrl::static_v
 constexpr uint32_t multicast_flags = niu::ctrl::reply_wanted | niu::ctrl::static_vc | niu::ctrl::multicast |
                                      niu::ctrl::reserve_path | 4U << niu::ctrl::vc_shift;
 
+constexpr uint32_t first_read_id = 1;  // Everything else has id 0, whose count multicasts unbalance.
+
 uint32_t packet_bytes(uint32_t left) { return left < niu::max_request_bytes ? left : niu::max_request_bytes; }
 
 // Leaves the initiator free, so its registers may be written and the counters read.
@@ -41,6 +43,8 @@ Noc::Noc(Hart& hart, uint32_t index)
   prepare(multicaster, niu::ctrl::write | multicast_flags);
   reg(initiator(adder) + niu::length) = niu::atomic_add;
   reg(initiator(adder) + niu::atomic_operand) = 1;
+  for (uint32_t id = 0; id < read_ids; id++)
+    idle_count_[id] = reg(base_ + niu::outstanding(first_read_id + id));
 }
 
 void Noc::read(uint32_t from_xy, uint64_t from, uint32_t to, uint32_t bytes) {
@@ -63,6 +67,7 @@ void Noc::read(uint32_t from_xy, uint64_t from, uint32_t to, uint32_t bytes) {
 void Noc::write(uint32_t from, uint32_t to_xy, uint64_t to, uint32_t bytes) {
   const uint32_t registers = initiator(writer);
   reg(registers + niu::return_xy) = to_xy;
+  bulk_in_flight_ = true;
   while (bytes != 0) {
     const uint32_t packet = packet_bytes(bytes);
     reg(registers + niu::target_low) = from;
@@ -127,7 +132,16 @@ void Noc::await_reads() {
   FT_GUARD(fence());
 }
 
+void Noc::tag_reads(uint32_t id) {
+  reg(initiator(reader) + niu::packet_tag) = (first_read_id + id) << niu::transaction_shift;
+}
+
+void Noc::await_tagged_reads(uint32_t id) {
+  await_counter(niu::outstanding(first_read_id + id), idle_count_[id]);
+}
+
 void Noc::await_writes() {
+  bulk_in_flight_ = false;
   await_counter(niu::write_acks, acks_);
   await_counter(niu::atomic_replies, atomics_);
   compiler_barrier();

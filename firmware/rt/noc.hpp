@@ -30,6 +30,16 @@ class Noc {
   // Until writes have landed, their sources are free, and atomics have replied.
   void await_writes();
 
+  // The same, but at once if only words have been written since the last wait.
+  void await_bulk_writes() {
+    if (bulk_in_flight_) await_writes();
+  }
+
+  // Reads from now on carry this id, below read_ids, and can be awaited apart from the others.
+  static constexpr uint32_t read_ids = 2;
+  void tag_reads(uint32_t id);
+  void await_tagged_reads(uint32_t id);
+
  private:
   // Each kind of request has an initiator of its own, so most of its registers are set only once.
   enum Initiator : uint32_t { reader, writer, adder, multicaster };
@@ -40,6 +50,8 @@ class Noc {
   Hart& hart_;
   uint32_t index_, base_, own_xy_;
   uint32_t reads_, acks_, atomics_;  // What the counters will read when everything has been answered.
+  uint32_t idle_count_[read_ids];
+  bool bulk_in_flight_ = false;
 };
 
 }  // namespace fttt::rt

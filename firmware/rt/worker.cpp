@@ -31,21 +31,32 @@ void lead_launches(Hart& hart, Noc& noc, bool (*run)(Hart&, Noc&)) {
   if (!hart.await(abi::Wait::siblings, resumed)) return;
   for (uint32_t word = 0; word < 4; word++) publish(at<uint32_t>(address_of(&box.ones) + 4 * word), 1);
 
-  for (uint32_t taken = 0;;) {
-    uint32_t& entry = box.queue[taken % abi::queue_depth].value;
-    if (!hart.await(abi::Wait::launch, [&] { return peek(entry) != 0; }) || Hart::stop_requested()) return;
-    const auto posting = __builtin_bit_cast(abi::Posting, peek(entry));
-    noc.read(control().gateway_xy, abi::l1::command(posting.slot), abi::l1::launch,
+  const uint32_t gateway = control().gateway_xy;
+  uint32_t taken = 0;
+  abi::Posting posting{};
+  const auto next_entry = [&]() -> uint32_t& { return box.queue[taken % abi::queue_depth].value; };
+  const auto is_posted = [&] { return peek(next_entry()) != 0; };
+  const auto start_fetch = [&] {
+    posting = __builtin_bit_cast(abi::Posting, peek(next_entry()));
+    noc.read(gateway, abi::l1::command(posting.slot), abi::l1::launch,
              posting.size * abi::Posting::size_unit);
-    poke(entry, 0U);
+    poke(next_entry(), 0U);
     box.member = posting.member;
-    FT_GUARD(noc.await_reads());
+  };
 
+  for (bool fetching = false;;) {
+    if (!fetching) {
+      if (!hart.await(abi::Wait::launch, is_posted)) return;
+      start_fetch();
+    }
+    FT_GUARD(noc.await_reads());
+    if (Hart::stop_requested()) return;
     reset_progress();
     poke(box.started, ++taken);
-    box.command = command().number + 1;
     hart.start_trace(command().traced != 0);
     hart.trace(abi::Event::launch, abi::EventKind::instant, member().index);
+    const uint32_t number = command().number;
+    const uint32_t finished_members = address_of(&gateway_counts().members);
     if (posting.released == 0 && !hart.take_flag(abi::Wait::release, box.released[posting.slot].value))
       return;
     if (!run(hart, noc)) return;
@@ -55,8 +66,12 @@ void lead_launches(Hart& hart, Noc& noc, bool (*run)(Hart&, Noc&)) {
     };
     if (!hart.await(abi::Wait::siblings, finished)) return;
     hart.finish_trace();
-    poke(box.done, box.command);
-    noc.increment(control().gateway_xy, address_of(&gateway_counts().members), box.discarded);
+    // The next command is on its way while the last result is.
+    fetching = is_posted();
+    if (fetching) start_fetch();
+    FT_GUARD(noc.await_bulk_writes());
+    noc.increment(gateway, finished_members, box.discarded);
+    poke(box.done, number + 1);
   }
 }
 

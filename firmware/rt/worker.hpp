@@ -39,7 +39,7 @@ void follow_launches(Hart& hart, Run run, GiveUp give_up) {
   }
 }
 
-// BRISC's side. `run` returns false if the core is stopping.
+// BRISC's side. `run` returns false if the core is stopping; it may leave writes in flight.
 void lead_launches(Hart& hart, Noc& noc, bool (*run)(Hart&, Noc&));
 
 // Defined by the kernel.

@@ -19,14 +19,13 @@ Extent locate(const abi::TensorPlace& place, uint32_t noc, uint32_t first, uint3
           shard - first < tiles ? shard - first : tiles};
 }
 
-void read_tiles(const Walker& walker, const abi::Step& step, rt::Noc& noc) {
+void request_tiles(const Walker& walker, const abi::Step& step, rt::Noc& noc) {
   uint32_t to = walker.next(step.target);
   for_each_extent(walker, step, noc.index(), [&](const Extent& extent, uint32_t, uint32_t) {
     const uint32_t bytes = extent.tiles * step.transfer.tile_bytes;
     noc.read(extent.xy, extent.address, to, bytes);
     to += bytes;
   });
-  FT_GUARD(noc.await_reads());
 }
 
 }  // namespace fttt::kernel

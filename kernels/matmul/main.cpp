@@ -9,7 +9,7 @@ template <class Driver, class GiveUp>
   Driver driver;
   driver.init();
   for (;;) {
-    kernel::finish(hart, driver);
+    FT_GUARD(kernel::finish(hart, driver));
     hart.halt();
     rt::follow_launches(
         hart, [&] { return run(hart, driver); }, give_up);
@@ -26,8 +26,7 @@ template <class Driver, class GiveUp>
       rt::follow_launches(
           hart, [&] { return kernel::run_reader(hart, noc); }, rt::Hart::stop_requested);
     }
-    noc.await_reads();
-    noc.await_writes();
+    FT_GUARD(noc.await_writes());
   }
 }
 

@@ -11,8 +11,9 @@ class Mover {
 
   bool run() {
     return walker_.walk([this](const abi::Step& step) {
+      // A store's source is free, and its bytes may be loaded again, only once it is acknowledged.
+      FT_GUARD(noc_.await_bulk_writes());
       if (step.op == abi::Op::store) return store(step);
-      // Each of this hart's reads is complete when its step ends.
       walker_.mark_passed(step.target, abi::mover_reader);
       if (step.op != abi::Op::load && step.op != abi::Op::load_shared && step.op != abi::Op::move)
         return true;
@@ -35,7 +36,8 @@ class Mover {
 
   void load(const abi::Step& step) {
     const rt::Traced range{hart_, abi::Event::read_operand, transfer_bytes(step.transfer)};
-    read_tiles(walker_, step, noc_);
+    request_tiles(walker_, step, noc_);
+    FT_GUARD(noc_.await_reads());
   }
 
   void set_flag(uint32_t xy, const uint32_t& flag) {
@@ -118,13 +120,13 @@ class Mover {
       }
       last = extent;
     });
-    FT_GUARD(noc_.await_writes());
     if (place.announced != 0) announce(last.address, last.tiles * place.tile_bytes);
     return true;
   }
 
   // The planner lets a tensor be announced only if each store to it is one extent.
   void announce(uint32_t address, uint32_t bytes) {
+    FT_GUARD(noc_.await_writes());
     FT_GUARD(rt::fence());
     const uint32_t to = abi::l1::notice(rt::command_slot(), rt::peek(rt::mailbox().notice_index.value));
     auto& word = rt::at<uint32_t>(rt::address_of(&rt::mailbox().notice) + to % sizeof(abi::Line));

@@ -1,18 +1,61 @@
-// NCRISC streams weights from DRAM on NoC 0, as far ahead of the multiply as its buffers allow.
+// NCRISC streams weights from DRAM on NoC 0, as far ahead of the multiply as its buffers allow. It keeps two
+// loads in flight, so its bank never waits for a round trip. Replies overtake each other, and so each load
+// has a transaction id of its own.
 #include "kernels/matmul/extents.hpp"
 #include "kernels/matmul/kernel.hpp"
 
 namespace fttt::kernel {
+namespace {
 
-bool run_reader(rt::Hart& hart, rt::Noc& noc) {
-  Walker walker{hart};
-  return walker.walk([&](const abi::Step& step) {
-    if (!walker.await_room(step.target)) return false;
-    const rt::Traced range{hart, abi::Event::read_weights, transfer_bytes(step.transfer)};
-    read_tiles(walker, step, noc);
-    walker.mark_filled(step.target);
-    return true;
-  });
-}
+class Reader {
+ public:
+  Reader(rt::Hart& hart, rt::Noc& noc) : hart_{hart}, noc_{noc}, walker_{hart} {}
+
+  bool run() {
+    const bool completed = walker_.walk([this](const abi::Step& step) {
+      if (issued_ - landed_ == depth) land();
+      // What has been asked for must be handed over before any wait for room.
+      while (issued_ != landed_ && !walker_.has_room(step.target)) land();
+      if (issued_ == landed_ && !walker_.await_room(step.target)) return false;
+      issue(step);
+      return true;
+    });
+    while (issued_ != landed_) land();
+    return completed;
+  }
+
+ private:
+  static constexpr uint32_t depth = rt::Noc::read_ids;
+
+  struct Load {
+    uint32_t* filled;
+    uint32_t value;
+  };
+
+  void issue(const abi::Step& step) {
+    const uint32_t id = issued_++ % depth;
+    hart_.trace(abi::Event::read_weights, abi::EventKind::begin, transfer_bytes(step.transfer), id);
+    noc_.tag_reads(id);
+    request_tiles(walker_, step, noc_);
+    loads_[id] = {&rt::mailbox().progress.buffer[step.target].filled, walker_.next_value(step.target)};
+  }
+
+  void land() {
+    const uint32_t id = landed_++ % depth;
+    FT_GUARD(noc_.await_tagged_reads(id));
+    rt::poke(*loads_[id].filled, loads_[id].value);
+    hart_.trace(abi::Event::read_weights, abi::EventKind::end, 0, id);
+  }
+
+  rt::Hart& hart_;
+  rt::Noc& noc_;
+  Walker walker_;
+  uint32_t issued_ = 0, landed_ = 0;
+  Load loads_[depth];
+};
+
+}  // namespace
+
+bool run_reader(rt::Hart& hart, rt::Noc& noc) { return Reader{hart, noc}.run(); }
 
 }  // namespace fttt::kernel

@@ -9,7 +9,7 @@ class Feeder {
   Feeder(rt::Hart& hart, tensix::Unpacker& unpacker) : hart_{hart}, unpacker_{unpacker}, walker_{hart} {}
 
   bool run() {
-    const bool completed = walker_.walk([this](const abi::Step& step) {
+    return walker_.walk([this](const abi::Step& step) {
       switch (step.op) {
         case abi::Op::multiply:
           return feed(step);
@@ -23,8 +23,6 @@ class Feeder {
           return true;
       }
     });
-    drain();
-    return completed;
   }
 
  private:

@@ -35,7 +35,7 @@ void Walker::advance(uint32_t buffer) {
 // A hart that nothing holds back must still notice a stop; but the math hart follows the unpacker instead.
 bool Walker::must_stop() const {
   if (hart_.index() == static_cast<uint32_t>(abi::math_hart)) return false;
-  rt::fence();
+  FT_GUARD(rt::fence());
   return rt::Hart::stop_requested();
 }
 
@@ -44,24 +44,32 @@ bool Walker::await_value(uint32_t buffer) {
   return hart_.await_count(abi::Wait::full_buffer, filled, ring_[buffer].values);
 }
 
-bool Walker::await_room(uint32_t buffer) {
-  // Value v takes the slot of value v - slots, which a reader has left once it has passed the one after that.
+// Value v takes the slot of value v - slots, which a reader has left once it has passed the one after that.
+bool Walker::readers_have_left(uint32_t buffer) const {
   const abi::Buffer& layout = buffers_[buffer];
-  const uint32_t wanted = ring_[buffer].values + 2 - layout.slots;
-  for (uint32_t reader = 0; reader < abi::reader_count; reader++) {
-    const uint32_t& passed = rt::mailbox().progress.buffer[buffer].passed[reader];
-    if ((layout.readers >> reader & 1) != 0 && !hart_.await_count(abi::Wait::free_buffer, passed, wanted))
-      return false;
-  }
-  return true;
+  const uint32_t wanted = next_value(buffer) + 1 - layout.slots;
+  const auto& passed = rt::mailbox().progress.buffer[buffer].passed;
+  const auto has_left = [&](abi::Reader reader) {
+    return (layout.readers >> reader & 1) == 0 || abi::reached(rt::peek(passed[reader]), wanted);
+  };
+  return has_left(abi::unpack_reader) && has_left(abi::mover_reader);
+}
+
+bool Walker::has_room(uint32_t buffer) const {
+  FT_GUARD(rt::fence());
+  return readers_have_left(buffer);
+}
+
+bool Walker::await_room(uint32_t buffer) {
+  return hart_.await(abi::Wait::free_buffer, [&] { return readers_have_left(buffer); });
 }
 
 void Walker::mark_filled(uint32_t buffer) const {
-  rt::poke(rt::mailbox().progress.buffer[buffer].filled, ring_[buffer].values + 1);
+  rt::poke(rt::mailbox().progress.buffer[buffer].filled, next_value(buffer));
 }
 
 void Walker::mark_passed(uint32_t buffer, abi::Reader reader) const {
-  rt::poke(rt::mailbox().progress.buffer[buffer].passed[reader], ring_[buffer].values + 1);
+  rt::poke(rt::mailbox().progress.buffer[buffer].passed[reader], next_value(buffer));
 }
 
 }  // namespace fttt::kernel

@@ -38,6 +38,10 @@ class Walker {
 
   bool await_value(uint32_t buffer);
   bool await_room(uint32_t buffer);
+  bool has_room(uint32_t buffer) const;
+
+  // What the buffer's counters say once its next value is committed.
+  uint32_t next_value(uint32_t buffer) const { return ring_[buffer].values + 1; }
 
   // For the step that commits: by its writer once the bytes have landed, and by each reader of the buffer
   // once it has finished with the old value.
@@ -52,6 +56,7 @@ class Walker {
 
   void advance(uint32_t buffer);
   bool must_stop() const;
+  bool readers_have_left(uint32_t buffer) const;
 
   rt::Hart& hart_;
   const abi::Buffer* buffers_;

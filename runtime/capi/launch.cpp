@@ -68,6 +68,8 @@ Result<fttt::capi::Operands> fttt::capi::Operands::of(const ft_tt_plan& plan, co
     if (operand.tensor != nullptr && operand.tensor->device.get() != &plan.plan->device()) {
       return fail(Errc::invalid, "operand {} is on another device than the plan", all.count_);
     }
+    if (operand.reserved != 0)
+      return fail(Errc::unsupported, "operand {} sets its reserved field; zero it", all.count_);
     all.operands_[all.count_++] = {operand.tensor != nullptr ? &operand.tensor->tensor : nullptr,
                                    operand.input,
                                    operand.output,

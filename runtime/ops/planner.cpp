@@ -3,8 +3,8 @@
 namespace fttt::ops {
 namespace {
 
-// Eight readers a bank keep it busy and outrun it in arithmetic; more only lengthen the launch's start.
-constexpr uint32_t max_decode_members = 64;
+// Four readers a bank fit its port's row, keep it busy and outrun it in arithmetic. More only share links.
+constexpr uint32_t max_decode_members = 32;
 
 // Without multicast, every member's copy of x leaves the gateway by one link, which carries about a sixth
 // of what DRAM does. Plain reads have the lower latency, and win while that takes a small part of the launch.

@@ -47,23 +47,31 @@ Result<Group> group_of(const Rect& box, std::optional<uint32_t> leader) {
   return group;
 }
 
-// Takes up to `count` of the free cores among `candidates`, in their order, and returns how many it took.
-// A multicast group is a run along a row: its tree stays in that row, and it has at most two rectangles.
-Result<uint32_t> take_cores(std::span<const NocCoord> candidates, uint32_t count, CoreSet& free, Team& team) {
-  uint32_t taken = 0;
-  for (size_t next = 0; next < candidates.size() && taken < count; next++) {
-    if (!free.has(candidates[next])) continue;
-    Rect box{candidates[next], candidates[next]};
-    while (team.multicast && taken + box.cores() < count && next + 1 < candidates.size()) {
-      const NocCoord beside{static_cast<uint16_t>(box.high.x + 1), box.high.y};
-      if (candidates[next + 1] != beside || !free.has(beside)) break;
-      box.high = candidates[++next];
+// NoC 0 carries a bank's replies east along its port's row, and then south. So readers in that row and on
+// that side share no link with another bank's, and the rows below are the next best.
+std::vector<std::vector<NocCoord>> choose_readers(const Topology& topology, CoreSet free, uint32_t count) {
+  const uint32_t banks = topology.banks.size();
+  std::vector<uint32_t> wanted(banks);
+  for (uint32_t member = 0; member < count; member++) wanted[(2 * member + 1) * banks / (2 * count)]++;
+
+  std::vector<std::vector<NocCoord>> readers(banks);
+  for (const bool own_side : {true, false}) {
+    for (uint32_t below = 0; below < hw::grid::mesh_height; below++) {
+      for (uint32_t bank = 0; bank < banks; bank++) {
+        const MeshCoord port = topology.banks[bank].noc0_mesh;
+        const auto y = static_cast<uint16_t>((port.y + below) % hw::grid::mesh_height);
+        // From the east, since the gateway usually breaks its row near the west end.
+        for (size_t column = topology.columns.size(); column-- != 0 && readers[bank].size() < wanted[bank];) {
+          const NocCoord core{topology.columns[column], y};
+          if (!free.has(core) || (is_east({topology.mesh_columns[column], y}) == is_east(port)) != own_side)
+            continue;
+          free.remove(core);
+          readers[bank].push_back(core);
+        }
+      }
     }
-    team.groups.push_back(FT_TRY(group_of(box, std::nullopt)));
-    for (const NocCoord core : team.groups.back().members()) free.remove(core);
-    taken += box.cores();
   }
-  return taken;
+  return readers;
 }
 
 }  // namespace
@@ -124,25 +132,19 @@ Result<Team> place_beside_banks(const Topology& topology, std::span<const NocCoo
                                 bool multicast) {
   count = std::min<uint32_t>(count, usable.size());
   if (count == 0) return fail(Errc::unavailable, "this device has no usable core; reset the card");
-  std::array<std::vector<NocCoord>, 2> sides;
-  for (const NocCoord core : topology.cores())
-    sides[is_east(*topology.mesh_of(core)) ? 1 : 0].push_back(core);
-
-  // The banks of one side are consecutive, so the members are too.
-  const bool east_first = is_east(topology.banks.front().noc0_mesh);
-  const std::vector<NocCoord>& near = sides[east_first ? 1 : 0];
-  const std::vector<NocCoord>& far = sides[east_first ? 0 : 1];
-  const uint32_t near_banks = std::ranges::count_if(
-      topology.banks, [&](const Bank& bank) { return is_east(bank.noc0_mesh) == east_first; });
-  CoreSet free{usable};
-  const uint32_t far_cores = std::ranges::count_if(far, [&](NocCoord core) { return free.has(core); });
-  const uint32_t banks = topology.banks.size();
-  const uint32_t near_share =
-      std::max((count * near_banks + banks / 2) / banks, count - std::min(count, far_cores));
-
   Team team{{}, multicast};
-  const uint32_t taken = FT_TRY(take_cores(near, near_share, free, team));
-  FT_TRY(take_cores(far, count - taken, free, team));
+  for (const std::vector<NocCoord>& readers : choose_readers(topology, CoreSet{usable}, count)) {
+    // A multicast group is a run along a row: its tree stays in that row, and it has at most two rectangles.
+    for (size_t next = 0; next < readers.size();) {
+      Rect box{readers[next], readers[next]};
+      for (next++; multicast && next < readers.size() && readers[next].y == box.low.y &&
+                   readers[next].x + 1 == box.low.x;
+           next++) {
+        box.low = readers[next];
+      }
+      team.groups.push_back(FT_TRY(group_of(box, std::nullopt)));
+    }
+  }
   return team;
 }
 

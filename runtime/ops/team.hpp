@@ -41,8 +41,8 @@ struct GroupRequest {
 
 Result<Group> place_group(std::span<const NocCoord> usable, const GroupRequest& request);
 
-// Up to `count` members that will read equal, consecutive shares of a tensor, each on the same side of the
-// chip as the bank that holds its share, and spread over that side's columns.
+// Up to `count` members that will read equal, consecutive shares of a tensor, each as near as may be to the
+// bank that holds its share.
 Result<Team> place_beside_banks(const Topology& topology, std::span<const NocCoord> usable, uint32_t count,
                                 bool multicast);
 

@@ -18,8 +18,9 @@ class Report {
     }
   }
 
-  Result<double> add(const Shape& shape, const ops::PlanOptions& options = {}) {
-    const auto subject = FT_TRY(rig_.prepare(shape, options));
+  Result<double> add(const Shape& shape, const ops::PlanOptions& options = {},
+                     Activations where = Activations::on_host) {
+    const auto subject = FT_TRY(rig_.prepare(shape, options, where));
     const double seconds = FT_TRY(rig_.seconds([&] { return subject->run(); }));
     const double rate = subject->weight.shape.bytes() / seconds;
     const double share = rate / rig_.peak_bytes_per_second();
@@ -31,6 +32,7 @@ class Report {
         .set("n", shape.n)
         .set("weights", format_label(shape.format))
         .set("cores", cores);
+    row.set("activations_on_card", where == Activations::on_card);
     rows_.push(row.set("seconds", seconds).set("share_of_dram_peak", share).set("tflops", tflops));
     if (!json_) {
       fmt::print("{:5} {:6} {:6}  {:7} {:5} {:10.2f} {:8.1f} {:7.1f}% {:8.1f}\n", shape.m, shape.k, shape.n,
@@ -64,7 +66,7 @@ Result<double> queued_launch_interval(Rig& rig) {
     return rig.seconds([&]() -> Result<void> {
       Ticket last = 0;
       for (uint32_t launch = 0; launch < count; launch++)
-        last = FT_TRY(subject->plan->launch(subject->operands()));
+        last = FT_TRY(subject->plan->launch(subject->operands));
       return rig.device().wait(last);
     });
   };
@@ -77,7 +79,7 @@ Result<double> tracing_cost(Rig& rig, const Shape& shape) {
   const auto subject = FT_TRY(rig.prepare(shape));
   const auto time = [&](bool traced) {
     return rig.seconds([&]() -> Result<void> {
-      return rig.device().wait(FT_TRY(subject->plan->launch(subject->operands(), traced)));
+      return rig.device().wait(FT_TRY(subject->plan->launch(subject->operands, traced)));
     });
   };
   const double plain = FT_TRY(time(false));
@@ -112,11 +114,15 @@ Result<void> run_decode(const std::string& spec, bool json) {
 Result<void> run_prefill(const std::string& spec, bool json) {
   const auto rig = FT_TRY(Rig::open(spec));
   Report report{*rig, json};
-  FT_TRY(report.add({640, 3328, 13312, Format::bfp4}, {ops::Fidelity::lofi}));
+  FT_TRY(report.add({640, 3328, 13312, Format::bfp4}, {ops::Fidelity::lofi}, Activations::on_card));
+  FT_TRY(report.add({640, 3328, 13312}, {}, Activations::on_card));
   FT_TRY(report.add({640, 3328, 13312}));
-  if (!json)
+  if (!json) {
     fmt::print(
-        "\nBfp4_b ran at LoFi and Bfp8_b at the default fidelity. GB/s counts each weight byte once.\n");
+        "\nBfp4_b runs at LoFi, and Bfp8_b at the default fidelity. The first two rows keep x and a bf16 y "
+        "in DRAM;\n"
+        "the last moves x and an fp32 y over PCIe. GB/s counts each weight byte once.\n");
+  }
   report.finish();
   return {};
 }

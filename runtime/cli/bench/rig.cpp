@@ -4,6 +4,7 @@
 
 #include "runtime/cli/matmul/operands.hpp"
 #include "runtime/cli/matmul/stopwatch.hpp"
+#include "runtime/ops/tensors.hpp"
 #include "runtime/tile/codec.hpp"
 
 namespace fttt::bench {
@@ -13,7 +14,7 @@ std::string_view format_label(tile::Format format) {
 }
 
 Result<void> Subject::run() {
-  return plan->device().wait(FT_TRY(plan->launch(operands())), std::chrono::hours{1});
+  return plan->device().wait(FT_TRY(plan->launch(operands)), std::chrono::hours{1});
 }
 
 Result<std::unique_ptr<Rig>> Rig::open(const std::string& spec) {
@@ -36,7 +37,8 @@ std::string Rig::heading() const {
                          : "measured on the host's clock, from the launch call to the end of its wait");
 }
 
-Result<std::unique_ptr<Subject>> Rig::prepare(const Shape& shape, const ops::PlanOptions& options) {
+Result<std::unique_ptr<Subject>> Rig::prepare(const Shape& shape, const ops::PlanOptions& options,
+                                              Activations where) {
   auto subject = std::make_unique<Subject>();
   Store& store = device_->store();
   subject->weight =
@@ -55,7 +57,18 @@ Result<std::unique_ptr<Subject>> Rig::prepare(const Shape& shape, const ops::Pla
   FT_TRY(store.flush());
   subject->x = cli::random_values(size_t{shape.m} * shape.k, 3);
   subject->y.resize(size_t{shape.m} * shape.n);
-  subject->plan = FT_TRY(ops::Plan::matmul(device_, {shape.m, subject->weight.shape}, options));
+  subject->operands = {ops::Operand::in(subject->x), ops::Operand::on_card(subject->weight),
+                       ops::Operand::out(subject->y)};
+  const bool on_card = where == Activations::on_card;
+  if (on_card) {
+    subject->x_on_card = FT_TRY(ops::create_tensor(*device_, shape.m, shape.k, tile::Format::bf16));
+    subject->y_on_card = FT_TRY(ops::create_tensor(*device_, shape.m, shape.n, tile::Format::bf16));
+    FT_TRY(ops::write_tensor(*device_, subject->x_on_card, subject->x));
+    subject->operands[0] = ops::Operand::on_card(subject->x_on_card);
+    subject->operands[2] = ops::Operand::on_card(subject->y_on_card);
+  }
+  subject->plan = FT_TRY(ops::Plan::matmul(
+      device_, {.m = shape.m, .weight = subject->weight.shape, .bf16_output = on_card}, options));
   return subject;
 }
 

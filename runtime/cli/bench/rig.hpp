@@ -13,15 +13,16 @@ struct Shape {
 
 std::string_view format_label(tile::Format format);
 
+enum class Activations { on_host, on_card };
+
 // A planned matmul with its operands.
 struct Subject {
   Tensor weight;
   std::unique_ptr<ops::Plan> plan;
   std::vector<float> x, y;
 
-  std::array<ops::Operand, 3> operands() {
-    return {ops::Operand::in(x), ops::Operand::on_card(weight), ops::Operand::out(y)};
-  }
+  Tensor x_on_card, y_on_card;
+  std::array<ops::Operand, 3> operands;
   Result<void> run();
 };
 
@@ -36,7 +37,8 @@ class Rig {
   std::string heading() const;
   double peak_bytes_per_second() const;
 
-  Result<std::unique_ptr<Subject>> prepare(const Shape& shape, const ops::PlanOptions& options = {});
+  Result<std::unique_ptr<Subject>> prepare(const Shape& shape, const ops::PlanOptions& options = {},
+                                           Activations where = Activations::on_host);
 
   // Modelled seconds for one run of `work`; or, on the host's clock, the median of as many as fit half a
   // second.

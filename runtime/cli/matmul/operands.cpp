@@ -11,7 +11,7 @@
 #include "loader/stage/load.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/cli/common/interrupt.hpp"
-#include "runtime/tile/codec.hpp"
+#include "runtime/ops/weight_values.hpp"
 
 namespace fttt::cli {
 namespace {
@@ -61,17 +61,10 @@ Result<std::vector<float>> stored_weight(Device& device, const MatmulSettings& s
     values.erase(values.begin(), values.begin() + inputs.expert * count);
     return values;
   }
-  std::vector<std::byte> tiles(shape.bytes());
-  const Sharding sharding = inputs.weight.sharding();
-  for (uint32_t bank = 0; bank < sharding.banks; bank++) {
-    const auto shard = std::span{tiles}.subspan(sharding.first_tile(bank) * shape.tile_bytes(),
-                                                sharding.tile_count(bank) * shape.tile_bytes());
-    FT_TRY(device.read_dram(bank, inputs.weight.address + inputs.expert * inputs.weight.expert_stride_bytes(),
-                            shard));
-  }
+  const std::vector<float> by_input = FT_TRY(ops::read_weight(device, inputs.weight, inputs.expert));
   std::vector<float> values(count);
-  tile::unpack(shape.format, tile::Layout::n_major, tiles.data(),
-               {values.data(), shape.columns, shape.rows, shape.rows});
+  for (size_t index = 0; index < count; index++)
+    values[index] = by_input[index % shape.rows * shape.columns + index / shape.rows];
   return values;
 }
 

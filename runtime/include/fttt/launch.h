@@ -56,8 +56,9 @@ typedef struct ft_tt_plan_info {
   uint32_t bytes;            /**< of the records that a launch sends to the card */
 } ft_tt_plan_info;
 
-/** Plans y[m, N] = x[m, K] W for any weight with the shape and format of `weight`. The plan's operands are,
- *  in order: x (BF16), the weight, y, and the addend if there is one. Both option structs may be NULL. */
+/** Plans y[m, N] = x[m, K] W for any weight with the K, N and format of `weight`, stacked or not. The plan's
+ * operands are, in order: x (BF16), the weight, y, and the addend if there is one. Both option structs may be
+ * NULL. */
 FT_TT_API int ft_tt_plan_matmul(const ft_tt_tensor* weight, uint32_t m, const ft_tt_matmul_options* matmul,
                                 const ft_tt_plan_options* options, ft_tt_plan** out);
 
@@ -85,6 +86,7 @@ typedef struct ft_tt_operand {
   uint64_t count;             /**< elements that `input` and `output` each hold */
   uint32_t host_format;       /**< of those elements: FT_TT_FORMAT_FP32 or FT_TT_FORMAT_BF16 */
   uint32_t expert;            /**< which matrix of a stack */
+  uint64_t reserved;          /**< must be 0 */
 } ft_tt_operand;
 
 /** Names a launch. Each is larger than the one before it on the same device. */
@@ -100,7 +102,8 @@ FT_TT_API int ft_tt_launch(ft_tt_plan* plan, const ft_tt_operand* operands, uint
  *          again, or abort); FT_TT_ECANCELED if it was aborted. */
 FT_TT_API int ft_tt_wait(ft_tt_device* device, ft_tt_ticket ticket, uint32_t timeout_ms);
 
-/** Abandons every unfinished launch. The cores drain and stay usable; those launches' outputs are undefined.
+/** Abandons every unfinished launch on the device, whichever thread queued it. The cores drain and stay
+ * usable; those launches' outputs are undefined.
  */
 FT_TT_API int ft_tt_abort(ft_tt_device* device);
 

@@ -10,17 +10,17 @@ namespace ft_tt {
 
 // A tensor on the card, or one expert of a stack.
 inline ft_tt_operand on_card(const Tensor& tensor, uint32_t expert = 0) {
-  return {tensor.get(), nullptr, nullptr, 0, FT_TT_FORMAT_FP32, expert};
+  return {tensor.get(), nullptr, nullptr, 0, FT_TT_FORMAT_FP32, expert, 0};
 }
 
 // Row-major values that the launch reads. They are copied before launch() returns.
 inline ft_tt_operand in(std::span<const float> values) {
-  return {nullptr, values.data(), nullptr, values.size(), FT_TT_FORMAT_FP32, 0};
+  return {nullptr, values.data(), nullptr, values.size(), FT_TT_FORMAT_FP32, 0, 0};
 }
 
 // Row-major values that the launch writes. Keep them until its wait or an abort has returned.
 inline ft_tt_operand out(std::span<float> values) {
-  return {nullptr, nullptr, values.data(), values.size(), FT_TT_FORMAT_FP32, 0};
+  return {nullptr, nullptr, values.data(), values.size(), FT_TT_FORMAT_FP32, 0, 0};
 }
 
 // The fields of ft_tt_plan_options.

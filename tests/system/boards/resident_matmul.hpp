@@ -47,9 +47,9 @@ class ResidentMatmul {
   // One launch and its wait. It allocates nothing of its own.
   int run() {
     std::fill(y_.begin(), y_.end(), NAN);
-    const ft_tt_operand operands[] = {{nullptr, x_.data(), nullptr, x_.size(), FT_TT_FORMAT_FP32, 0},
-                                      {weight_, nullptr, nullptr, 0, 0, 0},
-                                      {nullptr, nullptr, y_.data(), y_.size(), FT_TT_FORMAT_FP32, 0}};
+    const ft_tt_operand operands[] = {{nullptr, x_.data(), nullptr, x_.size(), FT_TT_FORMAT_FP32, 0, 0},
+                                      {weight_, nullptr, nullptr, 0, 0, 0, 0},
+                                      {nullptr, nullptr, y_.data(), y_.size(), FT_TT_FORMAT_FP32, 0, 0}};
     ft_tt_ticket ticket = 0;
     const int status = ft_tt_launch(plan_, operands, 3, &ticket);
     return status != FT_TT_OK ? status : ft_tt_wait(&device_, ticket, 0);

@@ -142,7 +142,7 @@ std::vector<std::vector<float>> interpreted(const Sample& sample) {
   std::vector<ft_tt_operand> operands;
   for (const SampleTensor& tensor : sample.tensors) {
     std::vector<float>& values = tensors.emplace_back(tensor.values);
-    operands.push_back({nullptr, nullptr, values.data(), values.size(), FT_TT_FORMAT_FP32, 0});
+    operands.push_back({nullptr, nullptr, values.data(), values.size(), FT_TT_FORMAT_FP32, 0, 0});
   }
   const auto outcome = sample.program.interpret(sample.members(), operands);
   if (!outcome) FAIL(outcome.error().message);

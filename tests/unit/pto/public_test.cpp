@@ -16,7 +16,7 @@ using fttt::test::contains;
 static_assert(!std::is_copy_assignable_v<Tile>);
 
 ft_tt_operand values(std::vector<float>& host) {
-  return {nullptr, nullptr, host.data(), host.size(), FT_TT_FORMAT_FP32, 0};
+  return {nullptr, nullptr, host.data(), host.size(), FT_TT_FORMAT_FP32, 0, 0};
 }
 
 void run(const Program& program, uint32_t members, std::initializer_list<ft_tt_operand> operands) {
@@ -152,8 +152,8 @@ TEST_CASE("the interpreter takes BF16 host values, and names an operand that doe
   p.tstore(to.block(0, 0, 1, 2), p.tload(from.block(0, 0, 1, 2), m32));
   const std::vector<uint16_t> in{0x3F80, 0xC049};
   std::vector<uint16_t> out(2);
-  const ft_tt_operand input{nullptr, in.data(), nullptr, 2, FT_TT_FORMAT_BF16, 0};
-  const ft_tt_operand output{nullptr, nullptr, out.data(), 2, FT_TT_FORMAT_BF16, 0};
+  const ft_tt_operand input{nullptr, in.data(), nullptr, 2, FT_TT_FORMAT_BF16, 0, 0};
+  const ft_tt_operand output{nullptr, nullptr, out.data(), 2, FT_TT_FORMAT_BF16, 0, 0};
   run(p, 1, {input, output});
   CHECK(out == in);
 
