@@ -45,7 +45,7 @@ install: all $(MANUAL)/commands.md
 	@install -Dm644 -t '$(DESTDIR)$(INCLUDEDIR)/fttt' $(HEADERS)
 	@install -Dm644 -t '$(DESTDIR)$(MANDIR)/man1' $(MANUAL)/man1/*
 	@install -Dm644 -t '$(DESTDIR)$(MANDIR)/man3' $(MANUAL)/man3/*
-	@install -Dm644 -t '$(DESTDIR)$(DOCDIR)' README.md DEV_NOTES.md
+	@install -Dm644 -t '$(DESTDIR)$(DOCDIR)' $(wildcard *.md)
 	@install -Dm644 -t '$(DESTDIR)$(DOCDIR)/docs' $(wildcard docs/*.*)
 	@$(call configure,packaging/fttt.pc.in,$(LIBDIR)/pkgconfig)
 	@$(call configure,packaging/fttt-config.cmake.in,$(LIBDIR)/cmake/fttt)

@@ -15,10 +15,10 @@ gzip -9n "$root"/usr/share/man/man*/*
 
 # dpkg-shlibdeps insists on a source package's control file, but needs nothing from it.
 touch debian/control
+mkdir "$root/DEBIAN"
 depends=$(dpkg-shlibdeps -O "$root"/usr/bin/* "$root"/usr/lib/*/libfttt.so."$version")
 size_kib=$(du -sk --apparent-size "$root" | cut -f1)
 
-mkdir "$root/DEBIAN"
 (cd "$root" && find usr -type f -exec md5sum {} + | sort -k2 >DEBIAN/md5sums)
 echo "libfttt 0 libfttt (>= $version)" >"$root/DEBIAN/shlibs"
 echo "activate-noawait ldconfig" >"$root/DEBIAN/triggers"

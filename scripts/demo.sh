@@ -11,7 +11,7 @@ parallel_make all
 PATH=$PWD/build/bin:$PATH
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cp tests/data/fttw/convert/tiny-llama.gguf "$work"
+python3 scripts/demo_checkpoint.py "$work/checkpoint"
 cd "$work"
 
 show() {
@@ -20,6 +20,6 @@ show() {
 }
 
 show export FTTT_DEVICE=fake:state=card.state
-show ft-convert tiny-llama.gguf -o tiny-llama.fttw
-show ft-load tiny-llama.fttw --verify
-show ft-matmul tiny-llama blk.0.ffn_up.weight --rows 4 --group 2x4 --check -o y.npy
+show ft-convert checkpoint -o demo.fttw
+show ft-load demo.fttw --verify
+show ft-matmul demo blk.0.ffn_up.weight --rows 4 --group 2x4 --check -o y.npy
