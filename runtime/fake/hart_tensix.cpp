@@ -19,6 +19,9 @@ Hart::Step Hart::push(uint32_t word, bool in_stream) {
   const uint32_t thread = tensix_thread();
   poll_.forget();
   cycle_ = std::max(cycle_, context_.now());
+  // A stall whose end is known needs no sleep.
+  if (const uint64_t room = tile_.coprocessor().room_cycle(thread); room != tensix::never)
+    cycle_ = std::max(cycle_, room);
   const bool fused = in_stream && pc_ == next_in_stream_pc_ && (csr_ & hw::tile::csr_no_fusion) == 0;
   const tensix::Pushed pushed{word, pc_, cycle_, fused};
   if (!tile_.push(thread, pushed)) {

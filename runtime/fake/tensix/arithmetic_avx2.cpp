@@ -1,8 +1,8 @@
 // The arithmetic with AVX2 and FMA.
 //
 // A float that stands at 1.5 x 2^23 units can hold only whole units, so each FMA onto it multiplies, aligns,
-// rounds and adds as the matrix unit does. Weights are scaled by 1 + 2^-16 to send ties away from zero. That
-// is exact while exponent fields are zero or in 72..182; rows with any other take the portable path.
+// rounds and adds as the matrix unit does. Activations are scaled by 1 + 2^-16 to send ties away from zero.
+// That is exact while exponent fields are zero or in 72..182; rows with any other take the portable path.
 #include "runtime/fake/tensix/arithmetic.hpp"
 
 #ifdef __x86_64__
@@ -97,7 +97,6 @@ FT_AVX2_INLINE Floats slice_of(Halves value, int16_t high_bits, bool low, int pa
 
 FT_AVX2 void prepare_face(const SrcRow* weights, FaceCache& cache) {
   constexpr int16_t high_bits = ~7;
-  constexpr float ties_away = 1 + 0x1p-16F;
   Halves out_of_range{};
   for (uint32_t k = 0; k < face_rows; ++k) {
     const Operands row = classify(weights[k]);
@@ -105,8 +104,8 @@ FT_AVX2 void prepare_face(const SrcRow* weights, FaceCache& cache) {
     store(cache.exponent[k], row.exponent);
 #pragma GCC unroll 2
     for (int part = 0; part < 2; ++part) {
-      store(&cache.slice[0][k][8 * part], slice_of(row.value, high_bits, false, part) * ties_away);
-      store(&cache.slice[1][k][8 * part], slice_of(row.value, high_bits, true, part) * ties_away);
+      store(&cache.slice[0][k][8 * part], slice_of(row.value, high_bits, false, part));
+      store(&cache.slice[1][k][8 * part], slice_of(row.value, high_bits, true, part));
     }
   }
   cache.state = any(out_of_range) ? FaceCache::State::out_of_range : FaceCache::State::ready;
@@ -185,12 +184,14 @@ FT_AVX2 void multiply_avx2(const BlockProduct& product) {
   alignas(32) Activations x[hw::tensix::block_rows];
   for (uint32_t rows = product.row_mask; rows != 0; rows &= rows - 1) {
     constexpr int16_t high_bits = ~1;
+    constexpr float ties_away = 1 + 0x1p-16F;
     const int row = std::countr_zero(rows);
     const Operands operands = classify(product.activations[row]);
     if (any(operands.out_of_range)) slow_rows |= 1U << row;
 #pragma GCC unroll 2
     for (int part = 0; part < 2; ++part) {
-      store(&x[row].slice[8 * part], slice_of(operands.value, high_bits, product.phase >= 2, part));
+      store(&x[row].slice[8 * part],
+            slice_of(operands.value, high_bits, product.phase >= 2, part) * ties_away);
       store(&x[row].exponent_twice[8 * part], join(operands.exponent, operands.exponent, part));
     }
   }

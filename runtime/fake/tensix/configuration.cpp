@@ -95,8 +95,7 @@ std::optional<uint32_t> thread_word_bits(uint32_t word) {
 }
 
 bool is_working(const Machine& machine, uint32_t unit, uint64_t cycle) {
-  return machine.busy_until[unit] > cycle || (unit <= unpacker1 && !machine.unpackers[unit].work.empty() &&
-                                              machine.unpackers[unit].work.back().read_cycle == never);
+  return machine.busy_until[unit] > cycle || machine.has_waiting_unpack(0, unit);
 }
 
 uint64_t write_word(Machine& machine, const Instruction& instruction, uint32_t word, uint32_t value,
@@ -204,8 +203,8 @@ uint64_t run_setc16(Machine& machine, const Instruction& instruction) {
                                 value, word);
   }
   Thread& thread = machine.threads[instruction.thread];
-  const bool unpacking =
-      thread.unread_unpacks[unpacker0] != 0 || thread.busy_until[unpacker0] > instruction.cycle;
+  const bool unpacking = machine.has_waiting_unpack(instruction.thread, unpacker0) ||
+                         thread.busy_until[unpacker0] > instruction.cycle;
   if (word == thread_config::src_a_set && value != thread.config[word] && unpacking) {
     return machine.hazard(instruction, "tensix-config-in-use",
                           "SrcA's addressing changes while unpacker 0 is at work; STALLWAIT for it first");

@@ -2,7 +2,6 @@
 #include "runtime/fake/tensix/coprocessor.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "runtime/fake/tensix/machine.hpp"
 
@@ -17,31 +16,30 @@ void run_threads(Machine& machine) {
   }
 }
 
-struct L1Access {
-  uint64_t cycle = never;
-  Unit unit = packer;
-};
+uint64_t finish_cycle(const Machine& machine, uint32_t index) {
+  const Thread& thread = machine.threads[index];
+  const bool unknown = thread.passed != thread.pushed || machine.has_waiting_unpack(index, unpacker0) ||
+                       machine.has_waiting_unpack(index, unpacker1);
+  return unknown ? never : thread.done_cycle;
+}
 
-L1Access next_l1_access(const Machine& machine) {
-  L1Access next;
-  if (!machine.packer.writes.empty()) next.cycle = machine.packer.writes.front().cycle;
-  for (const Unit unit : {unpacker0, unpacker1}) {
-    const auto& work = machine.unpackers[unit].work;
-    if (!work.empty() && work.front().read_cycle < next.cycle) next = {work.front().read_cycle, unit};
+// In the order of their cycles, which is one that respects every dependency of a sound program.
+void complete_due_work(Machine& machine) {
+  for (;;) {
+    const uint64_t due[] = {machine.unpackers[unpacker0].backlog.next_cycle(),
+                            machine.unpackers[unpacker1].backlog.next_cycle(),
+                            machine.packer.backlog.next_cycle()};
+    const auto unit = static_cast<Unit>(std::min_element(std::begin(due), std::end(due)) - due);
+    const uint64_t matrix_limit = std::min(due[unit] - 1, machine.now);
+    while (machine.matrix_backlog.next_cycle() <= matrix_limit)
+      complete(machine, machine.matrix_backlog.take());
+    if (due[unit] > machine.now || due[unit] == never) return;
+    if (unit == packer) {
+      complete(machine, machine.packer.backlog.take());
+    } else {
+      complete(machine, unit, machine.unpackers[unit].backlog.take());
+    }
   }
-  return next;
-}
-
-// When the thread's queue can take one more instruction.
-uint64_t room_cycle(const Thread& thread) {
-  if (thread.pushed < timing::queue_instructions) return 0;
-  const uint64_t oldest = thread.pushed - timing::queue_instructions;
-  return oldest < thread.passed ? thread.entry(oldest).cycle : never;
-}
-
-uint64_t finish_cycle(const Thread& thread) {
-  const bool known = thread.passed == thread.pushed && thread.unread_unpacks == std::array<uint32_t, 2>{};
-  return known ? thread.done_cycle : never;
 }
 
 }  // namespace
@@ -95,7 +93,7 @@ Coprocessor::~Coprocessor() = default;
 
 bool Coprocessor::push(uint32_t thread, const Pushed& instruction) {
   Thread& target = machine_->threads[thread];
-  target.wants_room = room_cycle(target) > std::max(instruction.cycle, machine_->now);
+  target.wants_room = room_cycle(thread) > std::max(instruction.cycle, machine_->now);
   if (target.wants_room) return false;
   const bool was_empty = target.passed == target.pushed;
   target.entry(target.pushed++) = instruction;
@@ -106,38 +104,32 @@ bool Coprocessor::push(uint32_t thread, const Pushed& instruction) {
 void Coprocessor::advance(uint64_t cycle) {
   Machine& machine = *machine_;
   machine.now = std::max(machine.now, cycle);
-  for (L1Access next = next_l1_access(machine);
-       next.cycle != never && next.cycle <= machine.now && !machine.fault; next = next_l1_access(machine)) {
-    if (next.unit == packer) {
-      const PackedRows& packed = machine.packer.writes.front();
-      std::memcpy(&machine.l1[packed.address], packed.bytes.data(), packed.size);
-      machine.packer.writes.pop_front();
-    } else {
-      complete_unpack(machine, next.unit);
-      run_threads(machine);
-    }
-  }
+  if (!machine.fault) complete_due_work(machine);
   machine.fault_seen = machine.fault.has_value();
 }
 
 uint64_t Coprocessor::next_event() const {
   const Machine& machine = *machine_;
   if (machine.fault) return machine.fault_seen ? never : machine.now;
-  uint64_t next = next_l1_access(machine).cycle;
-  for (const Thread& thread : machine.threads) {
-    const uint64_t cycle = thread.wants_room ? room_cycle(thread) : finish_cycle(thread);
+  uint64_t next = never;
+  for (uint32_t thread = 0; thread < isa::thread_count; ++thread) {
+    const uint64_t cycle =
+        machine.threads[thread].wants_room ? room_cycle(thread) : finish_cycle(machine, thread);
     if (cycle > machine.now) next = std::min(next, cycle);
   }
   return next;
 }
 
-bool Coprocessor::has_room(uint32_t thread) const {
-  return room_cycle(machine_->threads[thread]) <= machine_->now;
+uint64_t Coprocessor::room_cycle(uint32_t thread) const {
+  const Thread& queued = machine_->threads[thread];
+  if (queued.pushed < timing::queue_instructions) return 0;
+  const uint64_t oldest = queued.pushed - timing::queue_instructions;
+  return oldest < queued.passed ? queued.entry(oldest).cycle : never;
 }
 
-bool Coprocessor::finished(uint32_t thread) const {
-  return finish_cycle(machine_->threads[thread]) <= machine_->now;
-}
+bool Coprocessor::has_room(uint32_t thread) const { return room_cycle(thread) <= machine_->now; }
+
+bool Coprocessor::finished(uint32_t thread) const { return finish_cycle(*machine_, thread) <= machine_->now; }
 
 const Fault* Coprocessor::fault() const { return machine_->fault ? &*machine_->fault : nullptr; }
 
@@ -147,9 +139,9 @@ std::string Coprocessor::describe_wait(uint32_t thread) const {
     return fmt::format("{} (pushed at {:#x}) waits for {}", mnemonic(instruction.word), instruction.pc, what);
   };
   for (const Unit unit : {unpacker0, unpacker1}) {
-    const auto& work = machine.unpackers[unit].work;
-    if (!work.empty() && work.back().instruction.thread == thread && work.back().start_cycle == never) {
-      return waits(work.back().instruction, unit == unpacker0 ? "a free SrcA bank" : "a free SrcB bank");
+    const std::optional<Unpack>& work = machine.unpackers[unit].waiting;
+    if (work && work->instruction.thread == thread) {
+      return waits(work->instruction, unit == unpacker0 ? "a free SrcA bank" : "a free SrcB bank");
     }
   }
   if (machine.threads[thread].passed == machine.threads[thread].pushed) return {};

@@ -49,14 +49,17 @@ class Coprocessor {
   // Queues an instruction. False if the queue is full: the hart sleeps until has_room().
   [[nodiscard]] bool push(uint32_t thread, const Pushed& instruction);
 
+  // The first cycle at which a push would succeed, so that a hart can skip ahead to it instead of sleeping.
+  // It is `never` while that depends on what another thread has yet to be given.
+  uint64_t room_cycle(uint32_t thread) const;
+  bool has_room(uint32_t thread) const;
+
   // Does all that is due up to and including `cycle`. A cycle in the past is harmless.
   void advance(uint64_t cycle);
 
-  // The cycle by which advance() must next be called, or `never`. It changes with push() and advance().
-  // Between such cycles L1 is left alone, and finished() keeps its value, as has_room() does after a refusal.
+  // When a thread next finishes or has room after a refusal, or `never`; advance() must be called by then. It
+  // changes with push() and advance(). L1 may thus be read and written later than on silicon, never earlier.
   uint64_t next_event() const;
-
-  bool has_room(uint32_t thread) const;
 
   // Whether all that the thread was given had finished by the last advance(): hw::tile::tensix_done.
   bool finished(uint32_t thread) const;

@@ -74,21 +74,23 @@ constexpr std::array<Operation, 256> operations = [] {
 const Operation& operation_of(uint32_t word) { return operations[isa::opcode.get(word)]; }
 
 // When the latched STALLWAIT lets go; `never` while that is unknown.
-uint64_t release_cycle(const Thread& thread) {
+uint64_t release_cycle(const Machine& machine, uint32_t index) {
+  const Thread& thread = machine.threads[index];
   constexpr uint32_t condition[unit_count] = {isa::stallwait::unpacker0, isa::stallwait::unpacker1,
                                               isa::stallwait::packer, isa::stallwait::matrix};
   uint64_t met = thread.latched_cycle;
   for (uint32_t unit = 0; unit < unit_count; ++unit) {
     if ((thread.latched_wait & condition[unit]) == 0) continue;
-    if (unit <= unpacker1 && thread.unread_unpacks[unit] != 0) return never;
+    if (machine.has_waiting_unpack(index, unit)) return never;
     met = std::max(met, thread.busy_until[unit]);
   }
   return met + timing::wait_release_cycles;
 }
 
 // Delays the instruction for the latched wait. False if it is not yet known for how long.
-bool pass_latched_wait(Thread& thread, const Operation& operation, Instruction& instruction) {
-  const uint64_t released = release_cycle(thread);
+bool pass_latched_wait(Machine& machine, const Operation& operation, Instruction& instruction) {
+  Thread& thread = machine.threads[instruction.thread];
+  const uint64_t released = release_cycle(machine, instruction.thread);
   const bool blocked = (operation.blocked_by & isa::stallwait::blocked.get(thread.latched_wait)) != 0;
   if (released == never) return !blocked;
   if (!blocked && released > instruction.cycle) return true;
@@ -99,14 +101,14 @@ bool pass_latched_wait(Thread& thread, const Operation& operation, Instruction& 
   return true;
 }
 
-bool pass_gate(Machine& machine, Thread& thread, Instruction instruction) {
+[[gnu::always_inline]] inline bool pass_gate(Machine& machine, Thread& thread, Instruction instruction) {
   const Operation& operation = operation_of(instruction.word);
   if (operation.run == nullptr || (instruction.word & ~operation.modelled_bits) != 0) {
     machine.not_modelled(instruction, "the opcode, or one of the bits {:#x}",
                          instruction.word & ~operation.modelled_bits & ~isa::opcode.mask());
     return false;
   }
-  if (thread.latched_wait != 0 && !pass_latched_wait(thread, operation, instruction)) return false;
+  if (thread.latched_wait != 0 && !pass_latched_wait(machine, operation, instruction)) return false;
 
   const uint64_t next_cycle = operation.run(machine, instruction);
   if (next_cycle == never) return false;

@@ -1,8 +1,8 @@
 // The coprocessor's state, and the entry points of its units.
 //
-// An instruction runs as soon as the cycles of all that it depends on are known, and is stamped with its own,
-// which may lie in the future. Only reads and writes of L1 wait for the clock. Two units that use a register
-// at overlapping cycles are a hazard, so running ahead never changes the result of a sound program.
+// An instruction is handled twice. As soon as the cycles of all that it depends on are known, it is given its
+// own, which may lie far ahead, and is checked for hazards; none of that needs any data. Its data moves when
+// the clock has got there. So harts seldom have to wait for the model, and the arithmetic runs in batches.
 #pragma once
 
 #include <fmt/core.h>
@@ -10,7 +10,6 @@
 #include <array>
 #include <bitset>
 #include <cstdint>
-#include <deque>
 #include <optional>
 #include <random>
 #include <span>
@@ -18,6 +17,7 @@
 
 #include "firmware/hw/tensix_config.hpp"
 #include "runtime/fake/tensix/arithmetic.hpp"
+#include "runtime/fake/tensix/backlog.hpp"
 #include "runtime/fake/tensix/coprocessor.hpp"
 #include "runtime/fake/tensix/timing.hpp"
 
@@ -56,7 +56,6 @@ struct Thread {
   uint32_t latched_wait = 0;  // A STALLWAIT, or 0.
   uint64_t latched_cycle = 0;
   std::array<uint64_t, unit_count> busy_until{};
-  std::array<uint32_t, 2> unread_unpacks{};
   uint64_t done_cycle = 0;
 
   std::array<uint32_t, isa::gpr_count> gprs{};
@@ -94,35 +93,43 @@ struct Unpack {
   uint32_t exponents_address = 0, address = 0, bytes = 0;
   uint32_t first_row = 0, rows = 0;
   uint32_t bank = 0;
-  uint64_t start_cycle = never, read_cycle = never;
+  uint64_t due_cycle = never;
 };
 
 // An unpacker and the Src that it fills.
 struct Unpacker {
   std::array<SrcBank, 2> banks;
   uint32_t filling = 0, multiplying = 0;
-  // Oldest first. Only the newest can still be waiting for its bank, and so lack its cycles.
-  std::deque<Unpack> work;
+  std::optional<Unpack> waiting;  // For a bank whose release is not yet known. Only thread 0 unpacks.
+  Backlog<Unpack> backlog;
   uint64_t last_start_cycle = 0, free_cycle = 0;
 };
 
-struct PackedRows {
-  uint64_t cycle = 0;
-  uint32_t address = 0, size = 0;
-  std::array<uint8_t, 4 * sizeof(DstRow)> bytes{};
+struct Pack {
+  uint64_t due_cycle = 0;
+  uint32_t first_row = 0, rows = 0, address = 0;
+  isa::Format format = isa::Format::fp32;
+  bool relu = false;
+};
+
+// An MVMUL, or a ZEROACC of `cleared_blocks` blocks.
+struct MatrixWork {
+  uint64_t due_cycle = 0;
+  uint8_t dst_block = 0, cleared_blocks = 0;
+  uint8_t weight_bank = 0, weight_row = 0, activation_bank = 0, activation_row = 0, phase = 0;
 };
 
 struct Packer {
-  std::deque<PackedRows> writes;
+  Backlog<Pack> backlog;
   std::optional<uint32_t> next_address;  // Until a PACR says that it is the last.
   uint64_t last_start_cycle = 0, free_cycle = 0;
 };
 
 struct DstBlock {
   std::array<DstRow, isa::block_rows> rows{};
-  std::array<uint64_t, unit_count> used_until{};
   // Rows that MVMUL did not write. Adding zero leaves the others alone, but may tidy these.
   uint8_t foreign_rows = 0xFF;
+  bool cleared = false;
 };
 
 struct Machine {
@@ -149,6 +156,8 @@ struct Machine {
   Packer packer;
 
   std::array<DstBlock, isa::dst_rows / isa::block_rows> dst;
+  std::array<std::array<uint64_t, unit_count>, isa::dst_rows / isa::block_rows> dst_used_until{};
+  Backlog<MatrixWork> matrix_backlog;
   uint64_t matrix_free_cycle = 0;
   uint64_t zeroacc_cycle = never;
   uint64_t load_start_cycle = 0, load_end_cycle = 0;  // The latest unbroken run of unpacks to Dst.
@@ -172,9 +181,13 @@ struct Machine {
     threads[thread].done_cycle = std::max(threads[thread].done_cycle, until);
   }
 
+  bool has_waiting_unpack(uint32_t thread, uint32_t unit) const {
+    return thread == 0 && unit <= unpacker1 && unpackers[unit].waiting;
+  }
+
   // Records that `unit` uses a block of Dst in [from, until). False, with a hazard, if another has it then.
   bool use_dst(const Instruction& by, Unit unit, uint32_t block, uint64_t from, uint64_t until) {
-    auto& used_until = dst[block].used_until;
+    auto& used_until = dst_used_until[block];
     for (const Unit other : {unpacker0, Unit::packer, matrix_unit}) {
       if (other != unit && used_until[other] > from) {
         hazard(by, "tensix-dst-race", "{} still has Dst row {}; wait for its thread to finish",
@@ -221,10 +234,14 @@ std::string_view mnemonic(uint32_t word);
 // The instruction at the gate of a thread whose queue is not empty.
 Instruction at_gate(const Machine& machine, uint32_t index);
 
-// Gives cycles to the unpacker's newest work, if it has none and its bank is known to come free.
+// Gives cycles to the unpacker's waiting work, if its bank is known to come free.
 void schedule_unpack(Machine& machine, Unit unit);
-// Does the unpacker's oldest work, whose read_cycle has come.
-void complete_unpack(Machine& machine, Unit unit);
+
+// These move the data of work that is due.
+void complete(Machine& machine, Unit unit, const Unpack& work);
+void complete(Machine& machine, const MatrixWork& work);
+void complete(Machine& machine, const Pack& work);
+
 // Checks the latest ZEROACC against the latest unpacks to Dst.
 bool zeroacc_misses_loads(Machine& machine, const Instruction& by);
 

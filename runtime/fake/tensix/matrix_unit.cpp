@@ -83,17 +83,18 @@ uint64_t run_mvmul(Machine& machine, const Instruction& instruction) {
                                 activation_row, dst_row);
   }
 
-  DstBlock& block = machine.dst[dst_row / isa::block_rows];
-  cycle = std::max(cycle, block.used_until[matrix_unit]);
+  const uint32_t block = dst_row / isa::block_rows;
+  cycle = std::max(cycle, machine.dst_used_until[block][matrix_unit]);
   const uint64_t end_cycle = cycle + timing::mvmul_cycles;
-  if (!machine.use_dst(instruction, matrix_unit, dst_row / isa::block_rows, cycle, end_cycle)) return never;
-  const uint32_t rows = (activations.nonzero_rows >> activation_row & 0xFF) | block.foreign_rows;
-  if (rows != 0) {
-    FaceCache& cache = machine.face_caches[machine.unpackers[unpacker0].multiplying][weight_row / face_rows];
-    machine.arithmetic.multiply({&weights.rows[weight_row], &cache, &activations.rows[activation_row],
-                                 block.rows.data(), rows, thread.phase});
-    block.foreign_rows = 0;
-  }
+  if (!machine.use_dst(instruction, matrix_unit, block, cycle, end_cycle)) return never;
+  MatrixWork& work = machine.matrix_backlog.add();
+  work = {.due_cycle = cycle};
+  work.dst_block = block;
+  work.weight_bank = machine.unpackers[unpacker0].multiplying;
+  work.weight_row = weight_row;
+  work.activation_bank = machine.unpackers[unpacker1].multiplying;
+  work.activation_row = activation_row;
+  work.phase = thread.phase;
 
   apply_address_mode(thread, mode);
   machine.occupy(matrix_unit, instruction.thread, end_cycle);
@@ -133,11 +134,30 @@ uint64_t run_zeroacc(Machine& machine, const Instruction& instruction) {
   const uint32_t blocks = machine.dst.size() / (mode == isa::zeroacc::mode_half ? 2 : 1);
   for (uint32_t block = half * blocks; block < (half + 1) * blocks; ++block) {
     if (!machine.use_dst(instruction, matrix_unit, block, cycle, cycle + 1)) return never;
-    machine.dst[block].rows = {};
-    machine.dst[block].foreign_rows = 0;
   }
+  machine.matrix_backlog.add() = {cycle, static_cast<uint8_t>(half * blocks), static_cast<uint8_t>(blocks)};
   machine.occupy(matrix_unit, instruction.thread, cycle + 1);
   return machine.matrix_free_cycle = cycle + 1;
+}
+
+void complete(Machine& machine, const MatrixWork& work) {
+  if (work.cleared_blocks != 0) {
+    for (DstBlock& block : std::span{machine.dst}.subspan(work.dst_block, work.cleared_blocks)) {
+      // Short tiles leave most blocks as the last ZEROACC did.
+      if (!block.cleared) block = {.foreign_rows = 0, .cleared = true};
+    }
+    return;
+  }
+  DstBlock& block = machine.dst[work.dst_block];
+  const SrcBank& weights = machine.unpackers[unpacker0].banks[work.weight_bank];
+  const SrcBank& activations = machine.unpackers[unpacker1].banks[work.activation_bank];
+  const uint32_t rows = (activations.nonzero_rows >> work.activation_row & 0xFF) | block.foreign_rows;
+  if (rows == 0) return;
+  FaceCache& cache = machine.face_caches[work.weight_bank][work.weight_row / face_rows];
+  machine.arithmetic.multiply({&weights.rows[work.weight_row], &cache, &activations.rows[work.activation_row],
+                               block.rows.data(), rows, work.phase});
+  block.foreign_rows = 0;
+  block.cleared = false;
 }
 
 // tt-llk, llk_math_eltwise_unary_datacopy.h: a row that is loaded in a ZEROACC's cycle stays marked as zero.

@@ -17,20 +17,6 @@ uint16_t narrow_to_bf16(uint32_t bits) {
   return (size & fp32_infinity) == 0 ? 0 : ((bits & fp32_sign) | size) >> 16;
 }
 
-void append_row(PackedRows& packed, const DstRow& row, isa::Format format, bool relu) {
-  for (uint32_t bits : row.fp32) {
-    if (relu && (bits & fp32_sign) != 0) bits = 0;
-    if (format == isa::Format::fp32) {
-      std::memcpy(&packed.bytes[packed.size], &bits, sizeof bits);
-      packed.size += sizeof bits;
-    } else {
-      const uint16_t narrow = narrow_to_bf16(bits);
-      std::memcpy(&packed.bytes[packed.size], &narrow, sizeof narrow);
-      packed.size += sizeof narrow;
-    }
-  }
-}
-
 bool packs_plain_rows(const Machine& machine, const Thread& thread, uint32_t format) {
   const auto& words = machine.config;
   const auto& counters = thread.counters[packer];
@@ -90,28 +76,43 @@ uint64_t run_pacr(Machine& machine, const Instruction& instruction) {
   }
 
   // The hardware waits for an MVMUL that was issued earlier, but knows nothing of later ones.
-  const DstBlock& block = machine.dst[first_row / isa::block_rows];
+  const uint64_t summed_cycle = machine.dst_used_until[first_row / isa::block_rows][matrix_unit];
   uint64_t cycle = std::max(instruction.cycle, unit.last_start_cycle);
-  if (block.used_until[matrix_unit] < cycle + timing::mvmul_cycles) {
-    cycle = std::max(cycle, block.used_until[matrix_unit]);
-  }
+  if (summed_cycle < cycle + timing::mvmul_cycles) cycle = std::max(cycle, summed_cycle);
   unit.last_start_cycle = std::max(cycle + 1, unit.free_cycle) + machine.erratic_delay_cycles();
   unit.free_cycle = unit.last_start_cycle + ceil_div(rows * row_bytes, timing::pack_bytes_per_cycle);
-  if (!machine.use_dst(instruction, packer, first_row / isa::block_rows, cycle, unit.free_cycle))
-    return never;
+  const uint64_t end_cycle = unit.free_cycle + timing::l1_latency_cycles;
+  if (!machine.use_dst(instruction, packer, first_row / isa::block_rows, cycle, end_cycle)) return never;
 
-  PackedRows& packed = unit.writes.emplace_back();
-  packed.cycle = unit.free_cycle + timing::l1_latency_cycles;
-  packed.address = address;
-  for (uint32_t row = first_row; row < first_row + rows; ++row) {
-    append_row(packed, block.rows[row % isa::block_rows], static_cast<isa::Format>(format),
-               config::accumulate_relu.get(words[config::accumulate]) != 0);
-  }
-  unit.next_address = packed.address + packed.size;
+  unit.backlog.add() = {end_cycle,
+                        first_row,
+                        rows,
+                        static_cast<uint32_t>(address),
+                        static_cast<isa::Format>(format),
+                        config::accumulate_relu.get(words[config::accumulate]) != 0};
+  unit.next_address = address + rows * row_bytes;
   if (isa::pacr::last.get(instruction.word) != 0) unit.next_address.reset();
   apply_pack_mode(thread, thread.config[mode_word]);
-  machine.occupy(packer, instruction.thread, packed.cycle);
+  machine.occupy(packer, instruction.thread, end_cycle);
   return cycle + 1;
+}
+
+void complete(Machine& machine, const Pack& work) {
+  uint8_t* out = &machine.l1[work.address];
+  const auto append = [&out](auto datum) {
+    std::memcpy(out, &datum, sizeof datum);
+    out += sizeof datum;
+  };
+  for (uint32_t row = work.first_row; row < work.first_row + work.rows; ++row) {
+    for (uint32_t bits : machine.dst[row / isa::block_rows].rows[row % isa::block_rows].fp32) {
+      if (work.relu && (bits & fp32_sign) != 0) bits = 0;
+      if (work.format == isa::Format::fp32) {
+        append(bits);
+      } else {
+        append(narrow_to_bf16(bits));
+      }
+    }
+  }
 }
 
 }  // namespace fttt::fake::tensix

@@ -1,7 +1,7 @@
 // The two unpackers: from L1 to SrcA, SrcB or Dst.
 //
 // An UNPACR works out its addresses as it is issued, waits in the unpacker for its bank while the thread goes
-// on, and reads L1 at the last moment that silicon could: the end of the transfer.
+// on, and reads L1 no earlier than the last moment that silicon could: the end of the transfer.
 #include <algorithm>
 #include <cstring>
 
@@ -102,7 +102,7 @@ bool find_output(Machine& machine, Unit unit, Unpack& work) {
 
 // The first cycle at which the unpacker can accept work: once its previous work has started.
 uint64_t accept_cycle(const Unpacker& unpacker, const Instruction& instruction) {
-  if (!unpacker.work.empty() && unpacker.work.back().start_cycle == never) return never;
+  if (unpacker.waiting) return never;
   return std::max(instruction.cycle, unpacker.last_start_cycle);
 }
 
@@ -110,8 +110,7 @@ void accept(Machine& machine, Unit unit, Unpack& work) {
   Unpacker& unpacker = machine.unpackers[unit];
   work.bank = unpacker.filling;
   if (work.hand_over) unpacker.filling ^= 1;
-  unpacker.work.push_back(work);
-  ++machine.threads[work.instruction.thread].unread_unpacks[unit];
+  unpacker.waiting = work;
   schedule_unpack(machine, unit);
 }
 
@@ -122,18 +121,22 @@ uint32_t transfer_cycles(const Unpack& work) {
   return std::max(1U, ceil_div(work.bytes + exponent_bytes, rate));
 }
 
-void copy_to_dst(Machine& machine, const Unpack& work) {
-  const uint64_t end_cycle = work.read_cycle + timing::l1_latency_cycles;
+void claim_dst(Machine& machine, const Unpack& work, uint64_t start_cycle, uint64_t end_cycle) {
   if (work.instruction.cycle > machine.load_end_cycle) machine.load_start_cycle = work.instruction.cycle;
   machine.load_end_cycle = end_cycle;
   if (!zeroacc_misses_loads(machine, work.instruction)) return;
+  for (uint32_t row = work.first_row; row < work.first_row + work.rows; ++row) {
+    if (!machine.use_dst(work.instruction, unpacker0, row / isa::block_rows, start_cycle, end_cycle)) return;
+  }
+}
+
+void copy_to_dst(Machine& machine, const Unpack& work) {
   for (uint32_t i = 0; i < work.rows; ++i) {
-    const uint32_t block = (work.first_row + i) / isa::block_rows,
-                   row = (work.first_row + i) % isa::block_rows;
-    if (!machine.use_dst(work.instruction, unpacker0, block, work.start_cycle, end_cycle)) return;
-    std::memcpy(&machine.dst[block].rows[row], &machine.l1[work.address + i * sizeof(DstRow)],
-                sizeof(DstRow));
-    machine.dst[block].foreign_rows |= 1U << row;
+    DstBlock& block = machine.dst[(work.first_row + i) / isa::block_rows];
+    const uint32_t row = (work.first_row + i) % isa::block_rows;
+    std::memcpy(&block.rows[row], &machine.l1[work.address + i * sizeof(DstRow)], sizeof(DstRow));
+    block.foreign_rows |= 1U << row;
+    block.cleared = false;
   }
 }
 
@@ -212,8 +215,8 @@ uint64_t run_unpacr(Machine& machine, const Instruction& instruction) {
 
 uint64_t run_unpacr_nop(Machine& machine, const Instruction& instruction) {
   const auto unit = static_cast<Unit>(isa::unpacr::unpacker.get(instruction.word));
-  if (instruction.word != isa::unpacr::zero_bank(unit)) {
-    return machine.not_modelled(instruction, "only zeroing the unpacker's own bank");
+  if (instruction.word != isa::unpacr::zero_bank(unit) || instruction.thread != 0) {
+    return machine.not_modelled(instruction, "only thread 0 zeroing the unpacker's own bank");
   }
   Unpack work{.instruction = instruction, .target = Unpack::Target::zeros};
   work.instruction.cycle = accept_cycle(machine.unpackers[unit], instruction);
@@ -225,10 +228,10 @@ uint64_t run_unpacr_nop(Machine& machine, const Instruction& instruction) {
 
 void schedule_unpack(Machine& machine, Unit unit) {
   Unpacker& unpacker = machine.unpackers[unit];
-  if (unpacker.work.empty()) return;
-  Unpack& work = unpacker.work.back();
+  if (!unpacker.waiting) return;
+  Unpack& work = *unpacker.waiting;
   SrcBank& bank = unpacker.banks[work.bank];
-  if (work.start_cycle != never || bank.free_cycle == never) return;
+  if (bank.free_cycle == never) return;
 
   const uint32_t cycles = transfer_cycles(work);
   uint64_t start = std::max({work.instruction.cycle, unpacker.free_cycle, bank.free_cycle});
@@ -236,23 +239,25 @@ void schedule_unpack(Machine& machine, Unit unit) {
   if (start < other.free_cycle && start + cycles > other.last_start_cycle) start = other.free_cycle;
   start += machine.erratic_delay_cycles();
 
-  work.start_cycle = unpacker.last_start_cycle = start;
-  work.read_cycle = unpacker.free_cycle = start + cycles;
-  if (work.hand_over) bank.free_cycle = never;
-  machine.occupy(unit, work.instruction.thread, work.read_cycle + timing::l1_latency_cycles);
+  unpacker.last_start_cycle = start;
+  work.due_cycle = unpacker.free_cycle = start + cycles;
+  const uint64_t end_cycle = work.due_cycle + timing::l1_latency_cycles;
+  if (work.hand_over) {
+    bank.free_cycle = never;
+    bank.full_cycle = end_cycle;
+  }
+  if (work.target == Unpack::Target::dst) claim_dst(machine, work, start, end_cycle);
+  machine.occupy(unit, work.instruction.thread, end_cycle);
+  unpacker.backlog.add() = work;
+  unpacker.waiting.reset();
 }
 
-void complete_unpack(Machine& machine, Unit unit) {
-  Unpacker& unpacker = machine.unpackers[unit];
-  const Unpack& work = unpacker.work.front();
+void complete(Machine& machine, Unit unit, const Unpack& work) {
   if (work.target == Unpack::Target::dst) {
     copy_to_dst(machine, work);
   } else {
     copy_to_src(machine, unit, work);
   }
-  if (work.hand_over) unpacker.banks[work.bank].full_cycle = work.read_cycle + timing::l1_latency_cycles;
-  --machine.threads[work.instruction.thread].unread_unpacks[unit];
-  unpacker.work.pop_front();
 }
 
 }  // namespace fttt::fake::tensix

@@ -165,7 +165,8 @@ void run_workload(const std::string& spec, uint32_t seed, std::span<const std::b
                     64);
   }
   if (const fake::Chip* chip = device->card().fake_chip()) {
-    for (const fake::Hazard& hazard : chip->hazards()) FAIL(to_string(hazard));
+    const std::vector<fake::Hazard> hazards = chip->hazards();
+    if (!hazards.empty()) FAIL(to_string(hazards.front()));
   }
 }
 

@@ -67,6 +67,20 @@ TEST_CASE("a queue takes 29 instructions, and has room again when the first has 
   CHECK(rig.coprocessor.has_room(math_thread));
 }
 
+TEST_CASE("a hart can skip ahead to the end of a stall that is known, with no event in between") {
+  Rig rig;
+  rig.configure();
+  rig.unpack_tiles(a_address, b_address);
+  rig.run();
+  uint64_t cycle = rig.now;
+  for (int word = 0; word < 129; ++word) {
+    cycle = std::max(cycle, rig.coprocessor.room_cycle(math_thread));
+    REQUIRE(rig.coprocessor.push(math_thread, {mvmul_word, 0, cycle}));
+  }
+  CHECK(rig.coprocessor.next_event() == rig.now + 3 + 129 * 5);
+  CHECK(rig.coprocessor.next_event() - cycle == 29 * 5 + 4);
+}
+
 TEST_CASE("L1 is read and written when the unit gets there, not at the push") {
   Rig rig;
   rig.configure();
