@@ -120,6 +120,24 @@ TEST_CASE("random programs agree with the interpreter within the bound, and with
   CHECK(too_large <= seeds / 10);
 }
 
+TEST_CASE("the bound is nearly reached when seven products are each half a unit of the eighth") {
+  Sample sample;
+  sample.tensors = {{1, 8, FT_TT_FORMAT_BF16, false, false, false, std::vector(8, 0x1p-5F)},
+                    {8, 1, FT_TT_FORMAT_BF16, true, true, false, std::vector(8, 0x1p-6F)},
+                    {1, 1, FT_TT_FORMAT_FP32, false, false, true, {0}}};
+  sample.tensors[0].values[0] = sample.tensors[1].values[0] = 1;
+  ft_tt::pto::Program& p = sample.program;
+  const auto a = p.tload(p.tensor(1, 8, FT_TT_FORMAT_BF16).block(0, 0, 1, 8), ft_tt::pto::m16);
+  const auto b = p.tload(p.weight(8, 1, FT_TT_FORMAT_BF16).block(0, 0, 8, 1), ft_tt::pto::n8);
+  p.tstore(p.tensor(1, 1, FT_TT_FORMAT_FP32).block(0, 0, 1, 1), p.tgemv(a, b));
+
+  const ft_tt::Device device = given(ft_tt::Device::open(device_spec().c_str()));
+  const float result = launched(device, given(ft_tt::Plan::program(device, p)), sample)[2][0];
+  const Estimate expected = estimate(sample)[2][0];
+  CHECK(std::abs(result - expected.value) <= expected.bound);
+  CHECK(std::abs(result - expected.value) > 0.8F * expected.bound);
+}
+
 TEST_CASE("random illegal programs fault without touching the device") {
   const ft_tt::Device device = given(ft_tt::Device::open("fake"));
   const fake::Chip& chip = *device.get()->device->card().fake_chip();
