@@ -46,6 +46,26 @@ void nudge(pto::Bundle& bundle, std::mt19937& random) {
   }
 }
 
+// Any value in any one field.
+void scramble(pto::Bundle& bundle, std::mt19937& random) {
+  const std::array<uint64_t, 5> values{random() % 4, random() % 32, random() % 128, 65535 + random() % 2,
+                                       UINT32_MAX};
+  const auto value = static_cast<uint32_t>(values.at(random() % values.size()));
+  const std::array optional_fields{
+      &bundle.descriptor.selector, &bundle.descriptor.dtype, &bundle.descriptor.mode, &bundle.attribute_dtype,
+      &bundle.dimensions[0],       &bundle.dimensions[1],    &bundle.dimensions[2]};
+  std::vector fields{&bundle.attribute_layout, &bundle.shared_sources};
+  if (auto& post = bundle.post) fields.insert(fields.end(), {&post->pre_quant, &post->relu, &post->group_n});
+  if (auto& result = bundle.bindings.back().destination)
+    fields.insert(fields.end(), {&result->hand, &result->size_code});
+  if (random() % 8 == 0) bundle.descriptor.operation_class = static_cast<pto::OperationClass>(random() % 5);
+  if (random() % 2 == 0) {
+    *optional_fields.at(random() % optional_fields.size()) = value;
+  } else {
+    *fields.at(random() % fields.size()) = value;
+  }
+}
+
 }  // namespace
 
 TEST_CASE("the checker finds a fault exactly when some member would meet one") {
@@ -55,9 +75,11 @@ TEST_CASE("the checker finds a fault exactly when some member would meet one") {
     const Sample sample = random_sample(seed);
     const pto::Program& legal = sample.program.get()->program;
     std::mt19937 random{seed};
-    for (uint32_t trial = 0; trial < 4 * legal.bundles().size(); ++trial) {
-      const pto::Program program =
-          with_change(legal, trial / 4, [&](pto::Bundle& bundle) { nudge(bundle, random); });
+    for (uint32_t trial = 0; trial < 6 * legal.bundles().size(); ++trial) {
+      const pto::Program program = with_change(legal, trial / 6, [&](pto::Bundle& bundle) {
+        (trial % 2 == 0 ? nudge : scramble)(bundle, random);
+      });
+      if (!program.status()) continue;  // It became a transfer with no address.
       bool runs = true;
       for (uint32_t member = 0; member < sample.members(); ++member) {
         pto::TileFile tiles;
