@@ -20,7 +20,10 @@ CHUNK_TOKENS = 516
 CHUNKS = 2
 PERPLEXITY_TOLERANCE = 0.01
 
-SUMMARY = r"fttt: (\d+) weights uploaded, (\d+) already staged, (\d+) on the CPU; .*: (\d+) bytes uploaded, (\d+) launches"
+SUMMARY = (
+    r"fttt: (\d+) weights uploaded, (\d+) already staged, (\d+) on the CPU; "
+    r".*: (\d+) bytes uploaded, (\d+) launches"
+)
 
 
 @dataclass

@@ -23,8 +23,9 @@ Result<void> notify_ready() {
 
   constexpr std::string_view message = "READY=1";
   const Descriptor sender{socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
-  if (!sender || sendto(sender.get(), message.data(), message.size(), 0, reinterpret_cast<sockaddr*>(&address),
-                        offsetof(sockaddr_un, sun_path) + path.size()) < 0) {
+  if (!sender ||
+      sendto(sender.get(), message.data(), message.size(), 0, reinterpret_cast<sockaddr*>(&address),
+             offsetof(sockaddr_un, sun_path) + path.size()) < 0) {
     return file_failure("notify", path, errno);
   }
   return {};

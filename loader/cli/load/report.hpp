@@ -17,6 +17,7 @@ void print_staging(const Store& store, const std::string& device, const StagingS
 void print_status(const Store& store, const std::string& device, bool json);
 
 // `done` is "unloaded" or "verified".
-void print_models_done(const Store& store, const std::string& done, const std::vector<std::string>& names, bool json);
+void print_models_done(const Store& store, const std::string& done, const std::vector<std::string>& names,
+                       bool json);
 
 }  // namespace fttt::cli
