@@ -76,7 +76,7 @@ class Checker:
             f"{launches:.0f} launches for {NEW_TOKENS} passes over {weights:.0f} weights; {on_cpu:.0f} on the CPU",
         )
         (rate,) = first.numbers(r": +eval time = .* ([\d.]+) tokens per second")
-        print(f"       decodes {rate} tokens a second on the fake", flush=True)
+        print(f"       decodes {rate} tokens a second on the fake (target 0.5, on an idle machine)", flush=True)
 
         second = self.run("llama-completion", model, device, *arguments, 1)
         _, staged, _, uploaded_again, _ = second.numbers(SUMMARY)

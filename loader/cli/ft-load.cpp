@@ -52,6 +52,9 @@ Result<std::vector<Store::ModelPointer>> models_matching(const Store& store, con
   std::vector<Store::ModelPointer> models = store.models();
   std::erase_if(models,
                 [&](const auto& model) { return fnmatch(pattern.c_str(), model->name.c_str(), 0) != 0; });
+  if (models.empty() && pattern == "*" && store.health()) {
+    return fail(Errc::not_found, "no model is staged; if the card has powered down, stage it again");
+  }
   if (models.empty()) return Failure{exact.error()};
   return models;
 }

@@ -53,6 +53,7 @@ Result<void> verify(Store& store, const StoredModel& model, const DramReader& re
                     const ProgressCallback& progress) {
   std::vector<std::byte> buffer(std::min<uint64_t>(verify_piece_bytes, model.bytes()));
   Meter meter{progress, Phase::verifying, model.bytes()};
+  FT_TRY(meter.add(0));
   std::vector<const StoredTensor*> damaged;
   std::vector<uint32_t> addresses;
   for (const StoredTensor& stored : model.tensors) {

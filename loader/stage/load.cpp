@@ -135,6 +135,7 @@ class Loader {
 
     const auto reader = FT_TRY(start_reading(candidates));
     Meter meter{options_.progress, Phase::comparing, source_bytes(candidates)};
+    FT_TRY(meter.add(0));
     for (LoadJob* job : candidates) {
       Hasher hasher{job->recipe.hash_seed()};
       for (uint64_t done = 0; done < job->extent.bytes; done += job->extent.piece_bytes) {

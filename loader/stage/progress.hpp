@@ -11,7 +11,7 @@ namespace fttt::stage {
 // Numbered as ft_tt_phase.
 enum class Phase : uint32_t { comparing, uploading, verifying };
 
-// Counts bytes. An error ends the job with that error.
+// Counts bytes, and starts each phase with none done. An error ends the job with that error.
 using ProgressCallback = std::function<Result<void>(Phase phase, uint64_t done, uint64_t total)>;
 
 class Meter {

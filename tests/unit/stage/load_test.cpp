@@ -158,7 +158,7 @@ TEST_CASE_FIXTURE(Loading, "a load canceled at each report leaves nothing") {
     CHECK(store->models().size() == 1);
     CHECK(store->free_bytes() == free);
   }
-  CHECK(allowed == 9);  // Four tensors compared, the start of the upload, and four uploaded.
+  CHECK(allowed == 10);  // The start and four tensors, of comparing and then of uploading.
 }
 
 TEST_CASE_FIXTURE(Loading, "a file that shrinks in mid-load gives an error") {
