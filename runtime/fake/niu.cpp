@@ -14,7 +14,6 @@ constexpr uint32_t xy_bits = 12;
 constexpr uint32_t channel_mask = 7;
 constexpr uint32_t first_multicast_channel = 4;
 constexpr uint32_t accumulate_in_l1 = 1U << 31;
-constexpr uint32_t transaction_shift = 10;
 constexpr uint32_t outstanding_mask = 0xFF;
 constexpr uint32_t length_high = 0x24;
 constexpr uint32_t modelled_flags = ctrl::kind_mask | ctrl::reply_wanted | ctrl::multicast | ctrl::static_vc |
@@ -66,7 +65,7 @@ const uint32_t& Niu::read(uint32_t offset, const Culprit& culprit) {
     default:
       break;
   }
-  if (const uint32_t id = transaction_at(offset); id < transaction_ids) return outstanding_[id];
+  if (const uint32_t id = transaction_at(offset); id < hw::niu::transaction_count) return outstanding_[id];
   if (offset / hw::niu::initiator_stride < initiators_.size()) {
     Initiator& initiator = initiators_[offset / hw::niu::initiator_stride];
     const uint32_t field = offset % hw::niu::initiator_stride;
@@ -102,7 +101,7 @@ std::string Niu::describe_register(uint32_t offset) {
   if (offset == hw::niu::atomic_replies) return "atomic replies";
   if (offset == hw::niu::write_acks) return "write acknowledgements";
   if (offset == hw::niu::read_replies) return "read replies";
-  if (const uint32_t id = transaction_at(offset); id < transaction_ids)
+  if (const uint32_t id = transaction_at(offset); id < hw::niu::transaction_count)
     return fmt::format("requests open under id {}", id);
   if (offset % hw::niu::initiator_stride != hw::niu::send) return fmt::format("register {:#x}", offset);
   return fmt::format("initiator {} busy", offset / hw::niu::initiator_stride);
@@ -135,8 +134,8 @@ void Niu::read_flags(const Initiator& initiator, Request& request) const {
       refuse(HazardKind::bad_request, "channels 0 to 3 are for unicasts, 4 and 5 for multicasts");
     }
   }
-  request.transaction = initiator.field(hw::niu::packet_tag) >> transaction_shift & (transaction_ids - 1);
-  if (initiator.field(hw::niu::packet_tag) != request.transaction << transaction_shift) {
+  request.transaction = initiator.field(hw::niu::packet_tag) >> hw::niu::transaction_shift & (hw::niu::transaction_count - 1);
+  if (initiator.field(hw::niu::packet_tag) != request.transaction << hw::niu::transaction_shift) {
     refuse(HazardKind::unmodelled, "its tag register holds more than a transaction id");
   }
   if (has(ctrl::multicast) && initiator.field(hw::niu::multicast_exclusion) != 0) {

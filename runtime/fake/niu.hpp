@@ -34,8 +34,6 @@ class Niu {
   void retire(const Packet& packet);
 
  private:
-  static constexpr uint32_t transaction_ids = 16;
-
   struct Initiator {
     std::array<uint32_t, hw::niu::multicast_exclusion / sizeof(uint32_t) + 1> fields{};
     uint32_t busy = 0;
@@ -57,7 +55,7 @@ class Niu {
   uint32_t index_;
   uint32_t physical_id_, translated_id_, config_ = hw::niu::config_translation_on;
   uint32_t atomic_replies_, write_acks_, read_replies_;
-  std::array<uint32_t, transaction_ids> outstanding_{};  // Eight bits each.
+  std::array<uint32_t, hw::niu::transaction_count> outstanding_{};  // Eight bits each.
   std::array<Initiator, hw::niu::initiator_count> initiators_;
   std::array<Outlet, Request::static_channels + 1> outlets_;
   std::vector<Packet*> in_flight_;
