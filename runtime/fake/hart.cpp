@@ -107,6 +107,7 @@ uint32_t Hart::access_csr(Opcode opcode, uint32_t operand) {
 void Hart::fence() {
   cycle_ = std::max({cycle_, loads_done_, stores_.fence()}) + timing::serializing_instruction - 1;
   cache_.flush();
+  just_fenced_ = true;
   if (!unfenced_replies_.empty()) forget_landed_replies();
 }
 

@@ -98,6 +98,7 @@ class Hart {
   uint32_t csr_ = 0;
   uint32_t next_in_stream_pc_ = 0;
   bool pushed_since_drain_store_ = false;
+  bool just_fenced_ = false;  // It has not loaded from L1 since.
   std::array<uint32_t, register_slots> registers_{};
   std::array<uint64_t, register_slots> ready_at_{};
   std::vector<Reply> unfenced_replies_;  // The latest few.

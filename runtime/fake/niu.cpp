@@ -134,7 +134,8 @@ void Niu::read_flags(const Initiator& initiator, Request& request) const {
       refuse(HazardKind::bad_request, "channels 0 to 3 are for unicasts, 4 and 5 for multicasts");
     }
   }
-  request.transaction = initiator.field(hw::niu::packet_tag) >> hw::niu::transaction_shift & (hw::niu::transaction_count - 1);
+  request.transaction =
+      initiator.field(hw::niu::packet_tag) >> hw::niu::transaction_shift & (hw::niu::transaction_count - 1);
   if (initiator.field(hw::niu::packet_tag) != request.transaction << hw::niu::transaction_shift) {
     refuse(HazardKind::unmodelled, "its tag register holds more than a transaction id");
   }

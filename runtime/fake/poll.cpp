@@ -21,11 +21,12 @@ void Poll::mark(uint32_t pc, const uint32_t* registers, uint64_t local_ram_hash,
 bool Poll::came_round(uint32_t pc, const uint32_t* registers, uint64_t local_ram_hash, uint64_t cycle) {
   if (!marked_) {
     patience_ = first_patience;
-    warmed_up_ = false;
+    looping_ = warmed_up_ = false;
     mark(pc, registers, local_ram_hash, cycle);
     return false;
   }
   if (pc == mark_.pc && cycle != marked_at_) {
+    looping_ = true;
     if (local_ram_hash == mark_.local_ram_hash &&
         std::memcmp(registers, mark_.registers.data(), sizeof mark_.registers) == 0) {
       return true;

@@ -40,6 +40,9 @@ class Poll {
     watches_.push_back({word, seen, address, static_cast<uint32_t>(cycle - marked_at_), missed});
   }
 
+  // Whether the hart has been back to the mark's instruction, in whatever state.
+  bool looping() const { return marked_ && looping_; }
+
   std::span<const Watch> watches() const { return watches_; }
 
   // A word that no longer holds what the hart saw, or null.
@@ -61,7 +64,7 @@ class Poll {
   void mark(uint32_t pc, const uint32_t* registers, uint64_t local_ram_hash, uint64_t cycle);
 
   bool marked_ = false;
-  bool warmed_up_ = false;
+  bool looping_ = false, warmed_up_ = false;
   uint32_t reads_ = 0, patience_ = 0;
   uint64_t marked_at_ = 0;
   PrivateState mark_;

@@ -11,7 +11,8 @@ class Pool {
  public:
   // As its last user left it.
   T& take() {
-    if (spare_.empty()) return all_.emplace_back();
+    if (spare_.empty()) [[unlikely]]
+      return all_.emplace_back();
     T* object = spare_.back();
     spare_.pop_back();
     return *object;

@@ -4,20 +4,7 @@
 
 namespace fttt::fake {
 
-// An event more than one turn away waits in the farthest slot, and goes round again from there.
-void Scheduler::insert(Event& event) {
-  const uint64_t due = std::clamp(event.cycle, now_, now_ + slot_count - 1);
-  const uint32_t index = due % slot_count;
-  Slot& slot = slots_[index];
-  event.next = nullptr;
-  (slot.first == nullptr ? slot.first : slot.last->next) = &event;
-  slot.last = &event;
-  used_slots_[index / word_bits] |= uint64_t{1} << index % word_bits;
-  used_words_ |= uint64_t{1} << index / word_bits;
-  next_ = std::min(next_, due);
-}
-
-Scheduler::Event& Scheduler::take_next() {
+inline Scheduler::Event& Scheduler::take_next() {
   now_ = next_;
   const uint32_t index = now_ % slot_count;
   Slot& slot = slots_[index];
@@ -32,7 +19,7 @@ Scheduler::Event& Scheduler::take_next() {
   return event;
 }
 
-uint64_t Scheduler::find_next() const {
+inline uint64_t Scheduler::find_next() const {
   if (used_words_ == 0) return never;
   const uint32_t index = now_ % slot_count;
   const uint32_t word = index / word_bits;

@@ -60,7 +60,20 @@ class Scheduler {
     Event* last = nullptr;
   };
 
-  void insert(Event& event);
+  // An event more than one turn away waits in the farthest slot, and goes round again from there.
+  void insert(Event& event) {
+    const uint64_t due = std::clamp(event.cycle, now_, now_ + slot_count - 1);
+    const uint32_t index = due % slot_count;
+    const uint64_t bit = uint64_t{1} << index % word_bits;
+    uint64_t& word = used_slots_[index / word_bits];
+    Slot& slot = slots_[index];
+    event.next = nullptr;
+    ((word & bit) == 0 ? slot.first : slot.last->next) = &event;
+    slot.last = &event;
+    word |= bit;
+    used_words_ |= uint64_t{1} << index / word_bits;
+    next_ = std::min(next_, due);
+  }
   Event& take_next();
   uint64_t find_next() const;
 
