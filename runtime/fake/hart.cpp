@@ -54,6 +54,7 @@ void Hart::leave_reset(uint32_t pc) {
   unfenced_replies_.clear();
   cache_.flush();
   poll_.forget();
+  just_fenced_ = true;
   csr_ = 0;
   pc_ = pc;
   cycle_ = std::max(cycle_, context_.now()) + context_.adversity.hart_delay();

@@ -30,7 +30,9 @@ class Hart {
   void notice_changes() {
     if (state_ == State::polling && poll_.changed() != nullptr) stop_polling();
   }
-  void notice_coprocessor();
+  void notice_coprocessor() {
+    if (state_ == State::pushing || state_ == State::draining) check_coprocessor();
+  }
 
   bool in_reset() const { return state_ == State::reset; }
   std::string describe() const;
@@ -80,6 +82,7 @@ class Hart {
   uint32_t tensix_thread();
   Step push(uint32_t word, bool in_stream);
   Step drain(const Instruction& instruction);
+  void check_coprocessor();
   void check_drain_is_used(const Instruction& load);
 
   static constexpr uint32_t register_slots = Instruction::discard + 1;

@@ -70,10 +70,14 @@ Hart::Step Hart::load(const Instruction& instruction, uint32_t address, uint32_t
   return step;
 }
 
-Hart::Step Hart::load_l1(uint32_t address, uint32_t& value, uint32_t& latency) {
+inline Hart::Step Hart::load_l1(uint32_t address, uint32_t& value, uint32_t& latency) {
   const uint32_t* cached = cache_.find(address);
-  if (cached == nullptr && !wait_for_clock()) return Step::retry;
+  // A load that neither follows a fence nor polls gives the same value if it runs ahead of the clock, unless
+  // the program has a race. Races are for the other seeds to find.
+  const bool may_race = just_fenced_ || poll_.looping() || context_.adversity.active();
+  if (cached == nullptr && may_race && !wait_for_clock()) return Step::retry;
   if (fall_asleep()) return Step::retry;
+  just_fenced_ = false;
   if (!unfenced_replies_.empty()) check_reply_fenced(address);
   const uint32_t* word = &tile_.l1()[address / word_bytes];
   value = cached != nullptr ? *cached : *word;
@@ -151,7 +155,7 @@ Hart::Step Hart::store_register(uint32_t address, uint32_t value) {
     stores_.store_elsewhere();
     return Step::done;
   }
-  if (!wait_for_clock()) return Step::retry;
+  if (!tile_.is_idle_initiator_field(address) && !wait_for_clock()) return Step::retry;
   poll_.forget();
   cycle_ = std::max(cycle_, context_.now());
   stores_.store_elsewhere();

@@ -78,8 +78,7 @@ void Hart::check_drain_is_used(const Instruction& load) {
   }
 }
 
-void Hart::notice_coprocessor() {
-  if (state_ != State::pushing && state_ != State::draining) return;
+void Hart::check_coprocessor() {
   const tensix::Coprocessor& coprocessor = tile_.coprocessor();
   const uint32_t thread = tensix_thread();
   if (state_ == State::pushing ? !coprocessor.has_room(thread) : !coprocessor.finished(thread)) return;

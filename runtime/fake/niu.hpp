@@ -21,6 +21,11 @@ class Niu {
 
   const uint32_t& read(uint32_t offset, const Culprit& culprit);
   void write(uint32_t offset, uint32_t value, Hart& writer);
+  bool is_idle_field(uint32_t offset) const {
+    const uint32_t number = offset / hw::niu::initiator_stride;
+    return number < initiators_.size() && offset % hw::niu::initiator_stride < sizeof(Initiator::fields) &&
+           initiators_[number].unconfirmed == nullptr;
+  }
   static std::string describe_register(uint32_t offset);
 
   Tile& tile() { return tile_; }

@@ -81,7 +81,7 @@ double Noc::leave_as_read_reply(Packet& packet, double cycle) {
   const Place& reader = *packet.destination.place;
   if (is_cut_off(packet)) {
     std::fill_n(packet.payload.begin(), packet.bytes, std::byte{0xFF});
-  } else {
+  } else if (!packet.read_on_landing) {
     endpoints_.read(packet.source, {packet.payload.data(), packet.bytes}, packet.culprit);
   }
   double sent = mesh_.carry(noc, source.node, reader.node, packet.bytes, cycle);

@@ -16,6 +16,15 @@ constexpr uint32_t stream_count = 4;
 constexpr uint32_t all_streams = (1U << stream_count) - 1;
 constexpr uint32_t longest_stream_lag_cycles = 128;
 
+void copy_streams(const std::byte* from, std::span<std::byte> to, uint64_t address, uint32_t streams) {
+  for (size_t done = 0; done < to.size();) {
+    const uint64_t line = (address + done) / stream_bytes;
+    const size_t bytes = std::min<size_t>(to.size() - done, (line + 1) * stream_bytes - (address + done));
+    if ((streams >> line % stream_count & 1) != 0) std::memcpy(&to[done], from + done, bytes);
+    done += bytes;
+  }
+}
+
 uint32_t acknowledge_latency(const Place& receiver) {
   if (receiver.kind == Place::Kind::dram) return timing::dram_write;
   return receiver.kind == Place::Kind::pcie ? timing::pcie_acknowledge : timing::l1_write;
@@ -45,17 +54,15 @@ void Noc::deliver(Packet& packet, const Place& receiver, uint64_t first_flit, ui
 
 void Noc::land(Packet& packet, const Place& receiver, uint32_t streams) {
   const uint64_t start = packet.destination.address;
-  if (streams == all_streams) {
+  if (streams == all_streams && !packet.read_on_landing) {
     return endpoints_.write({&receiver, start}, {packet.payload.data(), packet.bytes}, packet.culprit);
   }
   Tile& tile = endpoints_.tile(receiver);
-  for (uint32_t done = 0; done < packet.bytes;) {
-    const uint64_t address = start + done;
-    const uint32_t bytes = std::min<uint32_t>(packet.bytes - done, stream_bytes - address % stream_bytes);
-    if ((streams >> address / stream_bytes % stream_count & 1) != 0) {
-      std::memcpy(&tile.l1_bytes()[address], &packet.payload[done], bytes);
-    }
-    done += bytes;
+  const std::span<std::byte> destination = tile.l1_bytes().subspan(start, packet.bytes);
+  if (packet.read_on_landing) {
+    endpoints_.read(packet.source, destination, packet.culprit);
+  } else {
+    copy_streams(packet.payload.data(), destination, start, streams);
   }
   tile.l1_changed(start, packet.bytes, packet.culprit);
 }
@@ -66,6 +73,7 @@ void Noc::complete_delivery(Packet& packet, const Place& receiver, uint32_t stre
     // The PCIe controller acknowledges a write that is still on its way, and keeps such writes in order.
     Packet& posted = packets_.take();
     static_cast<Request&>(posted) = packet;
+    posted.read_on_landing = false;
     std::swap(posted.payload, packet.payload);
     context_.scheduler.at(context_.now() + timing::pcie_one_way, [this, &posted, &receiver] {
       if (!is_cut_off(posted)) land(posted, receiver, all_streams);

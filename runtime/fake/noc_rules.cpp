@@ -38,8 +38,9 @@ Packet& Noc::admit(const Request& request) {
   static_cast<Request&>(packet) = request;
   packet.acts_by = 0;
   packet.unfinished = packet.unlanded = 1;
+  packet.read_on_landing = packet.source.place->kind == Place::Kind::dram && !context_.adversity.active();
   // It only grows, so that it is not cleared again and again.
-  if (packet.payload.size() < packet.bytes) packet.payload.resize(packet.bytes);
+  if (!packet.read_on_landing && packet.payload.size() < packet.bytes) packet.payload.resize(packet.bytes);
   ++context_.counters.noc_requests;
   endpoints_.note_use(*packet.remote().place, packet.niu->index(), packet.culprit);
   if (packet.carries_data()) {

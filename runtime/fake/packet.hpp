@@ -43,9 +43,10 @@ struct Request {
 
 struct Packet : Request {
   Packet* next_in_outlet = nullptr;
-  uint32_t unfinished = 0;  // Deliveries and replies still to come.
-  uint64_t acts_by = 0;     // Once it has left: when its far end will have done all that it asks.
-  uint32_t unlanded = 0;    // Receivers that do not have all of its data yet.
+  uint32_t unfinished = 0;       // Deliveries and replies still to come.
+  uint64_t acts_by = 0;          // Once it has left: when its far end will have done all that it asks.
+  uint32_t unlanded = 0;         // Receivers that do not have all of its data yet.
+  bool read_on_landing = false;  // It has no payload: the data is copied once, from DRAM straight to L1.
   std::vector<std::byte> payload;
   std::vector<const Place*> receivers;
   Routers tree;

@@ -52,6 +52,11 @@ Niu* Tile::niu_at(uint32_t address) {
   return noc < noc_count ? &nius_[noc] : nullptr;
 }
 
+bool Tile::is_idle_initiator_field(uint32_t address) {
+  const Niu* niu = niu_at(address);
+  return niu != nullptr && niu->is_idle_field(address % niu_span_bytes);
+}
+
 uint32_t* Tile::control_register(uint32_t address) {
   switch (address) {
     case hw::tile::soft_reset:
@@ -144,13 +149,11 @@ void Tile::set_soft_reset(uint32_t value, const Culprit& culprit) {
   }
 }
 
-tensix::Coprocessor& Tile::coprocessor() {
-  if (!coprocessor_) {
-    const std::span bytes{reinterpret_cast<uint8_t*>(l1_.data()), l1_.size_bytes()};
-    coprocessor_.emplace(bytes, context_.garbage.next(),
-                         context_.adversity.active() ? tensix::Timing::erratic : tensix::Timing::calibrated);
-  }
-  return *coprocessor_;
+tensix::Coprocessor& Tile::make_coprocessor() {
+  const std::span bytes{reinterpret_cast<uint8_t*>(l1_.data()), l1_.size_bytes()};
+  return coprocessor_.emplace(
+      bytes, context_.garbage.next(),
+      context_.adversity.active() ? tensix::Timing::erratic : tensix::Timing::calibrated);
 }
 
 void Tile::await_coprocessor() {

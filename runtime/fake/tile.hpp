@@ -34,6 +34,8 @@ class Tile {
   static bool tells_time(uint32_t address) {
     return address == hw::tile::cycles_low || address == hw::tile::cycles_high_latched;
   }
+  // Nothing else looks at such a register, so a hart may write it ahead of the clock.
+  bool is_idle_initiator_field(uint32_t address);
   static std::string describe_address(uint32_t address);
 
   // Whoever changes a word that a hart can read calls one of these.
@@ -45,7 +47,7 @@ class Tile {
     for (Hart& hart : harts_) hart.notice_changes();
   }
 
-  tensix::Coprocessor& coprocessor();
+  tensix::Coprocessor& coprocessor() { return coprocessor_ ? *coprocessor_ : make_coprocessor(); }
   bool push(uint32_t thread, const tensix::Pushed& instruction) {
     pushed_ = true;
     return coprocessor().push(thread, instruction);
@@ -68,6 +70,7 @@ class Tile {
   void set_soft_reset(uint32_t value, const Culprit& culprit);
   uint32_t reset_pc(hw::Hart hart) const;
   void check_code(uint32_t address, uint32_t bytes, const Culprit& culprit);
+  tensix::Coprocessor& make_coprocessor();
   void await_coprocessor();
 
   Context& context_;
