@@ -42,7 +42,7 @@ SEES_ONLY = {
     "runtime/ggml": {"runtime/include"},
 }
 RISC_V_ONLY = {"firmware/rt", "kernels"}
-GENERATED = {"image.inc"}  # Data that the build makes.
+GENERATED = {"image.inc", "traffic.inc"}  # Data that the build makes.
 
 PRODUCT_DIRECTORIES = ("firmware", "kernels", "loader", "runtime")
 SOURCE_SUFFIXES = {".c", ".cpp", ".h", ".hpp", ".inc", ".S"}
