@@ -8,7 +8,10 @@
 DEVICE_SUITES += conformance
 THREAD_SUITES += conformance boards
 
-run_device_suites = FTTT_TEST_DEVICE='$(1)' $(MAKE) --no-print-directory $(DEVICE_SUITES:%=test-%)
+# The library does not know the stand-in, so it serves only suites that open their card through tests/support.
+STANDIN_SUITES := conformance matmul recovery model
+
+run_device_suites = FTTT_TEST_DEVICE='$(1)' $(MAKE) --no-print-directory $(addprefix test-,$(or $(2),$(DEVICE_SUITES)))
 
 .PHONY: test-ttsim test-card test-standin
 test-ttsim:
@@ -19,7 +22,7 @@ test-card:
 	+$(call run_device_suites,$(or $(FTTT_DEVICE),card:0))
 
 test-standin:
-	+$(call run_device_suites,standin)
+	+$(call run_device_suites,standin,$(STANDIN_SUITES))
 
 # The commands and the conformance suite in a QEMU guest, over the real tt-kmd and over sysfs, with ttsim as
 # the card. See docs/card.md.

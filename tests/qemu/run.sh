@@ -29,7 +29,7 @@ cp "$here/../data/fttw/matmul/wide.x.npy" "$root/x.npy"
   --device fake >/dev/null
 (cd "$root" && find . | "$busybox" cpio -o -H newc 2>/dev/null) >"$work/initrd"
 
-for iommu in on off; do
+for iommu in ${IOMMU:-on off}; do
   append="console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests IOMMU=$iommu TENSOR=$tensor"
   machine=(-nodefaults -nic none -display none -serial stdio -no-reboot -accel tcg -cpu max -m 1G
     -object "memory-backend-memfd,id=ram,size=1G,share=on" -machine "q35,memory-backend=ram")
