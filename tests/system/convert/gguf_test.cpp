@@ -1,5 +1,5 @@
+#include <algorithm>
 #include <cstdio>
-#include <cstring>
 
 #include "loader/npy/npy.hpp"
 #include "tests/system/convert/fixture.hpp"
@@ -19,7 +19,9 @@ TEST_CASE_FIXTURE(Workshop,
     const SourceTensor& tensor = checkpoint.tensors[i];
     const std::vector<float> values = values_of(artifact, tensor.name);
     REQUIRE(values.size() == 1024);
-    CHECK_MESSAGE(std::memcmp(values.data(), &expected.values.at(i * 1024), 4096) == 0, tensor.type->name);
+    const auto same_bits = [](float a, float b) { return raw(a) == raw(b); };
+    CHECK_MESSAGE(std::equal(values.begin(), values.end(), &expected.values.at(i * 1024), same_bits),
+                  tensor.type->name);
     types.append(i == 0 ? "" : ", ").append(tensor.type->name);
   }
   CHECK(types == decodable_type_names());

@@ -95,7 +95,7 @@ TEST_CASE_FIXTURE(Workshop, "config.json is read as editors save it, and its fau
   const std::string config = test::read_text(folder + "/config.json");
   const auto configured = [&](const std::string& text) {
     put("qwen3/config.json", text);
-    return folder;
+    return scratch / "qwen3";
   };
   CHECK((converted_bytes(configured("\xEF\xBB\xBF" + replaced(config, "\n", "\r\n"))) == expected));
   CHECK((converted_bytes(configured(R"({"architectures": ["Qwen3ForCausalLM"]})")) == expected));

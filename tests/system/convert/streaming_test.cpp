@@ -18,6 +18,7 @@ TEST_CASE_FIXTURE(Workshop, "slabs and threads give the bytes of packing each ma
   const std::vector<TestTensor> tensors = oversized_tensors();
   const std::string path = put("a.gguf", GgufBuilder{tensors}.bytes());
   std::vector<fttw::Matrix> matrices;
+  matrices.reserve(tensors.size());
   for (const TestTensor& tensor : tensors) matrices.push_back({tensor.name, tensor.dims, tensor.values});
   matrices[1].layout = tile::Layout::source;
   const std::vector<std::byte> expected = test::must(fttw::serialise(matrices));
