@@ -2,6 +2,7 @@
 // (tests/tt_metal/tt_metal/data_movement/noc_estimator_tests).
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "runtime/base/file.hpp"
 #include "runtime/base/text.hpp"
@@ -93,10 +94,12 @@ class Experiment {
 
   Result<uint32_t> number(std::string_view column, uint32_t low, uint32_t high) const {
     const std::string text = table_.value(row_, column);
-    uint32_t value = 0;
+    // Data frames write 16 as 16.0 or 1.6e+01, but 16.000 may mean sixteen thousand.
+    const bool may_be_thousands = text.size() > 4 && text[text.size() - 4] == '.';
+    double value = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error == std::errc{} && end == text.data() + text.size() && value >= low && value <= high)
-      return value;
+    const bool whole = error == std::errc{} && end == text.data() + text.size() && value == std::floor(value);
+    if (whole && !may_be_thousands && value >= low && value <= high) return static_cast<uint32_t>(value);
     return fail(Errc::invalid, "{} is {}; write a whole number from {} to {}, in digits alone", column,
                 quote(text), low, high);
   }
@@ -111,7 +114,9 @@ class Experiment {
   }
 
   Result<bool> flag(std::string_view column) const {
-    return FT_TRY(choice(column, {"0", "1", "false", "true"})) % 2 == 1;
+    const std::string text = table_.value(row_, column);
+    if (text == "true" || text == "false") return text == "true";
+    return FT_TRY(number(column, 0, 1)) == 1;
   }
 
   const Table& table_;

@@ -63,7 +63,7 @@ TEST_CASE("ft-bench noc prints the file with one more column, however it was sav
   const std::string spreadsheet =
       "\xEF\xBB\xBF\"# "
       "note\";;\r\nBytes_Each;Op;memory;noc;same_axis;destinations;loopback;transactions;note\r\n"
-      ";;;;;;;;\r\n\"512\"; Write ;L1;0;FALSE;1;0;4;\"a;\x1b\"\r\n";
+      ";;;;;;;;\r\n\"512\"; Write ;L1;0;FALSE;1.0;0e+00;4;\"a;\x1b\"\r\n";
   CHECK(bench_noc(spreadsheet).out.ends_with(fmt::format(";4;\"a;\\u001b\";{}\n", cycles)));
 }
 
@@ -72,7 +72,7 @@ TEST_CASE("ft-bench noc names the line and the cause of a bad row, and prints no
       {"copy,l1,0,0,1,0,1,64", "line 3: op is 'copy'"},
       {"read,l1,2,0,1,0,1,64", "line 3: noc is '2'"},
       {"read,l1,0,0,1,0,1,0", "line 3: bytes_each is '0'"},
-      {"read,l1,0,0,1,0,1,1.024", "line 3: bytes_each is '1.024'"},
+      {"read,l1,0,0,1,0,1,1.000", "line 3: bytes_each is '1.000'"},
       {"read,l1,0,0,1,0,1", "line 3 has 7 cells"},
       {"read,l1,0,0,4,0,1,64", "only a multicast"},
       {"read,l1,0,0,1,0,16384,1048576", "fewer transactions"},
