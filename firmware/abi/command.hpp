@@ -11,9 +11,10 @@ namespace fttt::abi {
 inline constexpr uint32_t max_banks = 8;
 inline constexpr uint32_t max_followers = 31;
 inline constexpr uint32_t max_rectangles = 8;
+inline constexpr uint32_t max_loads_in_flight = 4;
 
 // The gateway pulls this much before it knows a command's size.
-inline constexpr uint32_t command_head_bytes = 2304;
+inline constexpr uint32_t command_head_bytes = 2368;
 
 enum class CommandKind : uint32_t { run, to_dram, from_dram };
 
@@ -37,6 +38,7 @@ struct alignas(16) Command {
   uint8_t traced;
   uint16_t member_count;
   uint16_t members;
+  uint16_t postings;  // One for each member. They come last, as only the gateway needs them.
   uint16_t tensors;
   uint16_t bank_xy[2][max_banks];  // Each NoC has its own port of a bank.
 };
@@ -51,11 +53,31 @@ struct TensorPlace {
   uint8_t announced;   // Each store sends a notice, so that results leave while others are computed.
 };
 
+// Consecutive tiles of one bank.
+struct Shard {
+  uint32_t bank, address, tiles;
+};
+
+// The longest that starts at tile `first`, up to `tiles` of them.
+constexpr Shard shard_at(const TensorPlace& place, uint32_t first, uint32_t tiles) {
+  uint32_t bank = 0;
+  uint32_t length = place.shard_tiles + 1;
+  if (first >= place.long_shards * length) {
+    first -= place.long_shards * length;
+    bank = place.long_shards;
+    length--;
+  }
+  const uint32_t skipped = first / length;
+  first -= skipped * length;
+  return {bank + skipped, place.address + first * place.tile_bytes,
+          length - first < tiles ? length - first : tiles};
+}
+
 // Listed in the order of posting.
-struct alignas(16) Member {
-  Posting posting;
+struct Member {
   uint16_t xy;
-  uint16_t index;  // What the program calls the member's index.
+  uint8_t index;            // What the program calls the member's index.
+  uint8_t loads_in_flight;  // Of weights, which sets its share of a busy bank.
   uint16_t path;
   uint16_t group;  // 0 if the member reads shared operands itself.
 };

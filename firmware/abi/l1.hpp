@@ -90,14 +90,28 @@ struct Control {
   Wait waiting[hw::hart_count];  // Only for the host's messages.
 };
 
-// A word of a worker's queue; zero means empty.
-struct Posting {
+// An entry of a worker's queue. The bytes of a packet land in no fixed order, so it has come only when
+// no word is zero.
+struct alignas(16) Posting {
   static constexpr uint32_t size_unit = 64;
 
-  uint32_t slot : 3;
-  uint32_t released : 1;  // No release will follow.
-  uint32_t member : 8;    // Its place in the command's list.
-  uint32_t size : 20;     // Of the command, in size_units.
+  struct Launch {
+    uint32_t slot : 3;
+    uint32_t released : 1;  // No release will follow.
+    uint32_t member : 8;    // Its place in the command's list.
+    uint32_t size : 20;     // Of the command as far as members need it, in size_units.
+  } launch;
+
+  // The first extent of the member's first weight load. Reading it starts DRAM off while the member fetches
+  // the command and finds its place in it.
+  struct Opening {
+    struct Source {
+      uint32_t xy : 12;
+      uint32_t bytes : 20;
+    } source;
+    uint32_t from, to;  // Neither DRAM nor L1 has a tile at address 0.
+  } opening;
+  static constexpr Opening no_opening{{1, 0}, 1, 1};
 };
 
 // The hart that reads a buffer; each counts how far it has got.
@@ -115,9 +129,10 @@ struct Progress {
 };
 
 // The host zeroes it while the core is stopped. A flag is set from afar and cleared by the core itself, so
-// nothing here counts across launches except `started` and `finished`, which are only compared for equality.
+// nothing here counts across launches except `opened`, `started` and `finished`, which are only compared for
+// equality.
 struct WorkerMailbox {
-  Line queue[queue_depth];
+  Posting queue[queue_depth];
   Line released[queue_depth];  // By command slot: its inputs are in place.
   Line arrived;                // The leader's multicast has landed.
   Line ones;                   // All four words are 1: the source of flags.
@@ -128,6 +143,8 @@ struct WorkerMailbox {
 
   uint32_t member;  // Of the launch being run.
   uint32_t done;    // One more than the number of the last command finished.
+  uint32_t opened;  // Launches whose opening has been handed to the weight hart.
+  Posting::Opening opening;
   uint32_t started;
   uint32_t finished[hw::hart_count];
   Progress progress;
@@ -158,6 +175,6 @@ struct Notice {
 static_assert(sizeof(Control) <= l1::mailbox - l1::control);
 static_assert(offsetof(Control, stop) == 32 && offsetof(Control, stopped) == 48);
 static_assert(sizeof(WorkerMailbox) <= l1::mailbox_bytes && sizeof(GatewayMailbox) <= l1::mailbox_bytes);
-static_assert(sizeof(Posting) == 4 && sizeof(Notice) == 4);
+static_assert(sizeof(Posting) == 16 && sizeof(Notice) == 4);
 
 }  // namespace fttt::abi

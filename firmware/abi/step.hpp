@@ -25,6 +25,13 @@ constexpr uint8_t hart_bit(hw::Hart hart) { return 1U << static_cast<uint32_t>(h
 // base + per_member * member + the sum of per_loop[d] * index[d], modulo 2^32.
 struct Offset {
   uint32_t base, per_member, per_loop[max_loop_depth];
+
+  constexpr uint32_t at(uint32_t member, const uint32_t* index) const {
+    uint32_t value = base + per_member * member;
+#pragma GCC unroll 4
+    for (uint32_t depth = 0; depth < max_loop_depth; depth++) value += per_loop[depth] * index[depth];
+    return value;
+  }
 };
 
 enum class Op : uint8_t {
@@ -93,8 +100,10 @@ struct Step {
 
 struct Buffer {
   uint32_t address, slot_bytes;
-  uint16_t slots;    // At least 2.
-  uint16_t readers;  // A bit for each Reader.
+  uint16_t slots;   // At least 2.
+  uint8_t readers;  // A bit for each Reader.
+  // The unpacker must drain before it frees slots, so it frees them in batches: a power of two, less one.
+  uint8_t batch_mask;
 };
 
 // Followed by its buffers, then its steps.

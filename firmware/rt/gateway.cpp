@@ -10,12 +10,19 @@ abi::GatewayMailbox& gateway() { return at<abi::GatewayMailbox>(abi::l1::mailbox
 
 uint32_t slot_of(uint32_t number) { return number % abi::queue_depth; }
 
+// Host memory, which mirrors the gateway's L1. The copy spares each request three loads from L1.
+struct Host {
+  bool present = gateway().has_host_memory != 0;
+  uint32_t xy = gateway().host_xy;
+  uint64_t address = gateway().host_address;
+};
+
 // BRISC, on NoC 0: pulls commands and their inputs, and hands launches to their members.
 class Intake {
  public:
   explicit Intake(Hart& hart) : hart_{hart}, noc_{hart, 0} {}
 
-  void serve() {
+  [[gnu::flatten]] void serve() {
     for (uint32_t number = gateway().started.value; take(number); number++) {
       poke(gateway().started.value, number + 1);
     }
@@ -24,8 +31,7 @@ class Intake {
 
  private:
   void pull(uint32_t address, uint32_t bytes) {
-    if (gateway().has_host_memory != 0)
-      noc_.read(gateway().host_xy, gateway().host_address + address, address, bytes);
+    if (host_.present) noc_.read(host_.xy, host_.address + address, address, bytes);
   }
 
   // Null if what came is not that command: host memory reads as all ones once the link is down.
@@ -51,11 +57,15 @@ class Intake {
     if (fetched == nullptr) return hart_.await(abi::Wait::host, [] { return false; });
     const abi::Command& command = *fetched;
 
-    // One round trip to the host fetches these inputs and the next command, while members start on weights.
+    // The first postings start one reader on each bank. Then one round trip to the host fetches these inputs
+    // and the next command, while the other members start.
+    const uint32_t members = command.member_count;
+    const uint32_t first_round = members < abi::max_banks ? 0 : abi::max_banks;
+    post(command, 0, first_round);
     pull(command.pull.address, command.pull.bytes);
     head_prefetched_ = abi::reached(peek(gateway().doorbell.value), number + 2);
     if (head_prefetched_) pull(abi::l1::command(slot_of(number + 1)), abi::command_head_bytes);
-    if (command.kind == abi::CommandKind::run) post(command);
+    post(command, first_round, members);
     FT_GUARD(noc_.await_reads());
     if (!hart_.await_count(abi::Wait::earlier_commands, gateway().retired.value, command.after)) return false;
 
@@ -75,32 +85,36 @@ class Intake {
     return true;
   }
 
-  static const abi::Member* members(const abi::Command& command) {
+  static const abi::Member* members_of(const abi::Command& command) {
     return &at<const abi::Member>(address_of(&command) + command.members);
   }
 
   // Postings and releases need no wait for their acknowledgements: a command retires only after every
   // member has seen both.
-  void post(const abi::Command& command) {
-    const abi::Member* member = members(command);
-    for (const abi::Member* const end = member + command.member_count; member != end; member++) {
-      const uint32_t place = posted_[abi::core_number(member->xy)]++ % abi::queue_depth;
-      noc_.write_word(&member->posting, member->xy,
-                      abi::l1::mailbox + offsetof(abi::WorkerMailbox, queue) + place * sizeof(abi::Line));
+  void post(const abi::Command& command, uint32_t first, uint32_t limit) {
+    const abi::Member* member = members_of(command) + first;
+    const auto* posting = &at<const abi::Posting>(address_of(&command) + command.postings) + first;
+    for (const abi::Member* const end = member + (limit - first); member != end; member++, posting++) {
+      const uint32_t xy = member->xy;
+      const uint32_t place = posted_[abi::core_number(xy)]++ % abi::queue_depth;
+      noc_.write_flag(posting, xy,
+                      abi::l1::mailbox + offsetof(abi::WorkerMailbox, queue) + place * sizeof *posting,
+                      sizeof *posting);
     }
   }
 
   void release(const abi::Command& command) {
     const uint32_t flag = abi::l1::mailbox + offsetof(abi::WorkerMailbox, released) +
                           slot_of(command.number) * sizeof(abi::Line);
-    const abi::Member* member = members(command);
+    const abi::Member* member = members_of(command);
     for (const abi::Member* const end = member + command.member_count; member != end; member++) {
-      noc_.write_word(&gateway().one, member->xy, flag);
+      noc_.write_flag(&gateway().one, member->xy, flag);
     }
   }
 
   Hart& hart_;
   Noc noc_;
+  Host host_;
   bool head_prefetched_ = false;
   uint8_t posted_[abi::core_numbers] = {};  // Launches sent to each core.
 };
@@ -110,7 +124,7 @@ class Outflow {
  public:
   explicit Outflow(Hart& hart) : hart_{hart}, noc_{hart, 1} {}
 
-  void serve() {
+  [[gnu::flatten]] void serve() {
     uint32_t number = gateway().retired.value;
     while (retire(number)) number++;
     FT_GUARD(noc_.await_writes());
@@ -118,27 +132,29 @@ class Outflow {
 
  private:
   void push(uint32_t address, uint32_t bytes) {
-    if (gateway().has_host_memory != 0)
-      noc_.write(address, gateway().host_xy, gateway().host_address + address, bytes);
+    if (host_.present) noc_.write(address, host_.xy, host_.address + address, bytes);
   }
 
   // Pushes each result as it is announced, until every member has finished.
   bool collect(const abi::Command& command, uint32_t slot) {
     auto& counts = gateway().slot[slot];
-    for (uint32_t seen = 0;; seen++) {
-      auto& word = at<uint32_t>(abi::l1::notice(slot, seen));
-      uint32_t announced = 0;
+    const uint32_t members = command.member_count;
+    volatile uint32_t* const first = &reg(abi::l1::notice(slot, 0));
+    volatile uint32_t* next = first;  // The list is never full, so a zero always ends it.
+    const auto take_notice = [&] {
+      const auto notice = __builtin_bit_cast(abi::Notice, uint32_t{*next});
+      if (notice.bytes != 0) *next++ = 0;
+      return abi::Range{notice.address * abi::Notice::unit, notice.bytes * abi::Notice::unit};
+    };
+    for (bool finished = false; !finished;) {
       // A member claims its places before it reports, so `notices` is final once `members` is.
       const auto ready = [&] {
-        announced = seen < abi::max_notices ? peek(word) : 0;
-        return announced != 0 ||
-               (peek(counts.members.value) == command.member_count && peek(counts.notices.value) == seen);
+        finished = peek(counts.members.value) == members &&
+                   peek(counts.notices.value) == static_cast<uint32_t>(next - first);
+        return finished || *next != 0;
       };
       if (!hart_.await(abi::Wait::members, ready)) return false;
-      if (announced == 0) break;
-      poke(word, 0U);
-      const auto notice = __builtin_bit_cast(abi::Notice, announced);
-      push(notice.address * abi::Notice::unit, notice.bytes * abi::Notice::unit);
+      if (!finished) noc_.mirror(host_.xy, host_.address, take_notice);
     }
     poke(counts.members.value, 0U);
     poke(counts.notices.value, 0U);
@@ -148,22 +164,24 @@ class Outflow {
   bool retire(uint32_t number) {
     if (!hart_.await_count(abi::Wait::launch, gateway().started.value, number + 1)) return false;
     const auto& command = at<const abi::Command>(abi::l1::command(slot_of(number)));
-    if (command.kind == abi::CommandKind::run && !collect(command, slot_of(number))) return false;
-    push(command.push.address, command.push.bytes);
-    // Writes to the host share one channel and one route, and PCIe keeps them in order, so the count needs
-    // no wait for the results' acknowledgements. Its source is not reused until the host has seen it.
+    const abi::Range last = command.push;
     abi::Line& count = gateway().slot[slot_of(number)].retired;
     publish(count.value, number + 1);
-    if (gateway().has_host_memory != 0) {
-      noc_.write(address_of(&count), gateway().host_xy,
-                 gateway().host_address + address_of(&gateway().retired), sizeof count.value);
-    }
+    if (command.kind == abi::CommandKind::run && !collect(command, slot_of(number))) return false;
+    push(last.address, last.bytes);
+    // Writes to the host share one channel and one route, and PCIe keeps them in order, so the count needs
+    // no wait for the results' acknowledgements. Its source is not reused until the host has seen it.
+
+    if (host_.present)
+      noc_.write(address_of(&count), host_.xy, host_.address + address_of(&gateway().retired),
+                 sizeof count.value);
     poke(gateway().retired.value, number + 1);
     return true;
   }
 
   Hart& hart_;
   Noc noc_;
+  Host host_;
 };
 
 }  // namespace

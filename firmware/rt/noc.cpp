@@ -12,11 +12,6 @@ constexpr uint32_t first_read_id = 1;  // Everything else has id 0, whose count 
 
 uint32_t packet_bytes(uint32_t left) { return left < niu::max_request_bytes ? left : niu::max_request_bytes; }
 
-// Leaves the initiator free, so its registers may be written and the counters read.
-void send(uint32_t initiator) {
-  reg(initiator + niu::send) = 1;
-  FT_GUARD(while ((reg(initiator + niu::send) & 1) != 0){});
-}
 }  // namespace
 
 Noc::Noc(Hart& hart, uint32_t index)
@@ -24,6 +19,7 @@ Noc::Noc(Hart& hart, uint32_t index)
       index_{index},
       base_{niu::base(index)},
       own_xy_{reg(base_ + niu::translated_node_id) & 0xFFF},
+      last_send_{base_ + niu::send},
       reads_{reg(base_ + niu::read_replies)},
       acks_{reg(base_ + niu::write_acks)},
       atomics_{reg(base_ + niu::atomic_replies)} {
@@ -47,11 +43,16 @@ Noc::Noc(Hart& hart, uint32_t index)
     idle_count_[id] = reg(base_ + niu::outstanding(first_read_id + id));
 }
 
+inline void Noc::send(uint32_t registers) {
+  last_send_ = registers + niu::send;
+  reg(last_send_) = 1;
+}
+
 void Noc::read(uint32_t from_xy, uint64_t from, uint32_t to, uint32_t bytes) {
-  const uint32_t registers = initiator(reader);
-  reg(registers + niu::target_xy) = from_xy;
   while (bytes != 0) {
     const uint32_t packet = packet_bytes(bytes);
+    const uint32_t registers = claim(reader);
+    reg(registers + niu::target_xy) = from_xy;
     reg(registers + niu::target_low) = static_cast<uint32_t>(from);
     reg(registers + niu::target_high) = static_cast<uint32_t>(from >> 32);
     reg(registers + niu::return_low) = to;
@@ -65,11 +66,11 @@ void Noc::read(uint32_t from_xy, uint64_t from, uint32_t to, uint32_t bytes) {
 }
 
 void Noc::write(uint32_t from, uint32_t to_xy, uint64_t to, uint32_t bytes) {
-  const uint32_t registers = initiator(writer);
-  reg(registers + niu::return_xy) = to_xy;
   bulk_in_flight_ = true;
   while (bytes != 0) {
     const uint32_t packet = packet_bytes(bytes);
+    const uint32_t registers = claim(writer);
+    reg(registers + niu::return_xy) = to_xy;
     reg(registers + niu::target_low) = from;
     reg(registers + niu::return_low) = static_cast<uint32_t>(to);
     reg(registers + niu::return_high) = static_cast<uint32_t>(to >> 32);
@@ -82,19 +83,19 @@ void Noc::write(uint32_t from, uint32_t to_xy, uint64_t to, uint32_t bytes) {
   }
 }
 
-void Noc::write_word(const void* from, uint32_t to_xy, uint32_t to) {
-  const uint32_t registers = initiator(writer);
+void Noc::write_flag(const void* from, uint32_t to_xy, uint32_t to, uint32_t bytes) {
+  const uint32_t registers = claim(writer);
   reg(registers + niu::target_low) = address_of(from);
   reg(registers + niu::return_low) = to;
   reg(registers + niu::return_high) = 0;
   reg(registers + niu::return_xy) = to_xy;
-  reg(registers + niu::length) = 4;
+  reg(registers + niu::length) = bytes;
   send(registers);
   acks_++;
 }
 
 void Noc::increment(uint32_t xy, uint32_t line, abi::Line& reply) {
-  const uint32_t registers = initiator(adder);
+  const uint32_t registers = claim(adder);
   reg(registers + niu::target_low) = line;
   reg(registers + niu::target_xy) = xy;
   reg(registers + niu::return_low) = address_of(&reply);
@@ -103,10 +104,10 @@ void Noc::increment(uint32_t xy, uint32_t line, abi::Line& reply) {
 }
 
 void Noc::multicast(uint32_t address, uint32_t bytes, uint32_t corners, uint32_t destinations) {
-  const uint32_t registers = initiator(multicaster);
-  reg(registers + niu::return_xy) = corners;
   while (bytes != 0) {
     const uint32_t packet = packet_bytes(bytes);
+    const uint32_t registers = claim(multicaster);
+    reg(registers + niu::return_xy) = corners;
     reg(registers + niu::target_low) = address;
     reg(registers + niu::return_low) = address;
     reg(registers + niu::length) = packet;
@@ -119,6 +120,7 @@ void Noc::multicast(uint32_t address, uint32_t bytes, uint32_t corners, uint32_t
 }
 
 void Noc::await_counter(uint32_t counter, uint32_t wanted) {
+  await_departure(last_send_);
   const volatile uint32_t& count = reg(base_ + counter);
   if (count == wanted) return;
   poke(control().waiting[hart_.index()], abi::Wait::noc);
@@ -133,7 +135,7 @@ void Noc::await_reads() {
 }
 
 void Noc::tag_reads(uint32_t id) {
-  reg(initiator(reader) + niu::packet_tag) = (first_read_id + id) << niu::transaction_shift;
+  reg(claim(reader) + niu::packet_tag) = (first_read_id + id) << niu::transaction_shift;
 }
 
 void Noc::await_tagged_reads(uint32_t id) {

@@ -1,6 +1,7 @@
 // NoC requests. One hart owns each NIU, so its reply counters say when that hart's requests are done.
 #pragma once
 
+#include "firmware/abi/command.hpp"
 #include "firmware/hw/niu.hpp"
 #include "firmware/rt/hart.hpp"
 
@@ -14,11 +15,31 @@ class Noc {
   uint32_t index() const { return index_; }
   uint32_t own_xy() const { return own_xy_; }
 
-  // Any length, zero included. They return once the requests have left.
+  // Any length, zero included. They do not wait for replies.
   void read(uint32_t from_xy, uint64_t from, uint32_t to, uint32_t bytes);
   void write(uint32_t from, uint32_t to_xy, uint64_t to, uint32_t bytes);
-  // Both words must lie at the same place in their 16-byte lines.
-  void write_word(const void* from, uint32_t to_xy, uint32_t to);
+  // Writes each range that next() gives to the same offset above `base`, until an empty one. A range is at
+  // most one packet. This loop is twice as quick as write(), which tells when a launch's last results come at
+  // once.
+  template <class Next>
+  void mirror(uint32_t to_xy, uint64_t base, Next next) {
+    const uint32_t registers = claim(writer);
+    reg(registers + hw::niu::return_xy) = to_xy;
+    uint32_t sent = 0;
+    for (abi::Range range = next(); range.bytes != 0; sent++) {
+      const uint64_t to = base + range.address;
+      reg(registers + hw::niu::target_low) = range.address;
+      reg(registers + hw::niu::return_low) = static_cast<uint32_t>(to);
+      reg(registers + hw::niu::return_high) = static_cast<uint32_t>(to >> 32);
+      reg(registers + hw::niu::length) = range.bytes;
+      reg(registers + hw::niu::send) = 1;
+      range = next();
+      await_departure(registers + hw::niu::send);
+    }
+    acks_ += sent;
+  }
+  // Part of a 16-byte line, to the same place in another.
+  void write_flag(const void* from, uint32_t to_xy, uint32_t to, uint32_t bytes = sizeof(uint32_t));
   // Adds one to a Line, and puts its old value in `reply`.
   void increment(uint32_t xy, uint32_t line, abi::Line& reply);
   // To the same address on each destination. It returns once acknowledged, since a multicast that meets
@@ -30,13 +51,13 @@ class Noc {
   // Until writes have landed, their sources are free, and atomics have replied.
   void await_writes();
 
-  // The same, but at once if only words have been written since the last wait.
+  // The same, but at once if only flags have been written since the last wait.
   void await_bulk_writes() {
     if (bulk_in_flight_) await_writes();
   }
 
   // Reads from now on carry this id, below read_ids, and can be awaited apart from the others.
-  static constexpr uint32_t read_ids = 2;
+  static constexpr uint32_t read_ids = abi::max_loads_in_flight;
   void tag_reads(uint32_t id);
   void await_tagged_reads(uint32_t id);
 
@@ -45,10 +66,19 @@ class Noc {
   enum Initiator : uint32_t { reader, writer, adder, multicaster };
 
   uint32_t initiator(Initiator which) const { return base_ + which * hw::niu::initiator_stride; }
+  // Until a request has left its initiator, that may not be written, and no counter is up to date.
+  static void await_departure(uint32_t send) { FT_GUARD(while ((reg(send) & 1) != 0){}); }
+  // Asking about the last request only now lets it leave while the hart does other things.
+  uint32_t claim(Initiator which) const {
+    await_departure(last_send_);
+    return initiator(which);
+  }
+  void send(uint32_t registers);
   void await_counter(uint32_t counter, uint32_t wanted);
 
   Hart& hart_;
   uint32_t index_, base_, own_xy_;
+  uint32_t last_send_;
   uint32_t reads_, acks_, atomics_;  // What the counters will read when everything has been answered.
   uint32_t idle_count_[read_ids];
   bool bulk_in_flight_ = false;

@@ -22,21 +22,20 @@ inline const abi::Member& member() { return record<abi::Member>(command().member
 inline uint32_t command_slot() { return command().number % abi::queue_depth; }
 
 // Only for taking addresses: these words are on the gateway.
-inline auto& gateway_counts() { return at<abi::GatewayMailbox>(abi::l1::mailbox).slot[command_slot()]; }
+inline auto& gateway_counts(uint32_t slot) { return at<abi::GatewayMailbox>(abi::l1::mailbox).slot[slot]; }
 
-// Each sibling of BRISC calls run() for every launch, until it or `give_up` says that the core is stopping.
+// A sibling of BRISC does its part of the core's next launch. False, from here, `run` or by `give_up`, means
+// a stop.
 template <class Run, class GiveUp>
-void follow_launches(Hart& hart, Run run, GiveUp give_up) {
-  for (uint32_t seen = 0;;) {
-    if (!hart.await(
-            abi::Wait::launch, [&] { return peek(mailbox().started) != seen; }, give_up))
-      return;
-    seen++;
-    hart.start_trace(command().traced != 0);
-    if (!run()) return;
-    hart.finish_trace();
-    poke(mailbox().finished[hart.index()], seen);
-  }
+bool follow_launch(Hart& hart, uint32_t launch, Run run, GiveUp give_up) {
+  if (!hart.await(
+          abi::Wait::launch, [&] { return peek(mailbox().started) == launch; }, give_up))
+    return false;
+  hart.start_trace(command().traced != 0);
+  if (!run()) return false;
+  hart.finish_trace();
+  poke(mailbox().finished[hart.index()], launch);
+  return true;
 }
 
 // BRISC's side. `run` returns false if the core is stopping; it may leave writes in flight.

@@ -35,7 +35,7 @@ void for_each_extent(const Walker& walker, const abi::Step& step, uint32_t noc, 
   }
 }
 
-// Starts reading a load step's tiles into the next slot of its target.
-void request_tiles(const Walker& walker, const abi::Step& step, rt::Noc& noc);
+// Starts reading a load step's tiles into the next slot of its target; if `opened`, all but the first extent.
+void request_tiles(const Walker& walker, const abi::Step& step, rt::Noc& noc, bool opened = false);
 
 }  // namespace fttt::kernel

@@ -9,7 +9,7 @@
 
 namespace fttt::kernel {
 
-bool run_reader(rt::Hart& hart, rt::Noc& noc);
+void serve_reader(rt::Hart& hart, rt::Noc& noc);  // This one runs every launch until a stop.
 bool run_mover(rt::Hart& hart, rt::Noc& noc);
 bool run_unpack(rt::Hart& hart, tensix::Unpacker& unpacker);
 bool run_math(rt::Hart& hart, tensix::Multiplier& multiplier);

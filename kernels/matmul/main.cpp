@@ -11,8 +11,10 @@ template <class Driver, class GiveUp>
   for (;;) {
     FT_GUARD(kernel::finish(hart, driver));
     hart.halt();
-    rt::follow_launches(
-        hart, [&] { return run(hart, driver); }, give_up);
+    uint32_t launch = 1;
+    while (rt::follow_launch(
+        hart, launch, [&] { return run(hart, driver); }, give_up))
+      launch++;
   }
 }
 
@@ -23,9 +25,9 @@ template <class Driver, class GiveUp>
     if (leads) {
       rt::lead_launches(hart, noc, kernel::run_mover);
     } else {
-      rt::follow_launches(
-          hart, [&] { return kernel::run_reader(hart, noc); }, rt::Hart::stop_requested);
+      kernel::serve_reader(hart, noc);
     }
+    FT_GUARD(noc.await_reads());
     FT_GUARD(noc.await_writes());
   }
 }

@@ -13,15 +13,16 @@ bool run_math(rt::Hart& hart, tensix::Multiplier& multiplier) {
       rt::poke(progress.summed, ++sums);
       return true;
     }
+    const tensix::Product product =
+        product_of(step.multiply);  // Only a multiply uses it, but loads take time.
     const auto issued = [&] { return rt::peek(progress.issued) != taken; };
     const auto stopped = [&] { return unpacker_stopped_at(progress.issued, taken); };
     if (!hart.await(abi::Wait::unpacker, issued, stopped)) return false;
     taken++;
     if (step.op == abi::Op::begin_zero) multiplier.clear(sums % 2);
     if (step.op == abi::Op::multiply) {
-      const rt::Traced range{hart, abi::Event::multiply,
-                             uint32_t{step.multiply.k_tiles} * step.multiply.columns};
-      multiplier.multiply(sums % 2, product_of(step.multiply));
+      const rt::Traced range{hart, abi::Event::multiply, product.k_tiles * product.columns};
+      multiplier.multiply(sums % 2, product);
     }
     return true;
   });

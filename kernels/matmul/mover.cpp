@@ -42,7 +42,7 @@ class Mover {
 
   void set_flag(uint32_t xy, const uint32_t& flag) {
     const uint32_t address = rt::address_of(&flag);
-    noc_.write_word(&rt::at<uint32_t>(rt::address_of(&rt::mailbox().ones) + address % sizeof(abi::Line)), xy,
+    noc_.write_flag(&rt::at<uint32_t>(rt::address_of(&rt::mailbox().ones) + address % sizeof(abi::Line)), xy,
                     address);
   }
 
@@ -100,40 +100,44 @@ class Mover {
     }
   }
 
+  // The addresses are worked out while the result is still being computed.
   bool store(const abi::Step& step) {
-    const abi::TensorPlace& place = place_of(step);
-    if (!walker_.await_value(step.source)) return false;
     const abi::TransferStep& transfer = step.transfer;
-    const rt::Traced range{hart_, abi::Event::write_result, transfer_bytes(transfer)};
-    if (place.announced != 0) {
-      noc_.increment(rt::control().gateway_xy, rt::address_of(&rt::gateway_counts().notices),
-                     rt::mailbox().notice_index);
-    }
     const uint32_t source = source_of(step);
-    Extent last{};
+    const bool announced = place_of(step).announced != 0;
+    bool arrived = true;
     for_each_extent(walker_, step, noc_.index(), [&](const Extent& extent, uint32_t run, uint32_t before) {
       const uint32_t from = source + run * transfer.source_run_stride_bytes + before * transfer.tile_bytes;
-      if (transfer.face_bytes != 0) {
+      const uint32_t bytes = extent.tiles * place_of(step).tile_bytes;
+      const bool by_faces = transfer.face_bytes != 0;
+      if (run == 0 && before == 0) {
+        arrived = walker_.await_value(step.source);
+        hart_.trace(abi::Event::write_result, abi::EventKind::begin, transfer_bytes(transfer));
+      }
+      if (!arrived) return;
+      if (by_faces) {
         write_faces(step, from, extent);
       } else {
-        noc_.write(from, extent.xy, extent.address, extent.tiles * transfer.tile_bytes);
+        noc_.write(from, extent.xy, extent.address, bytes);
       }
-      last = extent;
+      if (announced) announce(extent, bytes);
     });
-    if (place.announced != 0) announce(last.address, last.tiles * place.tile_bytes);
-    return true;
+    hart_.trace(abi::Event::write_result, abi::EventKind::end);
+    return arrived;
   }
 
   // The planner lets a tensor be announced only if each store to it is one extent.
-  void announce(uint32_t address, uint32_t bytes) {
+  void announce(const Extent& extent, uint32_t bytes) {
+    const uint32_t slot = rt::command_slot();
+    noc_.increment(extent.xy, rt::address_of(&rt::gateway_counts(slot).notices), rt::mailbox().notice_index);
+    const abi::Notice notice{static_cast<uint16_t>(extent.address / abi::Notice::unit),
+                             static_cast<uint16_t>(bytes / abi::Notice::unit)};
     FT_GUARD(noc_.await_writes());
     FT_GUARD(rt::fence());
-    const uint32_t to = abi::l1::notice(rt::command_slot(), rt::peek(rt::mailbox().notice_index.value));
+    const uint32_t to = abi::l1::notice(slot, rt::peek(rt::mailbox().notice_index.value));
     auto& word = rt::at<uint32_t>(rt::address_of(&rt::mailbox().notice) + to % sizeof(abi::Line));
-    const abi::Notice notice{static_cast<uint16_t>(address / abi::Notice::unit),
-                             static_cast<uint16_t>(bytes / abi::Notice::unit)};
     rt::publish(word, __builtin_bit_cast(uint32_t, notice));
-    noc_.write_word(&word, rt::control().gateway_xy, to);
+    noc_.write_flag(&word, extent.xy, to);
   }
 
   rt::Hart& hart_;

@@ -1,6 +1,6 @@
-// NCRISC streams weights from DRAM on NoC 0, as far ahead of the multiply as its buffers allow. It keeps two
-// loads in flight, so its bank never waits for a round trip. Replies overtake each other, and so each load
-// has a transaction id of its own.
+// NCRISC streams weights from DRAM on NoC 0, as far ahead of the multiply as its buffers allow. It keeps
+// several loads in flight, so its bank never waits for a round trip. Replies overtake each other, and so each
+// load has a transaction id of its own.
 #include "kernels/matmul/extents.hpp"
 #include "kernels/matmul/kernel.hpp"
 
@@ -13,7 +13,7 @@ class Reader {
 
   bool run() {
     const bool completed = walker_.walk([this](const abi::Step& step) {
-      if (issued_ - landed_ == depth) land();
+      if (issued_ - landed_ == depth_) land();
       // What has been asked for must be handed over before any wait for room.
       while (issued_ != landed_ && !walker_.has_room(step.target)) land();
       if (issued_ == landed_ && !walker_.await_room(step.target)) return false;
@@ -25,7 +25,7 @@ class Reader {
   }
 
  private:
-  static constexpr uint32_t depth = rt::Noc::read_ids;
+  static constexpr uint32_t ids = rt::Noc::read_ids;
 
   struct Load {
     uint32_t* filled;
@@ -33,15 +33,15 @@ class Reader {
   };
 
   void issue(const abi::Step& step) {
-    const uint32_t id = issued_++ % depth;
+    const uint32_t id = issued_++ % ids;
     hart_.trace(abi::Event::read_weights, abi::EventKind::begin, transfer_bytes(step.transfer), id);
     noc_.tag_reads(id);
-    request_tiles(walker_, step, noc_);
+    request_tiles(walker_, step, noc_, /*opened=*/issued_ == 1);
     loads_[id] = {&rt::mailbox().progress.buffer[step.target].filled, walker_.next_value(step.target)};
   }
 
   void land() {
-    const uint32_t id = landed_++ % depth;
+    const uint32_t id = landed_++ % ids;
     FT_GUARD(noc_.await_tagged_reads(id));
     rt::poke(*loads_[id].filled, loads_[id].value);
     hart_.trace(abi::Event::read_weights, abi::EventKind::end, 0, id);
@@ -50,12 +50,27 @@ class Reader {
   rt::Hart& hart_;
   rt::Noc& noc_;
   Walker walker_;
+  uint32_t depth_ = rt::member().loads_in_flight;
   uint32_t issued_ = 0, landed_ = 0;
-  Load loads_[depth];
+  Load loads_[ids];
 };
 
 }  // namespace
 
-bool run_reader(rt::Hart& hart, rt::Noc& noc) { return Reader{hart, noc}.run(); }
+void serve_reader(rt::Hart& hart, rt::Noc& noc) {
+  for (uint32_t launch = 1;; launch++) {
+    if (!hart.await(abi::Wait::launch, [&] { return rt::peek(rt::mailbox().opened) == launch; })) return;
+    const abi::Posting::Opening& opening = rt::mailbox().opening;
+    noc.tag_reads(0);
+    noc.read(opening.source.xy, opening.from, opening.to, opening.source.bytes);
+    if (!rt::follow_launch(
+            hart, launch,
+            [&] {
+              return Reader{hart, noc}.run();
+            },
+            rt::Hart::stop_requested))
+      return;
+  }
+}
 
 }  // namespace fttt::kernel

@@ -18,6 +18,7 @@ class Feeder {
         case abi::Op::begin_bias:
           return begin(step);
         default:  // Another hart commits a buffer that this one reads.
+          if (!walker_.ends_batch(step.target)) return true;
           FT_GUARD(drain());
           walker_.mark_passed(step.target, abi::unpack_reader);
           return true;

@@ -15,14 +15,6 @@ Walker::Walker(rt::Hart& hart) : hart_{hart} {
   index_[0] = index_[1] = index_[2] = index_[3] = 0;
 }
 
-uint32_t Walker::evaluate(const abi::Offset& offset) const {
-  uint32_t value = offset.base + offset.per_member * member_;
-#pragma GCC unroll 4
-  for (uint32_t depth = 0; depth < abi::max_loop_depth; depth++)
-    value += offset.per_loop[depth] * index_[depth];
-  return value;
-}
-
 void Walker::advance(uint32_t buffer) {
   const abi::Buffer& layout = buffers_[buffer];
   Ring& ring = ring_[buffer];

@@ -30,7 +30,7 @@ class Walker {
     return true;
   }
 
-  uint32_t evaluate(const abi::Offset& offset) const;
+  uint32_t evaluate(const abi::Offset& offset) const { return offset.at(member_, index_); }
 
   // The value that steps read now, and where the next will be written.
   uint32_t current(uint32_t buffer) const { return ring_[buffer].current; }
@@ -42,6 +42,8 @@ class Walker {
 
   // What the buffer's counters say once its next value is committed.
   uint32_t next_value(uint32_t buffer) const { return ring_[buffer].values + 1; }
+
+  bool ends_batch(uint32_t buffer) const { return (next_value(buffer) & buffers_[buffer].batch_mask) == 0; }
 
   // For the step that commits: by its writer once the bytes have landed, and by each reader of the buffer
   // once it has finished with the old value.

@@ -25,9 +25,9 @@ Residency::Residency(Card& card, std::span<const std::byte> image)
   const Topology& topology = card.topology();
   gateway_choices_ = topology.cores();
   for (const NocCoord coord : gateway_choices_) cores_[coord] = {};
-  // The last row leaves the largest boxes for groups, and the PCIe tile's column has the shortest round trip.
+  // Just below the PCIe tile, doorbells come down NoC 0 and results go up NoC 1 in two hops.
   std::ranges::stable_sort(gateway_choices_, {}, [&](NocCoord coord) {
-    return std::pair{-coord.y, std::abs(topology.mesh_of(coord)->x - topology.pcie_mesh.x)};
+    return std::pair{coord.y, std::abs(topology.mesh_of(coord)->x - topology.pcie_mesh.x)};
   });
 }
 

@@ -42,17 +42,39 @@ abi::Group record_of(const Group& group) {
   return record;
 }
 
+FirstLoad first_load_of(const PathRecords& records, uint32_t member) {
+  std::array<uint32_t, abi::max_loop_depth> index{};
+  for (const abi::Step& step : records.steps) {
+    if (step.op == abi::Op::repeat) index[step.loop.depth] = step.loop.first;
+    if (step.op != abi::Op::load_weight) continue;
+    return {step.tensor, step.transfer.tensor_tile.at(member, index.data()), step.transfer.run_tiles,
+            records.buffers[step.target].address};
+  }
+  return {};
+}
+
+// Two keep a bank busy. A member that changes banks always shares with one reader more than the rest, and
+// would be left to finish alone, at the speed of its own arithmetic; a third load gives it the larger share.
+uint8_t loads_in_flight(const Team& team, uint32_t member) {
+  return member < team.straddles.size() && team.straddles[member] ? 3 : 2;
+}
+
+struct Posted {
+  abi::Member member;
+  FirstLoad first_load;
+};
+
 // Neighbours tend to read one bank. Taking one from each run in turn gets every bank started early.
-void order_for_posting(std::vector<abi::Member>& members, uint32_t banks) {
+std::vector<Posted> in_posting_order(const std::vector<Posted>& members, uint32_t banks) {
   const size_t count = members.size();
-  std::vector<abi::Member> ordered;
+  std::vector<Posted> ordered;
   for (size_t round = 0; ordered.size() < count; round++) {
     for (size_t bank = 0; bank < banks; bank++) {
       const size_t place = ceil_div(bank * count, banks) + round;
       if (place < ceil_div((bank + 1) * count, banks)) ordered.push_back(members[place]);
     }
   }
-  members = std::move(ordered);
+  return ordered;
 }
 
 }  // namespace
@@ -115,7 +137,7 @@ pto::Verdict<void> Blueprint::write_command(const Topology& topology) {
     for (const NocCoord core : group.members()) seats.push_back({core, record});
   }
 
-  std::vector<abi::Member> members;
+  std::vector<Posted> members;
   for (const auto& [first_member, member_count, records] : paths_) {
     const auto counts =
         abi::Path{static_cast<uint32_t>(records.buffers.size()), static_cast<uint32_t>(records.steps.size())};
@@ -123,17 +145,23 @@ pto::Verdict<void> Blueprint::write_command(const Topology& topology) {
     append_records<abi::Buffer>(command_, records.buffers);
     append_records<abi::Step>(command_, records.steps);
     const bool stores = has_step(records, abi::Op::store);
-    for (uint16_t index = first_member; index < first_member + member_count; index++) {
+    for (uint8_t index = first_member; index < first_member + member_count; index++) {
       // A member that stores nothing is left out, unless a multicast lands on it.
       if (!stores && seats[index].group == 0) continue;
-      members.push_back({{}, packed(seats[index].core), index, path, seats[index].group});
+      members.push_back(
+          {{packed(seats[index].core), index, loads_in_flight(team_, index), path, seats[index].group},
+           first_load_of(records, index)});
       cores_.push_back(seats[index].core);
       if (stores) computing_cores_++;
     }
   }
-  order_for_posting(members, topology.banks.size());
   header.member_count = members.size();
-  header.members = append_records<abi::Member>(command_, members);
+  header.members = command_.size();
+  for (const Posted& posted : in_posting_order(members, topology.banks.size())) {
+    append_record(command_, posted.member);
+    first_loads_.push_back(posted.first_load);
+  }
+  header.postings = append_records<abi::Posting>(command_, std::vector<abi::Posting>(members.size()));
 
   command_.resize(round_up(command_.size(), abi::Posting::size_unit));
   if (command_.size() >= abi::command_bytes) {

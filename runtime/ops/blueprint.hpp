@@ -7,6 +7,12 @@
 
 namespace fttt::ops {
 
+// Where a member's first weight load starts; a launch turns it into the posting's opening.
+struct FirstLoad {
+  uint32_t tensor = 0, first_tile = 0, run_tiles = 0;  // No tiles if it loads no weights.
+  uint32_t l1_address = 0;
+};
+
 class Blueprint {
  public:
   static pto::Verdict<Blueprint> make(const pto::Checked& checked, const Topology& topology, Team team,
@@ -17,6 +23,7 @@ class Blueprint {
   const std::vector<TensorUse>& tensors() const { return tensors_; }
   const Team& team() const { return team_; }
   const std::vector<NocCoord>& cores() const { return cores_; }  // Those that take part, by member index.
+  const std::vector<FirstLoad>& first_loads() const { return first_loads_; }  // In the order of posting.
   uint32_t computing_cores() const { return computing_cores_; }
   uint32_t max_destinations() const;
   bool strays() const;
@@ -38,6 +45,7 @@ class Blueprint {
   Team team_;
   std::vector<PlannedPath> paths_;
   std::vector<NocCoord> cores_;
+  std::vector<FirstLoad> first_loads_;
   uint32_t computing_cores_ = 0;
   std::vector<std::byte> command_;
 };

@@ -10,6 +10,7 @@ constexpr uint32_t min_slots = 2;
 constexpr uint32_t operand_ring_bytes = 128 * 1024;
 constexpr uint32_t max_operand_slots = 8;
 constexpr uint32_t max_weight_slots = 256;
+constexpr uint32_t batches_per_ring = 4;
 
 // The steps between which a buffer may hold a value that is still wanted.
 struct Lifetime {
@@ -61,7 +62,8 @@ pto::Verdict<Numbering> number_buffers(const LoweredPath& path) {
     if (buffer == busy_until.size()) {
       busy_until.emplace_back();
       numbering.writers.push_back(name.writer);
-      numbering.buffers.push_back({.address = 0, .slot_bytes = 0, .slots = min_slots, .readers = 0});
+      numbering.buffers.push_back(
+          {.address = 0, .slot_bytes = 0, .slots = min_slots, .readers = 0, .batch_mask = 0});
     }
     busy_until[buffer] = lifetime.last;
     numbering.number[name] = buffer;
@@ -103,6 +105,8 @@ pto::Verdict<void> size_buffers(Numbering& numbering) {
     if (numbering.writers[index] == Writer::reader)
       grow(buffers[index], std::min<uint64_t>(rounds, max_weight_slots - min_slots));
     buffers[index].address = address;
+    buffers[index].batch_mask =
+        std::bit_floor(ceil_div<uint32_t>(buffers[index].slots, batches_per_ring)) - 1;
     address += buffers[index].slots * buffers[index].slot_bytes;
   }
   return {};

@@ -66,6 +66,14 @@ abi::TensorPlace place_in_dram(const Tensor& tensor, uint32_t expert) {
           .announced = 0};
 }
 
+abi::Posting::Opening opening_of(const FirstLoad& load, const abi::Command& command,
+                                 const abi::TensorPlace* places) {
+  if (load.run_tiles == 0) return abi::Posting::no_opening;
+  const abi::TensorPlace& place = places[load.tensor];
+  const abi::Shard shard = abi::shard_at(place, load.first_tile, load.run_tiles);
+  return {{command.bank_xy[0][shard.bank], shard.tiles * place.tile_bytes}, shard.address, load.l1_address};
+}
+
 }  // namespace
 
 class Plan::Launcher {
@@ -139,8 +147,8 @@ class Plan::Launcher {
         home = Home::dram;
       } else if (use.needs_input()) {
         home = use.stores != 0 ? Home::pulled_and_pushed : Home::pulled;
-      } else if (session_.queue().has_host_memory() && use.row_stores &&
-                 use.shape.bytes() >= min_announced_bytes && notices + use.stores <= abi::max_notices) {
+      } else if (session_.queue().has_host_memory() && use.packet_stores &&
+                 use.shape.bytes() >= min_announced_bytes && notices + use.stores < abi::max_notices) {
         home = Home::announced;
         notices += use.stores;
       } else {
@@ -219,18 +227,19 @@ class Plan::Launcher {
     std::memcpy(memory, blank.data(), blank.size());
     auto& command = *reinterpret_cast<abi::Command*>(memory);
     queue.next_flight().members = plan_.cores_;
-    const Claims claims =
-        place_tensors(command, reinterpret_cast<abi::TensorPlace*>(memory + command.tensors));
+    auto* places = reinterpret_cast<abi::TensorPlace*>(memory + command.tensors);
+    const Claims claims = place_tensors(command, places);
 
     const bool inputs_in_place = command.pull.bytes == 0 || !queue.has_host_memory();
     command.released = inputs_in_place && session_.must_follow(claims) <= queue.retired() ? 1 : 0;
     command.traced = traced ? 1 : 0;
-    auto* members = reinterpret_cast<abi::Member*>(memory + command.members);
-    for (uint32_t place = 0; place < command.member_count; place++) {
-      members[place].posting = {.slot = Queue::number(queue.submitted()) % abi::queue_depth,
-                                .released = command.released,
-                                .member = place,
-                                .size = command.bytes / abi::Posting::size_unit};
+    auto* postings = reinterpret_cast<abi::Posting*>(memory + command.postings);
+    for (uint32_t member = 0; member < command.member_count; member++) {
+      postings[member].launch = {.slot = Queue::number(queue.submitted()) % abi::queue_depth,
+                                 .released = command.released,
+                                 .member = member,
+                                 .size = ceil_div<uint32_t>(command.postings, abi::Posting::size_unit)};
+      postings[member].opening = opening_of(plan_.blueprint().first_loads()[member], command, places);
     }
     return session_.submit(claims);
   }

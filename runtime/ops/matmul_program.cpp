@@ -1,5 +1,8 @@
 #include "runtime/ops/matmul_program.hpp"
 
+#include <bit>
+#include <utility>
+
 #include "firmware/abi/step.hpp"
 
 namespace fttt::ops {
@@ -8,7 +11,6 @@ namespace {
 using pto::Affine;
 using pto::constant;
 
-constexpr uint32_t widest_block = abi::dst_tiles * tile::side;
 // As many panels of x as the PTO pool holds beside a step of the weight.
 constexpr uint32_t max_held_panels = 2;
 
@@ -47,6 +49,12 @@ struct Rows {
   }
   uint32_t panel_columns() const { return pto::max_tile_bytes / column_bytes(); }
   bool holds_all(uint32_t k) const { return ceil_div(k, panel_columns()) <= max_held_panels; }
+
+  // A wider block reuses more of x. When decoding, a narrower one leaves fewer results to send at the end.
+  uint32_t block_columns(uint32_t k) const {
+    if (layout() == pto::Layout::m32) return abi::dst_tiles * tile::side;
+    return holds_all(k) || count <= 8 ? tile::side : 2 * tile::side;
+  }
 };
 
 // Part of K, whose activations are one PTO tile.
@@ -127,7 +135,7 @@ class MatmulWriter {
           {panel_tiles_[panels.size()], constant(first), count, first == 0, first + count == k_});
       load_panel(rows, panels.back());
     }
-    const uint32_t width = rows.layout() == pto::Layout::m16 ? tile::side : widest_block;
+    const uint32_t width = rows.block_columns(k_);
     for_each_share([&](const Share& share) {
       const auto write_block = [&](const Columns& columns) {
         for (const Panel& panel : panels) write_panel(rows, columns, panel);
@@ -143,9 +151,10 @@ class MatmulWriter {
   // x is loaded again for each block of columns. Every member takes part in each load, so it can be
   // multicast.
   void write_with_streamed_panels(const Rows& rows) {
-    const uint32_t common_blocks = shares_.back().columns / widest_block;
-    repeat(common_blocks, [&](const Affine& block) { write_pass(rows, block * widest_block, 0); });
-    for (uint32_t done = common_blocks * widest_block; done < shares_.front().columns; done += widest_block) {
+    const uint32_t width = rows.block_columns(k_);
+    const uint32_t common_blocks = shares_.back().columns / width;
+    repeat(common_blocks, [&](const Affine& block) { write_pass(rows, block * width, 0); });
+    for (uint32_t done = common_blocks * width; done < shares_.front().columns; done += width) {
       write_pass(rows, constant(done), done);
     }
   }
@@ -157,7 +166,9 @@ class MatmulWriter {
       load_panel(rows, panel);
       for_each_share([&](const Share& share) {
         if (share.columns <= done) return;
-        write_panel(rows, {share.first_column + offset, std::min(widest_block, share.columns - done)}, panel);
+        write_panel(rows,
+                    {share.first_column + offset, std::min(rows.block_columns(k_), share.columns - done)},
+                    panel);
       });
     };
     const uint32_t width = rows.panel_columns();
@@ -168,22 +179,30 @@ class MatmulWriter {
   }
 
   void write_panel(const Rows& rows, const Columns& columns, const Panel& panel) {
-    // Long enough for large reads, and short enough that little is left to multiply after the last one.
-    const uint32_t step = columns.count <= tile::side ? 512 : 256;
-    const uint32_t steps = ceil_div(panel.count, step);
-    const uint32_t last_first = (steps - 1) * step;
+    // Each step loads as much of the weight as one PTO tile holds: reads are large, and steps are few.
+    const uint32_t step =
+        pto::max_tile_bytes / sizeof(uint16_t) / std::bit_ceil(std::max(columns.count, tile::side));
     const bool post = panel.closes && (matmul_.relu || matmul_.bf16_output);
-    const uint32_t head = panel.opens ? 1 : 0;
-    const uint32_t tail = steps > head && (post || panel.count % step != 0) ? 1 : 0;
     const auto write = [&](const Affine& first, uint32_t count, bool opens, bool posts) {
-      write_step(
-          rows, columns, {panel.tile, panel.first + first, count, opens, posts},
-          {panel.tile, divided(first * rows.column_bytes()), pto::size_code_for(step * rows.column_bytes())});
+      write_step(rows, columns, {panel.tile, panel.first + first, count, opens, posts},
+                 {panel.tile, divided(first * rows.column_bytes()),
+                  pto::size_code_for(count * rows.column_bytes())});
     };
-    if (head != 0) write(constant(0), std::min(step, panel.count), true, post && steps == 1);
-    repeat(steps - head - tail,
-           [&](const Affine& index) { write((index + head) * step, step, false, false); });
-    if (tail != 0) write(constant(last_first), panel.count - last_first, false, post);
+    const auto write_one = [&](uint32_t first, uint32_t count) {
+      write(constant(first), count, panel.opens && first == 0, post && first + count == panel.count);
+    };
+
+    const bool tapers = panel.closes && rows.layout() == pto::Layout::m16;
+    const uint32_t last_first = (panel.count - 1) / step * step;
+    const uint32_t body_end = post || tapers || panel.count % step != 0 ? last_first : panel.count;
+    uint32_t done = 0;
+    if (panel.opens && body_end != 0) write_one(std::exchange(done, step), step);
+    repeat((body_end - done) / step,
+           [&](const Affine& index) { write(index * step + done, step, false, false); });
+    done = body_end;
+    // When decoding, the last step is halved, so that less is left to multiply once the last byte has come.
+    if (tapers && panel.count - done > step / 2) write_one(std::exchange(done, done + step / 2), step / 2);
+    if (done != panel.count) write_one(done, panel.count - done);
     if (panel.closes) program_.tstore({y_, rows.first, columns.first, rows.count, columns.count}, sum_tile_);
   }
 
@@ -232,8 +251,9 @@ pto::Program write_matmul(const Matmul& matmul, uint32_t members) {
 }
 
 uint32_t activation_passes(const Matmul& matmul, uint32_t members) {
-  if (Rows{{}, std::min(matmul.m, tile::side)}.holds_all(matmul.weight.rows)) return 1;
-  return ceil_div(ceil_div(matmul.weight.tile_columns(), members), abi::dst_tiles);
+  const Rows rows{{}, std::min(matmul.m, tile::side)};
+  const uint32_t k = matmul.weight.rows;
+  return rows.holds_all(k) ? 1 : ceil_div(ceil_div(matmul.weight.columns, members), rows.block_columns(k));
 }
 
 }  // namespace fttt::ops

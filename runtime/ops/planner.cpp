@@ -9,6 +9,8 @@ constexpr uint32_t max_decode_members = 32;
 // Without multicast, every member's copy of x leaves the gateway by one link, which carries about a sixth
 // of what DRAM does. Plain reads have the lower latency, and win while that takes a small part of the launch.
 constexpr uint64_t weight_bytes_per_read_byte = 24;
+// That link carries this much in the time that a multicast spends on its handshakes.
+constexpr uint64_t least_multicast_bytes = 64 * 1024;
 
 Result<Team> choose_team(const Site& site, const Matmul& matmul, Sharing sharing) {
   const uint32_t columns = matmul.weight.tile_columns();
@@ -19,9 +21,9 @@ Result<Team> choose_team(const Site& site, const Matmul& matmul, Sharing sharing
   const TensorShape x{TensorShape::Kind::dense, tile::Format::bf16, std::min(matmul.m, tile::side),
                       matmul.weight.rows};
   const uint64_t read_bytes = x.bytes() * members * activation_passes(matmul, members);
-  const bool multicast = sharing == Sharing::standard
-                             ? read_bytes * weight_bytes_per_read_byte > matmul.weight.bytes()
-                             : sharing == Sharing::multicast;
+  const bool worthwhile =
+      read_bytes > least_multicast_bytes && read_bytes * weight_bytes_per_read_byte > matmul.weight.bytes();
+  const bool multicast = sharing == Sharing::standard ? worthwhile : sharing == Sharing::multicast;
   return place_beside_banks(site.topology, site.usable, members, multicast);
 }
 

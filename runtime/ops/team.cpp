@@ -74,6 +74,17 @@ std::vector<std::vector<NocCoord>> choose_readers(const Topology& topology, Core
   return readers;
 }
 
+// With fewer members than banks, none has a bank of its own. The round trip to the gateway matters more, and
+// is shortest in its column.
+std::vector<NocCoord> choose_near_gateway(const Topology& topology, std::span<const NocCoord> usable,
+                                          uint32_t count) {
+  std::vector<NocCoord> cores{usable.begin(), usable.end()};
+  std::ranges::stable_sort(
+      cores, {}, [&](NocCoord core) { return std::abs(topology.mesh_of(core)->x - topology.pcie_mesh.x); });
+  cores.resize(count);
+  return cores;
+}
+
 }  // namespace
 
 std::vector<NocCoord> Group::members() const {
@@ -133,6 +144,14 @@ Result<Team> place_beside_banks(const Topology& topology, std::span<const NocCoo
   count = std::min<uint32_t>(count, usable.size());
   if (count == 0) return fail(Errc::unavailable, "this device has no usable core; reset the card");
   Team team{{}, multicast};
+  const uint32_t banks = topology.banks.size();
+  if (count < banks && !multicast) {
+    for (const NocCoord core : choose_near_gateway(topology, usable, count))
+      team.groups.push_back({{core, core}, core, {}});
+    return team;
+  }
+  for (uint32_t member = 0; member < count; member++)
+    team.straddles.push_back(member * banks / count != ((member + 1) * banks - 1) / count);
   for (const std::vector<NocCoord>& readers : choose_readers(topology, CoreSet{usable}, count)) {
     // A multicast group is a run along a row: its tree stays in that row, and it has at most two rectangles.
     for (size_t next = 0; next < readers.size();) {

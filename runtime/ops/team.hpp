@@ -30,6 +30,9 @@ struct Team {
   std::vector<Group> groups;
   bool multicast = false;  // Otherwise each member reads shared operands itself.
 
+  // By member index, if known: its share of the weight lies in two banks.
+  std::vector<bool> straddles{};
+
   uint32_t member_count() const;
 };
 

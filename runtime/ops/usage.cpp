@@ -1,5 +1,6 @@
 #include "runtime/ops/usage.hpp"
 
+#include "firmware/hw/niu.hpp"
 #include "runtime/ops/scope.hpp"
 
 namespace fttt::ops {
@@ -73,7 +74,8 @@ std::vector<TensorUse> find_uses(const pto::Checked& checked) {
     const uint32_t tile_rows = ceil_div(block.rows, tile::side);
     const uint64_t tiles = uint64_t{tile_rows} * ceil_div(block.columns, tile::side);
     use.stores = saturated(checked_add(use.stores, executions(scope)));
-    use.row_stores = use.row_stores && tile_rows == 1;
+    use.packet_stores =
+        use.packet_stores && tile_rows == 1 && tiles * use.shape.tile_bytes() <= hw::niu::max_request_bytes;
     stored_tiles[block.tensor] =
         saturated(checked_add(stored_tiles[block.tensor], checked_mul(tiles, executions(scope))));
   }

@@ -9,9 +9,9 @@ namespace fttt::ops {
 struct TensorUse {
   TensorShape shape;
   bool loaded = false;
-  uint64_t stores = 0;       // Executed, by all members together.
-  bool overwritten = false;  // Every tile is stored exactly once, so its old values do not matter.
-  bool row_stores = true;    // Each store is one run of tiles along a row.
+  uint64_t stores = 0;        // Executed, by all members together.
+  bool overwritten = false;   // Every tile is stored exactly once, so its old values do not matter.
+  bool packet_stores = true;  // Each store is one run of tiles, which fits one NoC packet.
 
   bool needs_input() const { return loaded || (stores != 0 && !overwritten); }
 };

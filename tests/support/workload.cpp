@@ -65,7 +65,7 @@ Problem any_problem(std::mt19937& random) {
   if (below(6) != 0) {
     const uint32_t rows = 1 + below(2);
     const uint32_t columns = 1 + below(4);
-    const NocCoord origin = std::array<NocCoord, 4>{{{1, 2}, {3, 3}, {10, 2}, {1, 6}}}[below(4)];
+    const NocCoord origin = std::array<NocCoord, 4>{{{1, 3}, {3, 4}, {10, 2}, {1, 7}}}[below(4)];
     problem.options = on_group(rows, columns, origin);
     if (below(2) == 0) problem.options.group->leader = below(rows * columns);
   }

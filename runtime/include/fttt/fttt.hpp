@@ -9,5 +9,6 @@
 #include <fttt/model.hpp>
 #include <fttt/pto.hpp>
 #include <fttt/testing.hpp>
+#include <fttt/trace.hpp>
 
 #endif

@@ -124,7 +124,7 @@ TEST_CASE("a result in DRAM feeds the next launch, and accumulates in place") {
   must(ops::write_tensor(*device, ping, x));
 
   const ops::Matmul narrow{.m = m, .weight = weight.shape, .bf16_output = true};
-  const auto left = must(ops::Plan::matmul(device, narrow, on_group(1, 3, NocCoord{1, 2})));
+  const auto left = must(ops::Plan::matmul(device, narrow, on_group(1, 3, NocCoord{3, 2})));
   const auto right = must(ops::Plan::matmul(device, narrow, on_group(1, 2, NocCoord{10, 5})));
   const auto add =
       must(ops::Plan::matmul(device, {m, weight.shape, Addend::matrix}, on_group(3, 1, NocCoord{5, 5})));

@@ -79,19 +79,19 @@ TEST_CASE("a core that cannot be stopped is given up, and new plans avoid it") {
   const auto device = open_device("fake");
   const Problem problem{.m = 4, .k = 512, .n = 256, .options = on_group(2, 2)};
   const auto job = must(Job::prepare(device, problem));
-  must(device->card().fake_chip()->stall_core(1, 2, true));
+  must(device->card().fake_chip()->stall_core(1, 3, true));
   must(job->launch());
   const CaughtWarnings warnings;
   must(device->abort());
   REQUIRE(warnings.lines.size() == 1);
-  CHECK(contains(warnings.lines[0], "core (1, 2) does not answer"));
+  CHECK(contains(warnings.lines[0], "core (1, 3) does not answer"));
   CHECK(contains(error_of(job->launch()).message, "make the plan again"));
   must(must(Job::prepare(device, problem))->run());
 }
 
 TEST_CASE("a core that does not boot is planned around") {
   const auto device = open_device("fake");
-  must(device->card().fake_chip()->stall_core(2, 2, true));
+  must(device->card().fake_chip()->stall_core(2, 3, true));
   const CaughtWarnings warnings;
   must(must(Job::prepare(device, {.n = 256, .options = on_group(2, 4)}))->run());
   CHECK(warnings.lines.size() == 1);

@@ -84,11 +84,11 @@ TEST_CASE("after an owner dies at any point, the next gets right results and los
     // Each of these places starts cold, so that owners die while booting as well as while adopting.
     const uint32_t place = point % 20;
     const NocCoord origin{static_cast<uint16_t>(std::array{1, 3, 5, 10, 12}[place / 4]),
-                          static_cast<uint16_t>(2 + place % 4 * 2)};
+                          static_cast<uint16_t>(4 + place % 4 * 2)};
     if (place == 0) {
       chip = slot_of(device_spec() == "fake" ? fmt::format("fake:seed={}", point / 20) : device_spec());
       const auto wire = std::make_shared<Tripwire>(chip);
-      std::array<Problem, 3> trial = problems_at({13, 10});
+      std::array<Problem, 3> trial = problems_at({13, 2});
       must(live(wire, kept, trial, [&](uint32_t stage) { starts[stage] = wire->steps(); }));
     }
     const auto factor = static_cast<float>(3 + point % 100);
