@@ -6,4 +6,5 @@ mutate: $(BUILD)/tests/mutation
 	@scripts/mutate.sh $< $(BUILD)/mutants $(CROSS)objcopy \
 	  $(CROSS)g++ $(FIRMWARE_FLAGS) -T firmware/rt/image.ld $(FIRMWARE_SOURCES)
 
+DEVICE_SUITES += mutation
 test-data: test-tensix

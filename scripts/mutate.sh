@@ -31,8 +31,15 @@ if ! run; then
   exit 1
 fi
 
+mapfile -t sites < <(grep -rn 'FT_GUARD(' firmware kernels --exclude=guard.hpp | cut -d: -f1,2 |
+  grep -E "${SITES:-.}" | sort -V)
+if ((${#sites[@]} == 0)); then
+  echo "mutate: no guard's FILE:LINE matches SITES=${SITES:-}" >&2
+  exit 1
+fi
+
 caught=0 total=0
-for site in $(grep -rn 'FT_GUARD(' firmware kernels --exclude=guard.hpp | cut -d: -f1,2 | grep -E "${SITES:-.}" | sort -V); do
+for site in "${sites[@]}"; do
   file=${site%:*}
   # The compiler knows a header by the path that found it.
   [[ $file == *.hpp ]] && file=./$file
