@@ -67,6 +67,8 @@ class Intake {
     if (head_prefetched_) pull(abi::l1::command(slot_of(number + 1)), abi::command_head_bytes);
     post(command, first_round, members);
     FT_GUARD(noc_.await_reads());
+    FT_GUARD(
+        noc_.await_writes());  // The postings lie in the slot, which the host reuses once it has retired.
     if (!hart_.await_count(abi::Wait::earlier_commands, gateway().retired.value, command.after)) return false;
 
     switch (command.kind) {
@@ -89,8 +91,6 @@ class Intake {
     return &at<const abi::Member>(address_of(&command) + command.members);
   }
 
-  // Postings and releases need no wait for their acknowledgements: a command retires only after every
-  // member has seen both.
   void post(const abi::Command& command, uint32_t first, uint32_t limit) {
     const abi::Member* member = members_of(command) + first;
     const auto* posting = &at<const abi::Posting>(address_of(&command) + command.postings) + first;
@@ -103,6 +103,7 @@ class Intake {
     }
   }
 
+  // These need no wait for their acknowledgements: their source never changes.
   void release(const abi::Command& command) {
     const uint32_t flag = abi::l1::mailbox + offsetof(abi::WorkerMailbox, released) +
                           slot_of(command.number) * sizeof(abi::Line);

@@ -49,8 +49,7 @@ class Feeder {
       } else {
         unpacker_.broadcast_dst(half, tiles, step.dst.rows);
       }
-      reading_ = true;
-      FT_GUARD(drain());
+      reading_ = true;  // The multiply cannot overtake it: the weights follow through the same unpacker.
     }
     sums_++;
     issue();

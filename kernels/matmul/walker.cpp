@@ -37,7 +37,7 @@ bool Walker::await_value(uint32_t buffer) {
 }
 
 // Value v takes the slot of value v - slots, which a reader has left once it has passed the one after that.
-bool Walker::readers_have_left(uint32_t buffer) const {
+bool Walker::has_room(uint32_t buffer) const {
   const abi::Buffer& layout = buffers_[buffer];
   const uint32_t wanted = next_value(buffer) + 1 - layout.slots;
   const auto& passed = rt::mailbox().progress.buffer[buffer].passed;
@@ -47,13 +47,8 @@ bool Walker::readers_have_left(uint32_t buffer) const {
   return has_left(abi::unpack_reader) && has_left(abi::mover_reader);
 }
 
-bool Walker::has_room(uint32_t buffer) const {
-  FT_GUARD(rt::fence());
-  return readers_have_left(buffer);
-}
-
 bool Walker::await_room(uint32_t buffer) {
-  return hart_.await(abi::Wait::free_buffer, [&] { return readers_have_left(buffer); });
+  return hart_.await(abi::Wait::free_buffer, [&] { return has_room(buffer); });
 }
 
 void Walker::mark_filled(uint32_t buffer) const {

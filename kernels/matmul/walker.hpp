@@ -38,7 +38,7 @@ class Walker {
 
   bool await_value(uint32_t buffer);
   bool await_room(uint32_t buffer);
-  bool has_room(uint32_t buffer) const;
+  bool has_room(uint32_t buffer) const;  // As of the last fence, so it may say no for too long.
 
   // What the buffer's counters say once its next value is committed.
   uint32_t next_value(uint32_t buffer) const { return ring_[buffer].values + 1; }
@@ -58,7 +58,6 @@ class Walker {
 
   void advance(uint32_t buffer);
   bool must_stop() const;
-  bool readers_have_left(uint32_t buffer) const;
 
   rt::Hart& hart_;
   const abi::Buffer* buffers_;

@@ -87,7 +87,8 @@ TEST_CASE("a thousand launches of differing shapes run on one boot") {
     const uint32_t m = 1 + count % 10;
     const uint32_t k = 1 + random() % 40 + count / 10 % 10 * 4;
     const uint32_t n = 1 + count / 100 * 9 + random() % 9;
-    solve(device, {.m = m, .k = k, .n = n, .options = on_group(1, 1 + count % 3), .seed = count});
+    solve(device,
+          {.m = m, .k = k, .n = n, .options = on_group(1, 1 + count % 3, NocCoord{4, 4}), .seed = count});
   }
   CHECK(device->launches() == 1000);
   CHECK(device->boots() <= 1);  // A simulator that earlier tests used still has the firmware.
