@@ -89,7 +89,7 @@ Result<void> verify_staged(Device& device, const std::string& pattern, bool json
   std::vector<std::string> names;
   std::optional<Error> damage;
   for (const auto& model : FT_TRY(models_matching(device.store(), pattern))) {
-    const Result<void> verified = verify_model(device, *model);
+    Result<void> verified = verify_model(device, *model);
     names.push_back(model->name);
     if (verified) continue;
     if (verified.error().code != Errc::stale) return verified;
