@@ -9,7 +9,7 @@ Plan::Plan(std::shared_ptr<Device> device, Design design)
       design_{std::move(design)},
       cores_{std::make_shared<std::vector<NocCoord>>(design_.blueprint.cores())} {}
 
-Result<std::unique_ptr<Plan>> Plan::make(std::shared_ptr<Device> device, const Designer& designer) {
+Result<std::unique_ptr<Plan>> Plan::make(const std::shared_ptr<Device>& device, const Designer& designer) {
   for (;;) {
     const std::vector<NocCoord> usable = device->workers();
     std::unique_ptr<Plan> plan{new Plan{device, FT_TRY(designer({device->topology(), usable}))}};
@@ -19,9 +19,9 @@ Result<std::unique_ptr<Plan>> Plan::make(std::shared_ptr<Device> device, const D
   }
 }
 
-Result<std::unique_ptr<Plan>> Plan::matmul(std::shared_ptr<Device> device, const Matmul& matmul,
+Result<std::unique_ptr<Plan>> Plan::matmul(const std::shared_ptr<Device>& device, const Matmul& matmul,
                                            const PlanOptions& options) {
-  return make(std::move(device), [&](const Site& site) { return design_matmul(site, matmul, options); });
+  return make(device, [&](const Site& site) { return design_matmul(site, matmul, options); });
 }
 
 std::string Plan::explain() const {

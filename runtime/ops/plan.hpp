@@ -33,8 +33,8 @@ class Plan {
   using Designer = std::function<Result<Design>(const Site&)>;
 
   // Boots the design's cores. If one turns out to be wedged, it is designed again without that core.
-  static Result<std::unique_ptr<Plan>> make(std::shared_ptr<Device> device, const Designer& designer);
-  static Result<std::unique_ptr<Plan>> matmul(std::shared_ptr<Device> device, const Matmul& matmul,
+  static Result<std::unique_ptr<Plan>> make(const std::shared_ptr<Device>& device, const Designer& designer);
+  static Result<std::unique_ptr<Plan>> matmul(const std::shared_ptr<Device>& device, const Matmul& matmul,
                                               const PlanOptions& options = {});
 
   Device& device() const { return *device_; }
