@@ -24,13 +24,14 @@ inline uint32_t command_slot() { return command().number % abi::queue_depth; }
 // Only for taking addresses: these words are on the gateway.
 inline auto& gateway_counts(uint32_t slot) { return at<abi::GatewayMailbox>(abi::l1::mailbox).slot[slot]; }
 
-// A sibling of BRISC does its part of the core's next launch. False, from here, `run` or by `give_up`, means
-// a stop.
-template <class Run, class GiveUp>
-bool follow_launch(Hart& hart, uint32_t launch, Run run, GiveUp give_up) {
-  if (!hart.await(
-          abi::Wait::launch, [&] { return peek(mailbox().started) == launch; }, give_up))
-    return false;
+// For a sibling of BRISC: the core's launches count from 1 after each stop. False means a stop.
+inline bool await_launch(Hart& hart, uint32_t launch) {
+  return hart.await(abi::Wait::launch, [&] { return peek(mailbox().started) == launch; });
+}
+
+// Does a sibling's part of a launch that has started.
+template <class Run>
+bool take_part(Hart& hart, uint32_t launch, Run run) {
   hart.start_trace(command().traced != 0);
   if (!run()) return false;
   hart.finish_trace();

@@ -15,13 +15,18 @@ bool run_unpack(rt::Hart& hart, tensix::Unpacker& unpacker);
 bool run_math(rt::Hart& hart, tensix::Multiplier& multiplier);
 bool run_pack(rt::Hart& hart, tensix::Packer& packer);
 
-// Whether the unpacker has stopped with `word` still at `value`, so that it will not change any more.
-inline bool unpacker_stopped_at(const uint32_t& word, uint32_t value) {
-  const uint32_t request = rt::peek(rt::control().stop.value);
-  if (request == 0 || rt::peek(rt::control().stopped[static_cast<uint32_t>(abi::unpack_hart)]) != request)
-    return false;
-  FT_GUARD(rt::fence());
-  return rt::peek(word) == value;
+// The math hart's wait for `word` to leave `value`: it gives up only once the unpacker has stopped. That is
+// read first, so that a last change made just before the stop is still seen.
+inline bool await_unless_unpacker_stopped(rt::Hart& hart, abi::Wait reason, const uint32_t& word,
+                                          uint32_t value) {
+  bool stopped = false;
+  const auto changed = [&] {
+    const uint32_t request = rt::peek(rt::control().stop.value);
+    stopped =
+        request != 0 && rt::peek(rt::control().stopped[static_cast<uint32_t>(abi::unpack_hart)]) == request;
+    return rt::peek(word) != value;
+  };
+  return hart.await(reason, changed, [&] { return stopped; });
 }
 
 // All but the operands' addresses, which only the unpacker needs.

@@ -4,16 +4,20 @@
 namespace fttt {
 namespace {
 
-template <class Driver, class GiveUp>
-[[noreturn]] void serve_coprocessor(rt::Hart& hart, bool (*run)(rt::Hart&, Driver&), GiveUp give_up) {
+bool await_launch_as_math(rt::Hart& hart, uint32_t launch) {
+  return kernel::await_unless_unpacker_stopped(hart, abi::Wait::launch, rt::mailbox().started, launch - 1);
+}
+
+template <class Driver>
+[[noreturn]] void serve_coprocessor(rt::Hart& hart, bool (*run)(rt::Hart&, Driver&),
+                                    bool (*await_launch)(rt::Hart&, uint32_t)) {
   Driver driver;
   driver.init();
   for (;;) {
     FT_GUARD(kernel::finish(hart, driver));
     hart.halt();
     uint32_t launch = 1;
-    while (rt::follow_launch(
-        hart, launch, [&] { return run(hart, driver); }, give_up))
+    while (await_launch(hart, launch) && rt::take_part(hart, launch, [&] { return run(hart, driver); }))
       launch++;
   }
 }
@@ -37,13 +41,11 @@ template <class Driver, class GiveUp>
 void rt::run_worker(Hart& hart) {
   switch (static_cast<hw::Hart>(hart.index())) {
     case abi::unpack_hart:
-      serve_coprocessor(hart, kernel::run_unpack, Hart::stop_requested);
+      serve_coprocessor(hart, kernel::run_unpack, await_launch);
     case abi::math_hart:
-      serve_coprocessor(hart, kernel::run_math, [&] {
-        return kernel::unpacker_stopped_at(mailbox().started, peek(mailbox().finished[hart.index()]));
-      });
+      serve_coprocessor(hart, kernel::run_math, await_launch_as_math);
     case abi::pack_hart:
-      serve_coprocessor(hart, kernel::run_pack, Hart::stop_requested);
+      serve_coprocessor(hart, kernel::run_pack, await_launch);
     default:
       serve_noc(hart, hart.index() == static_cast<uint32_t>(abi::mover_hart));
   }

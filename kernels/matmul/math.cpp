@@ -15,9 +15,7 @@ bool run_math(rt::Hart& hart, tensix::Multiplier& multiplier) {
     }
     const tensix::Product product =
         product_of(step.multiply);  // Only a multiply uses it, but loads take time.
-    const auto issued = [&] { return rt::peek(progress.issued) != taken; };
-    const auto stopped = [&] { return unpacker_stopped_at(progress.issued, taken); };
-    if (!hart.await(abi::Wait::unpacker, issued, stopped)) return false;
+    if (!await_unless_unpacker_stopped(hart, abi::Wait::unpacker, progress.issued, taken)) return false;
     taken++;
     if (step.op == abi::Op::begin_zero) multiplier.clear(sums % 2);
     if (step.op == abi::Op::multiply) {

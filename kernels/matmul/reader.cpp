@@ -63,12 +63,9 @@ void serve_reader(rt::Hart& hart, rt::Noc& noc) {
     const abi::Posting::Opening& opening = rt::mailbox().opening;
     noc.tag_reads(0);
     noc.read(opening.source.xy, opening.from, opening.to, opening.source.bytes);
-    if (!rt::follow_launch(
-            hart, launch,
-            [&] {
-              return Reader{hart, noc}.run();
-            },
-            rt::Hart::stop_requested))
+    if (!rt::await_launch(hart, launch) || !rt::take_part(hart, launch, [&] {
+          return Reader{hart, noc}.run();
+        }))
       return;
   }
 }

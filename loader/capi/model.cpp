@@ -57,12 +57,11 @@ Result<void> create_weight(ft_tt_device* device, const ft_tt_weight_options* giv
   FT_TRY(require("device, options or out", device, given, out));
   const ft_tt_weight_options options = FT_TRY(read_options(given));
   if (options.reserved != 0) return fail(Errc::invalid, "the options' reserved field must be 0");
-  const stage::WeightSpec spec{
-      .format = options.format == 0 ? tile::Format::bfp8 : tile::Format{options.format},
-      .inputs = options.inputs,
-      .outputs = options.outputs,
-      .experts = std::max(options.experts, 1U),
-      .name = optional_text(options.name)};
+  const stage::WeightSpec spec{.format = tile::Format{options.format},
+                               .inputs = options.inputs,
+                               .outputs = options.outputs,
+                               .experts = std::max(options.experts, 1U),
+                               .name = optional_text(options.name)};
   Tensor tensor = FT_TRY(stage::make_weight(device->device->store(), spec, values));
   *out = new ft_tt_tensor{device->device, std::move(tensor)};
   return {};

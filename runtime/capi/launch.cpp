@@ -10,6 +10,8 @@ using fttt::Result;
 using fttt::capi::guarded;
 using fttt::capi::require;
 
+static_assert(fttt::default_timeout.count() == FT_TT_DEFAULT_TIMEOUT_MS);
+
 namespace {
 
 Result<fttt::ops::PlanOptions> plan_options_of(const ft_tt_plan_options* given) {
@@ -18,17 +20,19 @@ Result<fttt::ops::PlanOptions> plan_options_of(const ft_tt_plan_options* given) 
     return fail(Errc::invalid, "{} is not an ft_tt_fidelity", options.fidelity);
   if (options.sharing > FT_TT_SHARING_READ)
     return fail(Errc::invalid, "{} is not an ft_tt_sharing", options.sharing);
+  if (options.leader != 0 && options.has_leader == 0)
+    return fail(Errc::invalid, "leader is {}, so set has_leader", options.leader);
   fttt::ops::PlanOptions planned{fttt::ops::Fidelity{options.fidelity}, fttt::ops::Sharing{options.sharing}};
   const fttt::NocCoord origin{options.origin.x, options.origin.y};
   if (options.group_rows == 0 && options.group_columns == 0) {
-    if (origin == fttt::NocCoord{} && options.leader_number == 0) return planned;
+    if (origin == fttt::NocCoord{} && options.has_leader == 0) return planned;
     return fail(Errc::invalid, "an origin or a leader needs group_rows and group_columns");
   }
   fttt::ops::GroupRequest& group = planned.group.emplace();
   group.rows = options.group_rows;
   group.columns = options.group_columns;
   if (origin != fttt::NocCoord{}) group.origin = origin;
-  if (options.leader_number != 0) group.leader = options.leader_number - 1;
+  if (options.has_leader != 0) group.leader = options.leader;
   return planned;
 }
 
@@ -143,8 +147,7 @@ int ft_tt_launch(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t opera
 int ft_tt_wait(ft_tt_device* device, ft_tt_ticket ticket, uint32_t timeout_ms) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device", device));
-    return device->device->wait(
-        ticket, timeout_ms != 0 ? std::chrono::milliseconds{timeout_ms} : fttt::default_timeout);
+    return device->device->wait(ticket, std::chrono::milliseconds{timeout_ms});
   });
 }
 

@@ -136,6 +136,7 @@ Result<void> run(const MatmulSettings& settings, bool json) {
   const auto plan = FT_TRY(ops::Plan::matmul(device, inputs.matmul, settings.plan_options()));
   const Outcome outcome = FT_TRY(multiply(*plan, settings, inputs));
   FT_TRY(save(settings, inputs, outcome));
+  if (same_file(settings.y_path, "/dev/stdout")) return {};  // A report would spoil the array.
   (json ? print_json : print_text)(*plan, settings, inputs, outcome);
   return {};
 }

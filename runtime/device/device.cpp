@@ -44,10 +44,19 @@ uint64_t Device::launches() {
   return queue_.launches();
 }
 
+Result<void> Device::drain() {
+  must_drain_ = true;
+  FT_TRY(residency_.stop_all());
+  must_drain_ = false;
+  undrained_.clear();
+  return {};
+}
+
 Result<void> Device::stop() {
   gateway_running_ = false;
   generation_++;
-  Result<void> stopped = residency_.stop_all();
+  queue_.for_each_kept([this](const std::shared_ptr<const void>& dram) { undrained_.push_back(dram); });
+  Result<void> stopped = drain();
   if (queue_.retired() != queue_.submitted()) canceled_.emplace_back(queue_.retired(), queue_.submitted());
   queue_.drop_all();
   return stopped;
@@ -63,11 +72,16 @@ Result<void> Device::abort() {
   const std::lock_guard lock{mutex_};
   interrupted_.store(false);
   if (const Result<void> polled = queue_.poll(); !polled) return give_up(polled.error());
-  if (queue_.retired() == queue_.submitted()) return {};
+  if (queue_.retired() == queue_.submitted() && !must_drain_) return {};
   return stop();
 }
 
 Result<void> Device::timed_out(std::chrono::milliseconds timeout) {
+  // A caller who only looks is spared the reads of a diagnosis; and a simulated chip must be given its turn.
+  if (timeout.count() == 0) {
+    FT_TRY(card_->idle(card_->now()));
+    return fail(Errc::timeout, "launch {} has not finished yet", queue_.retired() + 1);
+  }
   FT_TRY(card_->check_alive());
   const Flight& flight = queue_.oldest_flight();
   const auto members =
@@ -128,7 +142,7 @@ Result<void> Device::read_dram(uint32_t bank, uint32_t address, std::span<std::b
 
 Result<void> Device::Session::start_gateway() {
   if (device_.gateway_running_) return {};
-  FT_TRY(device_.residency_.stop_all());
+  FT_TRY(device_.drain());
   FT_TRY(device_.residency_.start_gateway(queue().mailbox()));
   queue().set_gateway(device_.residency_.gateway());
   device_.gateway_running_ = true;

@@ -54,6 +54,7 @@ class Device {
   Result<void> poll_until(Done done, std::chrono::milliseconds timeout, std::unique_lock<std::mutex>* lock);
   Result<void> timed_out(std::chrono::milliseconds timeout);
   Result<void> outcome_of(Ticket ticket) const;
+  Result<void> drain();
   Result<void> stop();
   // Ends everything in flight, so that nothing is delivered to a caller who was given an error.
   Failure give_up(const Error& error);
@@ -65,6 +66,9 @@ class Device {
   Queue queue_;
   std::atomic<bool> interrupted_ = false;
   bool gateway_running_ = false;
+  // After a stop that failed, cores may still be using the DRAM of the launches that were abandoned.
+  bool must_drain_ = false;
+  std::vector<std::shared_ptr<const void>> undrained_;
   uint64_t generation_ = 1;                          // Goes up whenever the cores are stopped.
   std::vector<std::pair<Ticket, Ticket>> canceled_;  // Ascending ranges: after the first, up to the second.
   Ticket last_dram_reader_ = 0, last_dram_writer_ = 0, last_multicaster_ = 0, last_stray_ = 0;

@@ -58,7 +58,16 @@ class Queue {
 
   // Retires whatever the gateway has finished, delivering results.
   Result<void> poll();
-  // Forgets the commands in flight, which count as retired. The gateway must not be running them.
+  // The DRAM that commands in flight use.
+  template <class Visit>
+  void for_each_kept(Visit visit) const {
+    for (const Flight& flight : flights_) {
+      for (const std::shared_ptr<const void>& dram : flight.keep) {
+        if (dram) visit(dram);
+      }
+    }
+  }
+  // Forgets the commands in flight, which count as retired.
   void drop_all();
 
   Ticket submitted() const { return submitted_; }

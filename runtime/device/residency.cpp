@@ -16,6 +16,11 @@ namespace {
 // Since the last core answered. Draining takes one step, which is microseconds on a card.
 constexpr std::chrono::seconds stop_patience{2};
 
+constexpr uint32_t reset_bit(hw::Hart hart) { return hw::tile::reset_bit[static_cast<uint32_t>(hart)]; }
+constexpr uint32_t noc_harts = reset_bit(hw::Hart::brisc) | reset_bit(hw::Hart::ncrisc);
+
+constexpr uint32_t trisc_count = 3;
+
 constexpr uint32_t stop_address = abi::l1::control + offsetof(abi::Control, stop);
 
 }  // namespace
@@ -80,7 +85,8 @@ Result<void> Residency::request_stop(NocCoord coord) {
     return {};
   }
   core.role = control.role;
-  core.same_image = control.image_hash == image_hash_;
+  core.silenced = (held & noc_harts) == noc_harts;
+  core.needs_boot = core.silenced || control.image_hash != image_hash_;
   // No earlier request or answer may pass for an answer to this one.
   core.request = control.stop.value;
   do {
@@ -100,7 +106,7 @@ Result<void> Residency::await_stops(std::vector<NocCoord> waiting) {
       const auto answers =
           FT_TRY(read_record<Answers>(card_, coord, abi::l1::control + offsetof(abi::Control, stopped)));
       Core& core = cores_.at(coord);
-      if (std::ranges::count(answers, core.request) == hw::hart_count) {
+      if (std::ranges::count(answers, core.request) == (core.silenced ? trisc_count : hw::hart_count)) {
         core.state = State::stopped;
       } else {
         busy.push_back(coord);
@@ -121,8 +127,11 @@ Result<void> Residency::await_stops(std::vector<NocCoord> waiting) {
 Result<void> Residency::give_up_on(NocCoord coord) {
   const std::string doing = FT_TRY(describe_waits(card_, coord));
   Core& core = cores_.at(coord);
-  // A gateway never computes, so its reset is safe; and it must not be left able to write to the host.
-  if (core.role == abi::Role::gateway) FT_TRY(reset(coord));
+  // If it woke later, it would write to memory that has new owners. So the two harts that use the NoC are
+  // reset; those that drive the coprocessor are not. A gateway never computes, and is reset whole.
+  const uint32_t harts = core.role == abi::Role::gateway ? hw::tile::reset_all_harts : noc_harts;
+  FT_TRY(
+      card_.write32(coord, hw::tile::soft_reset, harts | FT_TRY(card_.read32(coord, hw::tile::soft_reset))));
   core.state = State::wedged;
   warn(fmt::format("core {} does not answer ({}) and will not be used; reset the card to get it back",
                    to_string(coord), doing));
@@ -148,8 +157,8 @@ Result<void> Residency::boot(NocCoord coord, abi::Role role) {
   FT_TRY(card_.write(coord, 0, image_));
   FT_TRY(write_record(card_, coord, abi::l1::control, control));
   core = {.state = State::unknown, .role = role, .request = control.stop.value, .boots = core.boots + 1};
-  const uint32_t brisc = hw::tile::reset_bit[static_cast<uint32_t>(hw::Hart::brisc)];
-  return card_.write32(coord, hw::tile::soft_reset, hw::tile::reset_all_harts & ~brisc);
+
+  return card_.write32(coord, hw::tile::soft_reset, hw::tile::reset_all_harts & ~reset_bit(hw::Hart::brisc));
 }
 
 // Leaves each core running, wedged, or stopped in our firmware and in this role.
@@ -159,7 +168,7 @@ Result<void> Residency::make_stopped(std::span<const NocCoord> cores, abi::Role 
     const Core& core = cores_.at(coord);
     if (core.state == State::unknown) FT_TRY(request_stop(coord));
     if (core.state == State::unknown) FT_TRY(await_stops({coord}));
-    if (core.state == State::stopped && (!core.same_image || core.role != role)) FT_TRY(reset(coord));
+    if (core.state == State::stopped && (core.needs_boot || core.role != role)) FT_TRY(reset(coord));
     if (core.state != State::cold) continue;
     FT_TRY(boot(coord, role));
     booting.push_back(coord);

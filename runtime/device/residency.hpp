@@ -1,5 +1,5 @@
 // Which cores run our firmware: booting them, adopting them from a dead owner, and stopping them by request.
-// A core that may be computing is never reset, because a hart's reset leaves the coprocessor in mid-step.
+// A hart that may be computing is never reset, because that leaves the coprocessor in mid-step.
 #pragma once
 
 #include <map>
@@ -34,7 +34,9 @@ class Residency {
   struct Core {
     State state = State::unknown;
     abi::Role role = abi::Role::worker;
-    bool same_image = true;
+    bool silenced =
+        false;  // An earlier owner gave it up. If its TRISCs have drained since, it can boot again.
+    bool needs_boot = false;
     uint32_t request = 0;  // The stop request that it was last sent.
     uint32_t boots = 0;
   };

@@ -179,9 +179,11 @@ class MatmulWriter {
   }
 
   void write_panel(const Rows& rows, const Columns& columns, const Panel& panel) {
-    // Each step loads as much of the weight as one PTO tile holds: reads are large, and steps are few.
-    const uint32_t step =
+    // Each step loads as much of the weight as one PTO tile holds: reads are large, and steps are few. Its
+    // view of x is a copy, and more than half a panel would not fit the pool beside two held ones.
+    const uint32_t most =
         pto::max_tile_bytes / sizeof(uint16_t) / std::bit_ceil(std::max(columns.count, tile::side));
+    const uint32_t step = std::min(most, rows.panel_columns() / 2);
     const bool post = panel.closes && (matmul_.relu || matmul_.bf16_output);
     const auto write = [&](const Affine& first, uint32_t count, bool opens, bool posts) {
       write_step(rows, columns, {panel.tile, panel.first + first, count, opens, posts},

@@ -132,10 +132,7 @@ Result<Group> place_group(std::span<const NocCoord> usable, const GroupRequest& 
     origin = *first;
   }
   Result<Group> group = group_of(box_at(*origin, rows, columns), request.leader);
-  if (!group) {
-    return fail(Errc::invalid, "a {}x{} group with this leader cannot be used: {}", rows, columns,
-                group.error().message);
-  }
+  if (!group) return Failure{Error{Errc::invalid, group.error().message}};
   return group;
 }
 

@@ -24,7 +24,8 @@ int main(void) {
   ft_tt_device* device = NULL;
   ft_tt_tensor* weight = NULL;
   ft_tt_plan* plan = NULL;
-  const ft_tt_weight_options options = {.size = sizeof options, .inputs = INPUTS, .outputs = OUTPUTS};
+  const ft_tt_weight_options options = {
+      .size = sizeof options, .format = FT_TT_FORMAT_BFP8_B, .inputs = INPUTS, .outputs = OUTPUTS};
   check(ft_tt_device_open("fake", &device));
   check(ft_tt_weight_create(device, &options, w, OUTPUTS * INPUTS, &weight));
   check(ft_tt_plan_matmul(weight, 1, NULL, NULL, &plan));
@@ -33,7 +34,7 @@ int main(void) {
       {.input = x, .count = INPUTS}, {.tensor = weight}, {.output = y, .count = OUTPUTS}};
   ft_tt_ticket ticket = 0;
   check(ft_tt_launch(plan, operands, 3, &ticket));
-  check(ft_tt_wait(device, ticket, 0));
+  check(ft_tt_wait(device, ticket, FT_TT_DEFAULT_TIMEOUT_MS));
   ft_tt_plan_close(plan);
   ft_tt_tensor_close(weight);
   ft_tt_device_close(device);

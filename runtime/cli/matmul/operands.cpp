@@ -16,14 +16,16 @@
 namespace fttt::cli {
 namespace {
 
-bool names_a_file(const std::string& model) {
+// An artifact wins over a staged model of the same name, and a staged model over any other file.
+bool names_a_file(Device& device, const std::string& model) {
+  if (device.store().find(model)) return fttw::Artifact::open(model).has_value();
   struct stat status {};
   if (stat(model.c_str(), &status) == 0 && !S_ISDIR(status.st_mode)) return true;
   return model.find('/') != std::string::npos || model.ends_with(".fttw");
 }
 
 Result<Tensor> find_weight(Device& device, const MatmulSettings& settings) {
-  if (names_a_file(settings.model))
+  if (names_a_file(device, settings.model))
     return stage::load_tensor(device.store(), settings.model, settings.tensor);
   return FT_TRY(stage::Attached::to(device.store(), settings.model)).tensor(settings.tensor);
 }
@@ -39,10 +41,10 @@ Result<std::vector<float>> read_rows(const std::string& path, uint32_t columns, 
   }
   for (size_t index = 0; index < array.values.size(); index++) {
     if (std::isfinite(tile::from_bf16(tile::to_bf16(array.values[index])))) continue;
-    return fail(
-        Errc::invalid,
-        "{} holds {} at row {}, column {}; the card computes only with values that are finite in bf16",
-        quote(path), array.values[index], index / columns, index % columns);
+    return fail(Errc::invalid,
+                "{} has a value at row {}, column {} that is {}; the card computes only with finite ones",
+                quote(path), index / columns, index % columns,
+                std::isnan(array.values[index]) ? "NaN" : "infinite in bf16");
   }
   return std::move(array.values);
 }
@@ -52,7 +54,7 @@ Result<std::vector<float>> stored_weight(Device& device, const MatmulSettings& s
                                          const MatmulInputs& inputs) {
   const TensorShape& shape = inputs.weight.shape;
   const size_t count = size_t{shape.rows} * shape.columns;
-  if (names_a_file(settings.model)) {
+  if (names_a_file(device, settings.model)) {
     const fttw::Artifact artifact = FT_TRY(fttw::Artifact::open(settings.model));
     const fttw::Entry* entry = artifact.find(settings.tensor);
     std::vector<float> values = entry != nullptr ? artifact.values(*entry) : std::vector<float>{};

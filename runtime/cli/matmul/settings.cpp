@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 
 #include "runtime/base/file.hpp"
 #include "runtime/base/text.hpp"
@@ -16,6 +17,15 @@ const std::vector<std::string> sharing_names = {"multicast", "read"};
 
 uint32_t choice_number(const std::vector<std::string>& names, const std::string& name) {
   return name.empty() ? 0 : 1 + (std::ranges::find(names, name) - names.begin());
+}
+
+// Also for files that do not exist yet.
+bool same_place(const std::string& path, const std::string& other) {
+  std::error_code failed;
+  const auto place = [&](const std::string& name) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(name, failed), failed);
+  };
+  return !other.empty() && (same_file(path, other) || (place(path) == place(other) && !failed));
 }
 
 Result<ops::GroupRequest> parse_group(const std::string& text) {
@@ -75,15 +85,31 @@ Result<void> MatmulSettings::validate() const {
     return fail(wrong_usage, "say where the result goes with -o Y.npy");
   }
   if (!trace_path.empty()) FT_TRY(check_trace_path(trace_path));
-  if (!trace_path.empty() && (trace_path == y_path || same_file(trace_path, y_path))) {
-    return fail(wrong_usage, "the result and the trace cannot both go to {}", quote(y_path));
+  return check_outputs();
+}
+
+// The result may replace the addend, which is how one accumulates in place.
+Result<void> MatmulSettings::check_outputs() const {
+  std::vector<std::string> taken = {model, x_path, bias_path};
+  std::vector<std::string> outputs = {trace_path};
+  if (trace_path.ends_with(".npy")) outputs.push_back(names_path_for(trace_path));
+  if (const size_t option = device.find("state=");
+      device.starts_with("fake:") && option != std::string::npos) {
+    const std::string rest = device.substr(device.find('=', option) + 1);
+    taken.push_back(rest.substr(0, rest.find(',')));
   }
-  for (const std::string& output : {y_path, trace_path}) {
-    for (const std::string& input : {model, x_path, bias_path}) {
-      if (same_file(output, input))
-        return fail(wrong_usage, "{} is an input, and would be overwritten", quote(output));
+  const auto claim = [&](const std::string& output) -> Result<void> {
+    if (output.empty()) return {};
+    if (std::ranges::any_of(taken, [&](const std::string& other) { return same_place(output, other); })) {
+      return fail(wrong_usage, "{} is also an input or another output, and would be overwritten",
+                  quote(output));
     }
-  }
+    taken.push_back(output);
+    return {};
+  };
+  FT_TRY(claim(y_path));
+  taken.push_back(addend_path);
+  for (const std::string& output : outputs) FT_TRY(claim(output));
   return {};
 }
 

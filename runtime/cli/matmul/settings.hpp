@@ -20,6 +20,7 @@ struct MatmulSettings {
 
   void declare(Command& command);
   Result<void> validate() const;
+  Result<void> check_outputs() const;
   ops::PlanOptions plan_options() const;
 };
 

@@ -4,6 +4,7 @@
 
 #include <fttt/launch.h>
 
+#include <algorithm>
 #include <chrono>
 #include <fttt/result.hpp>
 #include <span>
@@ -62,9 +63,11 @@ class Device {
     return Tensor{made};
   }
 
-  // A timeout of zero means 30 seconds.
-  Result<void> wait(Ticket ticket, std::chrono::duration<uint32_t, std::milli> timeout = {}) const {
-    return detail::check(ft_tt_wait(get(), ticket, timeout.count()));
+  // With a timeout of zero or less, it only looks.
+  Result<void> wait(Ticket ticket, std::chrono::milliseconds timeout = std::chrono::milliseconds{
+                                       FT_TT_DEFAULT_TIMEOUT_MS}) const {
+    const auto milliseconds = static_cast<uint32_t>(std::clamp<int64_t>(timeout.count(), 0, UINT32_MAX));
+    return detail::check(ft_tt_wait(get(), ticket, milliseconds));
   }
 
   Result<void> abort() const { return detail::check(ft_tt_abort(get())); }

@@ -10,12 +10,39 @@
 extern "C" {
 #endif
 
+/** Bits of a header's flags: how the query and key rows are ordered in each head. */
+enum { FT_TT_ARTIFACT_SPLIT_HALF = 1, FT_TT_ARTIFACT_PAIRS_REVERSED = 2 };
+
+/** An entry's layout. N-major transposes each tile, which makes it the right operand of y = x W. */
+enum { FT_TT_ARTIFACT_LAYOUT_SOURCE = 0, FT_TT_ARTIFACT_LAYOUT_N_MAJOR = 1 };
+
+/** An entry's role. Later files may have others. */
+enum {
+  FT_TT_ARTIFACT_ROLE_UNKNOWN = 0,
+  FT_TT_ARTIFACT_ROLE_EMBEDDING = 1,
+  FT_TT_ARTIFACT_ROLE_LM_HEAD = 2,
+  FT_TT_ARTIFACT_ROLE_ATTENTION = 3,
+  FT_TT_ARTIFACT_ROLE_FFN_UP = 4,
+  FT_TT_ARTIFACT_ROLE_FFN_DOWN = 5,
+  FT_TT_ARTIFACT_ROLE_NORM = 6,
+  FT_TT_ARTIFACT_ROLE_BIAS = 7,
+  FT_TT_ARTIFACT_ROLE_SSM_IN = 8,
+  FT_TT_ARTIFACT_ROLE_SSM_OUT = 9,
+  FT_TT_ARTIFACT_ROLE_SSM_GATE = 10,
+  FT_TT_ARTIFACT_ROLE_SSM_CONV = 11,
+  FT_TT_ARTIFACT_ROLE_SSM_DECAY = 12,
+  FT_TT_ARTIFACT_ROLE_PROJECTION = 13,
+  FT_TT_ARTIFACT_ROLE_ROUTER = 14,
+  FT_TT_ARTIFACT_ROLE_EXPERT_UP = 15,
+  FT_TT_ARTIFACT_ROLE_EXPERT_DOWN = 16
+};
+
 /** The first 40 bytes of a file. */
 typedef struct ft_tt_artifact_header {
   char magic[4]; /**< "FTTW", with no NUL */
   uint32_t version;
   uint32_t tensor_count;
-  uint32_t flags; /**< order of the query and key rows: bit 0 split-half, bit 1 pairs reversed */
+  uint32_t flags;
   uint64_t directory_offset;
   uint64_t data_offset;
   uint64_t total_bytes; /**< up to the directory's end; a trailer may follow */
@@ -28,9 +55,9 @@ typedef struct ft_tt_artifact_entry {
   uint32_t role;
   uint32_t n_dims;               /**< 1 to 4 */
   uint32_t tile_rows, tile_cols; /**< of one expert; 0, 0 for a vector */
-  uint32_t layout;               /**< 0 as in the checkpoint; 1 N-major, each tile transposed */
-  uint64_t dims[4];              /**< unpadded, the fastest axis first; unused ones are 1 */
-  uint64_t data_offset;          /**< from the start of the file */
+  uint32_t layout;
+  uint64_t dims[4];     /**< unpadded, the fastest axis first; unused ones are 1 */
+  uint64_t data_offset; /**< from the start of the file */
   uint64_t byte_count;
 } ft_tt_artifact_entry;
 

@@ -29,14 +29,15 @@ typedef enum ft_tt_sharing {
   FT_TT_SHARING_READ = 2 /**< each member reads them itself */
 } ft_tt_sharing;
 
-/** Where and how a plan runs. Zero in any field leaves the choice to the planner. */
+/** Where and how a plan runs. What is left zero is the planner's choice; a group needs both its extents. */
 typedef struct ft_tt_plan_options {
   uint32_t size;
   uint32_t fidelity;                  /**< an ft_tt_fidelity */
   uint32_t sharing;                   /**< an ft_tt_sharing */
   uint32_t group_rows, group_columns; /**< one group of this shape: at most 32 members and 8 rectangles */
   ft_tt_noc_coord origin;             /**< that group's lowest corner; plans on disjoint groups run at once */
-  uint32_t leader_number;             /**< that group's leader, counting its members row by row from 1 */
+  uint32_t has_leader;                /**< 1 if `leader` is given; the last member leads otherwise */
+  uint32_t leader;                    /**< its index in that group, row by row from 0 */
 } ft_tt_plan_options;
 
 /** y = relu(x W + addend), where the addend and the ReLU are optional. PTO has no form with two addends. */
@@ -92,12 +93,15 @@ typedef struct ft_tt_operand {
 /** Names a launch. Each is larger than the one before it on the same device. */
 typedef uint64_t ft_tt_ticket;
 
-/** Queues a launch; it blocks only while the queue is full. Launches complete in order, and each sees what
- *  earlier ones stored in DRAM tensors. */
+/** Queues a launch. It blocks while the queue is full, which host operands of over 956 KiB make it by
+ *  themselves. Launches complete in order, and each sees what earlier ones stored in DRAM tensors. */
 FT_TT_API int ft_tt_launch(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
                            ft_tt_ticket* out_ticket);
 
-/** Waits for a launch and all before it, and fills in their outputs. A `timeout_ms` of 0 means 30 seconds.
+/** Far longer than any launch should take. It is also the deadline of every wait that has no timeout. */
+#define FT_TT_DEFAULT_TIMEOUT_MS 30000u
+
+/** Waits for a launch and all before it, and fills in their outputs. A `timeout_ms` of 0 only looks.
  *  @return FT_TT_OK; FT_TT_ETIMEDOUT, naming a core and what it waits for (the launch stays queued: wait
  *          again, or abort); FT_TT_ECANCELED if it was aborted. */
 FT_TT_API int ft_tt_wait(ft_tt_device* device, ft_tt_ticket ticket, uint32_t timeout_ms);

@@ -4,6 +4,7 @@
 
 #include <fttt/device.hpp>
 #include <initializer_list>
+#include <optional>
 #include <string_view>
 
 namespace ft_tt {
@@ -29,7 +30,7 @@ struct PlanOptions {
   ft_tt_sharing sharing = FT_TT_SHARING_DEFAULT;
   uint32_t group_rows = 0, group_columns = 0;
   ft_tt_noc_coord origin = {0, 0};
-  uint32_t leader_number = 0;
+  std::optional<uint32_t> leader = std::nullopt;
 };
 
 // The fields of ft_tt_matmul_options.
@@ -85,8 +86,9 @@ class Plan {
 
  private:
   static ft_tt_plan_options to_c(const PlanOptions& options) {
-    return {sizeof(ft_tt_plan_options), options.fidelity, options.sharing,      options.group_rows,
-            options.group_columns,      options.origin,   options.leader_number};
+    return {sizeof(ft_tt_plan_options), options.fidelity,          options.sharing,
+            options.group_rows,         options.group_columns,     options.origin,
+            options.leader.has_value(), options.leader.value_or(0)};
   }
 
   detail::Handle<ft_tt_plan, ft_tt_plan_close> handle_;

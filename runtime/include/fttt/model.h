@@ -90,7 +90,7 @@ FT_TT_API int ft_tt_model_list(ft_tt_device* device, ft_tt_model_callback callba
 
 typedef struct ft_tt_weight_options {
   uint32_t size;
-  uint32_t format;          /**< FT_TT_FORMAT_BF16, _BFP8_B or _BFP4_B; 0 means Bfp8_b */
+  uint32_t format;          /**< FT_TT_FORMAT_BF16, _BFP8_B or _BFP4_B; there is no default */
   uint32_t inputs, outputs; /**< K and N */
   uint32_t experts;         /**< 0 means 1 */
   uint32_t reserved;

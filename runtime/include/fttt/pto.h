@@ -29,8 +29,8 @@ typedef enum ft_tt_pto_layout {
   FT_TT_PTO_N8 = 23        /**< B */
 } ft_tt_pto_layout;
 
-/** The codes of the data types that libfttt computes with. A raw bundle may hold any of PTO's. */
-enum { FT_TT_PTO_FP32 = 1, FT_TT_PTO_BF16 = 5, FT_TT_PTO_DTYPE_NONE = 31 };
+/** PTO's codes of the data types that libfttt computes with, for raw bundles. They are not tensor formats. */
+enum { FT_TT_PTO_DTYPE_FP32 = 1, FT_TT_PTO_DTYPE_BF16 = 5, FT_TT_PTO_DTYPE_NONE = 31 };
 
 /** Operations that a target refuses although they decode. */
 typedef enum ft_tt_pto_rules {

@@ -2,6 +2,11 @@
 #ifndef FTTT_STATUS_H
 #define FTTT_STATUS_H
 
+/* The release that these headers belong to. */
+#define FT_TT_VERSION_MAJOR 0
+#define FT_TT_VERSION_MINOR 1
+#define FT_TT_VERSION_PATCH 0
+
 #define FT_TT_API __attribute__((visibility("default")))
 
 #ifdef __cplusplus

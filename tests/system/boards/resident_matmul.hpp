@@ -52,7 +52,7 @@ class ResidentMatmul {
                                       {nullptr, nullptr, y_.data(), y_.size(), FT_TT_FORMAT_FP32, 0, 0}};
     ft_tt_ticket ticket = 0;
     const int status = ft_tt_launch(plan_, operands, 3, &ticket);
-    return status != FT_TT_OK ? status : ft_tt_wait(&device_, ticket, 0);
+    return status != FT_TT_OK ? status : ft_tt_wait(&device_, ticket, FT_TT_DEFAULT_TIMEOUT_MS);
   }
 
   std::vector<uint32_t> bits() {

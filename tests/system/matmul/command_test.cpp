@@ -71,8 +71,9 @@ TEST_CASE("ft-matmul takes one row, addends and a staged model") {
     CHECK(y.values[6] == 1.5);
     CHECK(y.values[7] == 0);
   }
+  run_ok({"ft-load", data_path("fttw/valid/v2-wide.fttw"), "--name", "like/a.fttw"}, {device});
   const std::string json = run_ok(
-      {"ft-matmul", "v2-wide", "blk.0.ffn_gate.weight", "--rows", "5", "--check", "--explain", "--json"},
+      {"ft-matmul", "like/a.fttw", "blk.0.ffn_gate.weight", "--rows", "5", "--check", "--explain", "--json"},
       {device});
   CHECK(json_number(json, "/relative_rms_error") < 1e-3);
   CHECK(contains(json_at(json, "/explanation"), "TMATMUL"));
@@ -97,6 +98,12 @@ TEST_CASE("ft-matmul names what is wrong, and leaves no output") {
   CHECK(contains(run_failing(2, wide_matmul({"-x", good, "-o", y, "--group", "2by4"})), "ROWSxCOLUMNS"));
   CHECK(contains(run_failing(2, wide_matmul({"-x", good})), "-o"));
   CHECK(contains(run_failing(2, wide_matmul({"-x", scratch / "n.npy", "-o", scratch / "n.npy"})),
+                 "overwritten"));
+  CHECK(contains(run_failing(2, wide_matmul({"-x", good, "-o", y, "--device", "fake:seed=1,state=" + y})),
+                 "overwritten"));
+  CHECK(contains(run_failing(2, wide_matmul({"-x", good, "-o", y, "--trace", scratch / "./y.npy"})),
+                 "overwritten"));
+  CHECK(contains(run_failing(2, wide_matmul({"-x", good, "-o", scratch / "y.names.json", "--trace", y})),
                  "overwritten"));
   const std::string experts = data_path("fttw/valid/v3-experts.fttw");
   CHECK(contains(run_failing(1, {"ft-matmul", experts, "blk.0.ffn_up_exps.weight", "--rows", "1", "-o", y}),

@@ -69,12 +69,32 @@ TEST_CASE("wrong operands and options are refused, and nothing is launched") {
   CHECK(refused(ft_tt::Plan::matmul(dense, 1), FT_TT_EINVAL, "not a weight"));
   CHECK(
       refused(ft_tt::Plan::matmul(weight, 1, {.bias = true, .accumulate = true}), FT_TT_ENOTSUP, "not both"));
-  CHECK(refused(ft_tt::Plan::matmul(weight, 1, {}, {.leader_number = 1}), FT_TT_EINVAL, "needs group_rows"));
+  CHECK(refused(ft_tt::Plan::matmul(weight, 1, {}, {.leader = 0}), FT_TT_EINVAL, "needs group_rows"));
+  CHECK(refused(ft_tt::make_weight(device, {0, FT_TT_FORMAT_FP32, 2, 2, 0, 0, nullptr}, small_x),
+                FT_TT_EINVAL, "BFP8_B"));
   CHECK(refused(device.tensor(0, 4, FT_TT_FORMAT_FP32), FT_TT_EINVAL, "0 x 4"));
   CHECK(refused(device.tensor(UINT32_MAX, UINT32_MAX, FT_TT_FORMAT_FP32), FT_TT_ENOMEM, ""));
   CHECK(refused(dense.write(y), FT_TT_EINVAL, "3 values"));
   CHECK(refused(device.wait(1000), FT_TT_EINVAL, "ticket 1000"));
   CHECK(device.counters()->launches == 0);
+}
+
+TEST_CASE("a wait of zero only looks, and polling with it finishes a launch") {
+  const ft_tt::Device device = ft_tt::Device::open("fake").value();
+  const ft_tt::Tensor weight = small_weight(device);
+  std::array<float, 3> y{};
+  const ft_tt::Ticket ticket = ft_tt::Plan::matmul(weight, 1)
+                                   ->launch({ft_tt::in(small_x), ft_tt::on_card(weight), ft_tt::out(y)})
+                                   .value();
+  CHECK(refused(device.wait(ticket, std::chrono::milliseconds{-5}), FT_TT_ETIMEDOUT, "not finished yet"));
+  int looks = 0;
+  while (looks < 1000 && ft_tt_wait(device.get(), ticket, 0) == FT_TT_ETIMEDOUT) looks++;
+  CHECK(y == std::array<float, 3>{10, 20, 30});
+}
+
+TEST_CASE("the header's version is the library's") {
+  CHECK(fmt::format("{}.{}.{}", FT_TT_VERSION_MAJOR, FT_TT_VERSION_MINOR, FT_TT_VERSION_PATCH) ==
+        ft_tt_version());
 }
 
 TEST_CASE("structs of older and newer callers are honoured") {

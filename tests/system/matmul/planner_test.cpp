@@ -57,6 +57,19 @@ TEST_CASE("every shape of matmul fits a command and L1, with every option") {
   }
 }
 
+TEST_CASE("a matmul fits the PTO pool on either side of every change of layout, panel and block") {
+  for (const uint32_t m : {1, 8, 9, 16, 17, 32}) {
+    for (const uint32_t k : {1024, 1025, 1537, 2048, 2049, 3073, 4096, 4097}) {
+      for (const uint32_t n : {16, 32, 33, 64, 65, 128, 160}) {
+        const auto addend = m % 2 == 0 ? ops::Matmul::Addend::matrix : ops::Matmul::Addend::bias;
+        const ops::Matmul matmul{m, {TensorShape::Kind::weight, tile::Format::bf16, k, n}, addend};
+        const auto checked = pto::check(ops::write_matmul(matmul, 1), 1);
+        CHECK_MESSAGE(checked.has_value(), m, " x ", k, " x ", n);
+      }
+    }
+  }
+}
+
 TEST_CASE("the planner puts each reader on its bank's side, and never on the gateway") {
   for (const char* spec : {"fake", "fake:board=p100a", "fake:board=p150a-140"}) {
     const Board board{spec};
@@ -79,7 +92,7 @@ TEST_CASE("a group that cannot be had is refused with the reason") {
   };
   CHECK(contains(refusal(on_group(6, 6)), "36 members"));
   CHECK(contains(refusal(on_group(4, 8)), "no 4x8 box"));
-  CHECK(contains(refusal(on_group(9, 2)), "9x2 group with this leader"));
+  CHECK(contains(refusal(on_group(9, 2)), "9x2 group"));
   CHECK(contains(refusal(on_group(2, 2, {}, 4)), "no member 4"));
   CHECK(contains(refusal(on_group(1, 1, board.device->gateway())), "gateway"));
   CHECK(contains(refusal(on_group(1, 2, NocCoord{65535, 2})), "absent"));

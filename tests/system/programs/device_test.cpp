@@ -28,7 +28,7 @@ ft_tt::PlanOptions placement(const Sample& sample, uint32_t seed) {
   return {.sharing = seed % 5 == 0 ? FT_TT_SHARING_READ : FT_TT_SHARING_MULTICAST,
           .group_rows = sample.group_rows,
           .group_columns = sample.group_columns,
-          .leader_number = 1 + seed % sample.members()};
+          .leader = seed % sample.members()};
 }
 
 ft_tt::Tensor put_on_card(const ft_tt::Device& device, const SampleTensor& tensor) {

@@ -89,6 +89,47 @@ TEST_CASE("a core that cannot be stopped is given up, and new plans avoid it") {
   must(must(Job::prepare(device, problem))->run());
 }
 
+TEST_CASE("a core that was given up and then wakes disturbs nothing, and the next owner gets it back") {
+  const NocCoord sleeper{1, 3};
+  const CaughtWarnings warnings;
+  for (uint64_t cycles = 3000; cycles < 6000; cycles += 150) {
+    CAPTURE(cycles);
+    const auto slot = slot_of("fake");
+    {
+      const auto device = must(Device::open(must(Card::open(slot))));
+      fake::Chip& chip = *device->card().fake_chip();
+      const auto abandoned = must(Job::prepare(device, {.k = 256, .options = on_group(1, 1, sleeper)}));
+      const auto later = must(Job::prepare(device, {.k = 512, .options = on_group(1, 1, NocCoord{3, 5})}));
+      must(abandoned->launch());
+      must(chip.run(cycles));
+      must(chip.stall_core(sleeper.x, sleeper.y, true));
+      must(device->abort());
+      must(later->run());
+      must(chip.stall_core(sleeper.x, sleeper.y, false));
+      const uint64_t requests = chip.counters().noc_requests;
+      must(chip.run(20'000));
+      CHECK(chip.counters().noc_requests == requests);
+    }
+    const auto device = must(Device::open(must(Card::open(slot))));
+    must(must(Job::prepare(device, {.k = 256, .options = on_group(1, 1, sleeper)}))->run());
+  }
+  CHECK(warnings.lines.size() > 10);
+}
+
+TEST_CASE("an abort that fails keeps its launches' DRAM until one succeeds") {
+  const auto device = open_device("fake");
+  const uint64_t all = device->store().free_bytes();
+  auto job = must(Job::prepare(device, {.m = 32, .k = 512, .n = 64, .y_on_card = true}));
+  const uint64_t left = device->store().free_bytes();
+  must(job->launch());
+  device->card().fake_chip()->fail_access(1);
+  CHECK(error_of(device->abort()).code == Errc::io);
+  job.reset();
+  CHECK(device->store().free_bytes() == left);
+  must(device->abort());
+  CHECK(device->store().free_bytes() == all);
+}
+
 TEST_CASE("a core that does not boot is planned around") {
   const auto device = open_device("fake");
   must(device->card().fake_chip()->stall_core(2, 3, true));

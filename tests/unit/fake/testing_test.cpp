@@ -12,6 +12,7 @@ namespace {
 struct FakeWithWeight {
   static ft_tt_weight_options named_square() {
     ft_tt_weight_options options{};
+    options.format = FT_TT_FORMAT_BFP8_B;
     options.inputs = options.outputs = 64;
     options.name = "square";
     return options;

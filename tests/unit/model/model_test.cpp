@@ -151,7 +151,8 @@ TEST_CASE_FIXTURE(TinyModel, "a model lists its tensors, and they outlive its ha
   model.reset();
   ok(ft_tt::Model::unload(device, "tiny"));
   CHECK(refusal_of(ft_tt::Model::attach(device, "tiny")).code == FT_TT_ENOTFOUND);
-  const auto other = ok(ft_tt::make_weight(device, {0, 0, 70, 100, 0, 0, nullptr}, eighths(7000, 9)));
+  const auto other =
+      ok(ft_tt::make_weight(device, {0, FT_TT_FORMAT_BFP8_B, 70, 100, 0, 0, nullptr}, eighths(7000, 9)));
   CHECK(product_error(device, tensor, weight.values) < 1e-3);
 }
 
@@ -181,8 +182,9 @@ TEST_CASE_FIXTURE(TinyModel, "callbacks cancel, and bad arguments are refused") 
   };
   CHECK(refusal_of(ft_tt::Model::load(device, path, options)).code == FT_TT_ECANCELED);
   const auto stop_midway = [](uint64_t first, uint32_t, float*) { return first == 0; };
-  CHECK(refusal_of(ft_tt::make_weight_from_rows(device, {0, 0, 8, 64, 0, 0, "w"}, stop_midway)).code ==
-        FT_TT_ECANCELED);
+  CHECK(refusal_of(
+            ft_tt::make_weight_from_rows(device, {0, FT_TT_FORMAT_BFP8_B, 8, 64, 0, 0, "w"}, stop_midway))
+            .code == FT_TT_ECANCELED);
   CHECK(ok(ft_tt::Model::list(device)).empty());
 
   options.flags = 8;

@@ -143,6 +143,35 @@ void abort_and_go_on(const std::shared_ptr<Device>& device, std::mt19937& random
   }
 }
 
+// Three plans take turns in the command slots, so a slot's postings change each time that it is reused.
+void reuse_command_slots(const std::shared_ptr<Device>& device, std::mt19937& random) {
+  std::vector<std::unique_ptr<CheckedMatmul>> matmuls;
+  for (const uint32_t n : {128, 100, 98}) {
+    matmuls.push_back(std::make_unique<CheckedMatmul>(
+        device, random,
+        MatmulCase{.m = 1, .k = 8, .n = n, .format = Format::bfp4, .options = group_at(1, 4, {2, 3})}));
+  }
+  for (int round = 0; round < 50; ++round) {
+    for (const auto& matmul : matmuls) matmul->launch();
+  }
+  for (const auto& matmul : matmuls) matmul->check();
+}
+
+// A stop that comes between two queued launches finds the second one's opening read under way.
+void abort_a_full_queue(const std::shared_ptr<Device>& device, std::mt19937& random) {
+  ops::PlanOptions options = group_at(1, 4, {2, 3});
+  options.sharing = ops::Sharing::read;
+  CheckedMatmul matmul{
+      device, random, {.m = 1, .k = 32, .n = 128, .format = Format::bfp8, .options = options}};
+  for (int round = 0; round < 60; ++round) {
+    for (uint32_t queued = 0; queued < abi::queue_depth; ++queued) matmul.launch();
+    must(device->abort());
+    matmul.forget();
+  }
+  matmul.launch();
+  matmul.check();
+}
+
 void run_workload(const std::string& spec, uint32_t seed, std::span<const std::byte> image) {
   INFO(spec);
   std::mt19937 random{seed};
@@ -165,9 +194,12 @@ void run_workload(const std::string& spec, uint32_t seed, std::span<const std::b
                     64);
   }
   if (const fake::Chip* chip = device->card().fake_chip()) {
+    reuse_command_slots(device, random);
+    abort_a_full_queue(device, random);
     const std::vector<fake::Hazard> hazards = chip->hazards();
     if (!hazards.empty()) FAIL(to_string(hazards.front()));
   }
+  CHECK(device->workers().size() + 1 == device->topology().core_count());
 }
 
 TEST_CASE("mixed launches, programs and aborts give exact sums and meet no hazard") {

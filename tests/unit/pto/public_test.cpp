@@ -176,7 +176,7 @@ TEST_CASE("a raw bundle means what the helper's does, and a refusal carries its 
     bundle.has = FT_TT_PTO_HAS_SELECTOR | FT_TT_PTO_HAS_DTYPE | FT_TT_PTO_HAS_LB0 | FT_TT_PTO_HAS_LB1 |
                  FT_TT_PTO_HAS_LB2 | FT_TT_PTO_HAS_POST;
     bundle.operation_class = FT_TT_PTO_CLASS_TILE_MATRIX;
-    bundle.dtype = FT_TT_PTO_BF16;
+    bundle.dtype = FT_TT_PTO_DTYPE_BF16;
     bundle.dimensions[0] = 2;
     bundle.dimensions[1] = 32;
     bundle.dimensions[2] = k;
