@@ -4,6 +4,8 @@
 #include <array>
 #include <cstddef>
 
+#include "firmware/hw/grid.hpp"
+
 namespace fttt {
 namespace {
 
@@ -56,12 +58,27 @@ uint64_t checksum_of(const Fields& fields) {
 // Thousands of mixed bits, so that DRAM which has only begun to decay is likely to show it.
 using CheckWords = std::array<uint64_t, 128>;
 
+uint64_t check_word_of(uint32_t bank, uint32_t index) {
+  return hash_bytes(bytes_of_value(std::array{bank, index}));
+}
+
 CheckWords check_words_of(uint32_t bank) {
   CheckWords words;
-  for (uint32_t index = 0; index < words.size(); ++index) {
-    words[index] = hash_bytes(bytes_of_value(std::array{bank, index}));
-  }
+  for (uint32_t index = 0; index < words.size(); ++index) words[index] = check_word_of(bank, index);
   return words;
+}
+
+// The number that a bank had when it was given check words that start with this one.
+std::optional<uint32_t> bank_marked_by(uint64_t first_word) {
+  for (uint32_t bank = 0; bank < hw::grid::banks; ++bank) {
+    if (first_word == check_word_of(bank, 0)) return bank;
+  }
+  return std::nullopt;
+}
+
+Failure renumbered_bank(uint32_t then, uint32_t now) {
+  return fail(Errc::stale, "the set of working DRAM banks has changed since staging: bank {} is now bank {}",
+              then, now);
 }
 
 uint32_t area_address(uint32_t area) { return first_area_address + area * Journal::capacity_bytes; }
@@ -78,11 +95,30 @@ Result<void> Journal::check_banks() {
   for (uint32_t bank = 0; bank < dram_.banks(); ++bank) {
     CheckWords found;
     FT_TRY(dram_.read(bank, check_words_address, std::as_writable_bytes(std::span{found})));
-    if (found != check_words_of(bank)) {
-      return fail(Errc::stale, "DRAM bank {} has lost its check words, as after a power-down", bank);
-    }
+    if (found == check_words_of(bank)) continue;
+    const uint32_t then = bank_marked_by(found[0]).value_or(bank);
+    if (then != bank) return renumbered_bank(then, bank);
+    return fail(Errc::stale,
+                "DRAM bank {} lacks its check words, as after a power-down or a change of working banks",
+                bank);
   }
   return {};
+}
+
+// The root is out of sight once another bank has become the first, but check words still show the staging.
+Result<void> Journal::check_no_bank_was_used() {
+  bool used = false;
+  for (uint32_t bank = 0; bank < dram_.banks(); ++bank) {
+    uint64_t first_word = 0;
+    FT_TRY(dram_.read(bank, check_words_address, std::as_writable_bytes(std::span{&first_word, 1})));
+    const std::optional<uint32_t> then = bank_marked_by(first_word);
+    if (then && *then != bank) return renumbered_bank(*then, bank);
+    used = used || then.has_value();
+  }
+  if (!used) return {};
+  return fail(Errc::stale,
+              "DRAM bank {} lacks the directory: it was overwritten, or the set of working banks has changed",
+              journal_bank);
 }
 
 Result<std::vector<std::byte>> Journal::load() {
@@ -92,6 +128,7 @@ Result<std::vector<std::byte>> Journal::load() {
   // A card that has powered down cannot be told from one that was never used: both hold noise.
   const bool any_trace =
       identity.magic == journal_magic || std::ranges::count(selects_slot, root.selector) > 0;
+  if (!any_trace) FT_TRY(check_no_bank_was_used());
   if (!any_trace || root.selector == selects_nothing) return std::vector<std::byte>{};
 
   if (identity.magic != journal_magic || identity.checksum != checksum_of(identity)) {

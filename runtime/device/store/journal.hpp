@@ -32,6 +32,7 @@ class Journal {
 
  private:
   Result<void> check_banks();
+  Result<void> check_no_bank_was_used();
   Result<void> format();
   Result<void> commit();
 

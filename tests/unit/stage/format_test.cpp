@@ -149,6 +149,22 @@ TEST_CASE("a directory of a later version is left alone") {
   CHECK(contains(error.message, "version 2"));
 }
 
+TEST_CASE("check words show a staging whose root is gone, and a bank that has another number now") {
+  Banks banks{2};
+  poke_fixture(banks);
+  const auto check_stale = [&](std::string_view cause) {
+    const Error error = error_of(banks.open()->find("llama"));
+    CHECK(error.code == Errc::stale);
+    CHECK_MESSAGE(contains(error.message, cause), error.message);
+  };
+  banks.poke(1, fixture_check_words, fixture_check_words_of(7));
+  check_stale("bank 7 is now bank 1");
+  banks.poke(0, fixture_root, std::vector<std::byte>(80));
+  check_stale("bank 7 is now bank 1");
+  banks.poke(1, fixture_check_words, fixture_check_words_of(1));
+  check_stale("bank 0 lacks the directory");
+}
+
 TEST_CASE("models staged on other banks than work now are stale") {
   Banks banks{2};
   poke_fixture(banks);
