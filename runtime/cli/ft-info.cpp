@@ -76,19 +76,18 @@ void print_map(const Survey& survey) {
     cells[topology.mesh_columns[i]] = std::to_string(topology.columns[i]);
   }
   print_map_row("core x", cells);
-  fmt::print("  . idle   # busy   x harvested   0-7 DRAM bank   P PCIe   A management\n");
+  fmt::print("  . idle   # busy   x harvested   0-7 physical DRAM bank   P PCIe   A management\n");
 }
 
+// A bank's number counts the working ones, as the API and ft-load do.
 void print_banks(const Topology& topology) {
-  for (uint32_t physical = 0; physical < hw::grid::banks; ++physical) {
-    for (const Bank& bank : topology.banks) {
-      if (bank.physical != physical) continue;
-      fmt::print("  bank {}    {}, at {} on NoC 0 and {} on NoC 1\n", physical,
-                 format_bytes(topology.bank_bytes), to_string(bank.noc0), to_string(bank.noc1));
-    }
-    for (const AbsentBank& bank : topology.absent_banks) {
-      if (bank.physical == physical) fmt::print("  bank {}    {}\n", physical, state_of(bank));
-    }
+  for (size_t number = 0; number < topology.banks.size(); ++number) {
+    const Bank& bank = topology.banks[number];
+    fmt::print("  bank {}    physical {}: {}, at {} on NoC 0 and {} on NoC 1\n", number, bank.physical,
+               format_bytes(topology.bank_bytes), to_string(bank.noc0), to_string(bank.noc1));
+  }
+  for (const AbsentBank& bank : topology.absent_banks) {
+    fmt::print("  left out  physical {}: {}\n", bank.physical, state_of(bank));
   }
 }
 
@@ -134,9 +133,11 @@ Json json_of(const SurveyedCard& card) {
   Json busy = Json::array();
   for (const NocCoord core : busy_cores) busy.push(json_of(core));
   Json banks = Json::array();
-  for (const Bank& bank : topology.banks) {
+  for (size_t number = 0; number < topology.banks.size(); ++number) {
+    const Bank& bank = topology.banks[number];
     banks.push(Json::object()
                    .set("bank", bank.physical)
+                   .set("working_bank", number)
                    .set("bytes", topology.bank_bytes)
                    .set("noc0", json_of(bank.noc0))
                    .set("noc1", json_of(bank.noc1)));
@@ -207,8 +208,8 @@ int main(int argc, char** argv) {
       "It shows every card of this host, or only the device that --device or $FTTT_DEVICE names. It takes no "
       "lock and writes to no core or bank, so it may run beside a card's owner. A busy core is one that runs "
       "firmware, whether or not it has work. The clock is the present one, which is lower while nobody owns "
-      "the "
-      "card. The exit status is 1 if no card could be opened."};
+      "the card. Banks are numbered as ft-load and the API count the working ones, and each also has a "
+      "physical number. The exit status is 1 if no card could be opened."};
   command.example("ft-info", "Describe every card.");
   command.example("ft-info --device fake:board=p100a", "Describe a simulated p100a.");
   std::string spec;

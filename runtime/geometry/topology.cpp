@@ -111,7 +111,8 @@ Result<void> find_banks(const Telemetry& telemetry, Topology& topology) {
 }  // namespace
 
 std::string describe_untrained(const AbsentBank& bank) {
-  return fmt::format("DRAM bank {} {} and is left out; a reset with `tt-smi -r` may cure it", bank.physical,
+  return fmt::format("physical DRAM bank {} {} and is left out; a reset with `tt-smi -r` may cure it",
+                     bank.physical,
                      bank.cause == AbsentBank::Cause::failed ? "failed its training or self-test"
                                                              : "did not finish training");
 }
