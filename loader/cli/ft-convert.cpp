@@ -93,7 +93,7 @@ void print_json(const Outcome& outcome) {
                  .set("architecture", outcome.checkpoint.architecture)
                  .set("output", outcome.settings.output)
                  .set("bytes", outcome.plan.header.total_bytes)
-                 .set("version", outcome.plan.header.version)
+                 .set("fttw_version", outcome.plan.header.version)
                  .set("flags", outcome.plan.header.flags)
                  .set("preset", outcome.settings.preset)
                  .set("rope", outcome.row_order())
@@ -169,7 +169,7 @@ int main(int argc, char** argv) {
                        "Convert a GGUF or Hugging Face checkpoint into an FTTW artifact.\n\n"
                        "It lists each tensor's quantisation error, worst first. An existing output is "
                        "replaced only once the new "
-                       "one is whole.\n\n"
+                       "one is whole, and never if it is a checkpoint.\n\n"
                        "A PATTERN is a shell pattern for a tensor's whole name, in the artifact or in the "
                        "checkpoint. The options "
                        "that take one may be repeated, and the last match wins."};

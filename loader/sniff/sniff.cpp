@@ -49,6 +49,11 @@ FileKind sniff(std::span<const std::byte> start) {
   return FileKind::unknown;
 }
 
+bool is_checkpoint(FileKind kind) {
+  return kind == FileKind::gguf || kind == FileKind::old_ggml || kind == FileKind::safetensors ||
+         kind == FileKind::pickle || kind == FileKind::pytorch_zip;
+}
+
 std::string_view describe(FileKind kind) {
   switch (kind) {
     case FileKind::empty:

@@ -30,6 +30,9 @@ inline constexpr size_t sniff_bytes = 512;
 
 FileKind sniff(std::span<const std::byte> start);
 
+// Whether models are published as this kind, be it one that ft-convert reads or not.
+bool is_checkpoint(FileKind kind);
+
 // Completes "it is ...", with the remedy if there is one.
 std::string_view describe(FileKind kind);
 

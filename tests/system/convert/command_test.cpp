@@ -59,6 +59,22 @@ TEST_CASE_FIXTURE(Workshop, "no file of the source is overwritten, under any nam
   test::run_ok({"diff", "-r", folder, sample("mixtral")});
 }
 
+TEST_CASE_FIXTURE(Workshop, "no other checkpoint is overwritten, whatever its name, but an artifact is") {
+  const std::vector<std::string> command = {"ft-convert", sample("llama.gguf"), "-o", output};
+  const std::vector<TestTensor> tensors = {{"ffn_up", {2, 2}}};
+  for (const std::string& bytes :
+       {GgufBuilder{tensors}.bytes(), safetensors_bytes(tensors), std::string{"tjgg"},
+        std::string{"\x80\x02}"}, std::string{"PK\x03\x04model/data.pkl"}}) {
+    put("out.fttw", bytes);
+    check_says(test::run_failing(1, command), "would replace a checkpoint");
+    CHECK(test::read_text(output) == bytes);
+  }
+  put("out.fttw", "");
+  test::run_ok(command);
+  test::run_ok(command);
+  test::run_ok({"ft-convert", sample("llama.gguf"), "-o", "/dev/null"});
+}
+
 TEST_CASE_FIXTURE(Workshop, "running out of room leaves the old file and nothing else") {
   put("out.fttw", "old");
   const std::string message = test::run_failing(
