@@ -21,7 +21,7 @@ namespace {
 constexpr int status_attempts = 3;
 
 struct Settings {
-  std::string artifact, device, unload;
+  std::string artifact, device, unload, unload_pattern;
   stage::LoadOptions load;
   bool list = false, status = false, verify = false, hold = false, json = false;
 };
@@ -45,18 +45,26 @@ Result<void> verify_model(Device& device, const StoredModel& model) {
   return stage::verify(device.store(), model, std::bind_front(&Device::read_dram, &device), progress_bar());
 }
 
-// The model of that name, or else all that match it as a shell pattern.
 Result<std::vector<Store::ModelPointer>> models_matching(const Store& store, const std::string& pattern) {
-  const auto exact = store.find(pattern);
-  if (exact) return std::vector{*exact};
+  if (const Result<void> health = store.health(); !health) {
+    return fail(Errc::stale, "{}; its models are lost: stage them again", health.error().message);
+  }
   std::vector<Store::ModelPointer> models = store.models();
-  std::erase_if(models,
-                [&](const auto& model) { return fnmatch(pattern.c_str(), model->name.c_str(), 0) != 0; });
-  if (models.empty() && pattern == "*" && store.health()) {
+  if (models.empty()) {
     return fail(Errc::not_found, "no model is staged; if the card has powered down, stage it again");
   }
-  if (models.empty()) return Failure{exact.error()};
+  std::erase_if(models,
+                [&](const auto& model) { return fnmatch(pattern.c_str(), model->name.c_str(), 0) != 0; });
+  if (models.empty()) {
+    return fail(Errc::not_found, "no staged model matches {}; --status lists them", quote(pattern));
+  }
   return models;
+}
+
+// Whether no other process can ever reach the device.
+bool ends_with_process(const std::string& device) {
+  return device.starts_with("ttsim") ||
+         (device.starts_with("fake") && device.find("state=") == std::string::npos);
 }
 
 Result<void> list(const Settings& settings) {
@@ -78,17 +86,28 @@ Result<void> status(const Settings& settings) {
 Result<void> unload(const Settings& settings) {
   const auto device = FT_TRY(Device::open(settings.device));
   std::vector<std::string> names;
-  for (const auto& model : FT_TRY(models_matching(device->store(), settings.unload)))
-    names.push_back(model->name);
+  if (settings.unload_pattern.empty()) {
+    names.push_back(settings.unload);
+  } else {
+    for (const auto& model : FT_TRY(models_matching(device->store(), settings.unload_pattern)))
+      names.push_back(model->name);
+  }
   for (const std::string& name : names) FT_TRY(device->store().remove(name));
   print_models_done(device->store(), "unloaded", names, settings.json);
   return {};
 }
 
-Result<void> verify_staged(Device& device, const std::string& pattern, bool json) {
+// The model of that name, or with none every model.
+Result<void> verify_staged(Device& device, const std::optional<std::string>& name, bool json) {
+  std::vector<Store::ModelPointer> models;
+  if (name) {
+    models.push_back(FT_TRY(device.store().find(*name)));
+  } else {
+    models = FT_TRY(models_matching(device.store(), "*"));
+  }
   std::vector<std::string> names;
   std::optional<Error> damage;
-  for (const auto& model : FT_TRY(models_matching(device.store(), pattern))) {
+  for (const auto& model : models) {
     Result<void> verified = verify_model(device, *model);
     names.push_back(model->name);
     if (verified) continue;
@@ -113,8 +132,7 @@ Result<void> stage_artifact(Device& device, const Settings& settings) {
   print_staging(device.store(), settings.device, summary, settings.json);
   std::fflush(stdout);
 
-  const bool simulated = settings.device.starts_with("fake") || settings.device.starts_with("ttsim");
-  if (simulated && settings.device.find("state=") == std::string::npos) {
+  if (ends_with_process(settings.device)) {
     warn("this simulated card ends with the process, even under --hold; fake:state=FILE keeps its models");
   } else if (!settings.hold && !settings.device.starts_with("pci:")) {  // Only the driver cuts the power.
     warn("a card loses its DRAM once nothing has it open: use --hold, or keep `ft-load --hold` running");
@@ -136,9 +154,8 @@ Result<std::unique_ptr<Card>> work_as_owner(const Settings& settings) {
   if (staging) {
     FT_TRY(stage_artifact(*device, settings));
   } else {
-    const std::string pattern =
-        settings.artifact.empty() ? settings.load.name.value_or("*") : settings.artifact;
-    FT_TRY(verify_staged(*device, pattern, settings.json));
+    FT_TRY(verify_staged(*device, settings.artifact.empty() ? settings.load.name : settings.artifact,
+                         settings.json));
   }
   if (!settings.hold) return nullptr;
   return Card::open(device->card().slot(), Access::observer);
@@ -146,16 +163,18 @@ Result<std::unique_ptr<Card>> work_as_owner(const Settings& settings) {
 
 Result<void> hold(const Settings& settings) {
   std::fflush(stdout);
-  fmt::print(stderr, "Holding {} awake until interrupted; others may use it.\n", printable(settings.device));
+  fmt::print(stderr, "Holding {} awake until interrupted; {}.\n", printable(settings.device),
+             ends_with_process(settings.device) ? "no other process can reach it, unlike fake:state=FILE"
+                                                : "others may use it");
   FT_TRY(notify_ready());
   wait_for_interrupt();
   return {};
 }
 
-Result<void> run(const Settings& settings, bool unloading) {
+Result<void> run(const Settings& settings) {
   if (settings.list) return list(settings);
   if (settings.status) return status(settings);
-  if (unloading) return unload(settings);
+  if (!settings.unload.empty() || !settings.unload_pattern.empty()) return unload(settings);
 
   const InterruptScope interrupts;
   if (!settings.artifact.empty() || settings.verify) {
@@ -185,7 +204,7 @@ int main(int argc, char** argv) {
   command.example("ft-load llama.fttw --hold", "Stage it as 'llama' and keep the card awake.");
   command.example("ft-load llama.fttw --device fake:state=card.dram --verify", "Try it without a card.");
   command.example("ft-load --list llama.fttw", "Check the file and list its tensors.");
-  command.example("ft-load --unload 'ggml/*'", "Remove the weights that llama.cpp staged.");
+  command.example("ft-load --unload-matching 'ggml/*'", "Remove the weights that llama.cpp staged.");
 
   const auto artifact =
       command.positional("ARTIFACT", settings.artifact, "An FTTW file, as ft-convert writes");
@@ -212,16 +231,23 @@ int main(int argc, char** argv) {
       command.flag("--list", settings.list, "Validate and list ARTIFACT; needs no device").needs(artifact);
   const auto status =
       command.flag("--status", settings.status, "Show the staged models and free space").excludes(artifact);
-  const auto unload = command
-                          .option("--unload", "NAME", settings.unload,
-                                  "Remove a staged model, or all that match a shell pattern")
-                          .excludes(artifact)
-                          .excludes(status);
-  for (const cli::Option& option : staging_options) option.excludes(list).excludes(status).excludes(unload);
+  const auto unload =
+      command.option("--unload", "NAME", settings.unload, "Remove the staged model of exactly this name")
+          .excludes(artifact)
+          .excludes(status);
+  const auto unload_matching = command
+                                   .option("--unload-matching", "PATTERN", settings.unload_pattern,
+                                           "Remove every staged model whose name matches a shell pattern")
+                                   .excludes(artifact)
+                                   .excludes(status)
+                                   .excludes(unload);
+  for (const cli::Option& option : staging_options) {
+    option.excludes(list).excludes(status).excludes(unload).excludes(unload_matching);
+  }
   command.device(settings.device);
 
   return command.run(argc, argv, [&] {
     settings.json = command.json();
-    return cli::run(settings, unload.given());
+    return cli::run(settings);
   });
 }

@@ -55,7 +55,7 @@ void print_artifact(const fttw::Artifact& artifact, bool json) {
     for (const fttw::Entry& entry : artifact.entries()) tensors.push(entry_json(entry));
     print(Json::object()
               .set("path", artifact.path())
-              .set("version", header.version)
+              .set("fttw_version", header.version)
               .set("flags", header.flags)
               .set("bytes", header.total_bytes)
               .set("tensors", tensors));
@@ -80,18 +80,19 @@ void print_staging(const Store& store, const std::string& device, const StagingS
   const StoredModel& model = *loaded.model;
   const std::vector<uint64_t> bank_bytes = bytes_by_bank(model, store.banks());
   if (json) {
-    print(with_free_space(Json::object()
-                              .set("device", device)
-                              .set("name", model.name)
-                              .set("tensors", model.tensors.size())
-                              .set("bytes", model.bytes())
-                              .set("uploaded_tensors", loaded.uploaded_tensors)
-                              .set("uploaded_bytes", loaded.uploaded_bytes)
-                              .set("seconds", summary.seconds)
-                              .set("io_uring", loaded.used_io_uring)
-                              .set("verified", summary.verified)
-                              .set("bank_bytes", bank_bytes),
-                          store));
+    print(with_free_space(
+        Json::object()
+            .set("device", device)
+            .set("name", model.name)
+            .set("tensor_count", model.tensors.size())
+            .set("bytes", model.bytes())
+            .set("uploaded_tensors", loaded.uploaded_tensors)
+            .set("uploaded_bytes", loaded.uploaded_bytes)
+            .set("seconds", summary.seconds)
+            .set("io_uring", loaded.used_io_uring)
+            .set("verified", summary.verified ? Json::array().push(model.name) : Json::array())
+            .set("bank_bytes", bank_bytes),
+        store));
     return;
   }
   fmt::print("Staged {} on {}: {}, {}{}\n", quote(model.name), printable(device),
@@ -118,7 +119,7 @@ void print_status(const Store& store, const std::string& device, bool json) {
     for (const Store::ModelPointer& model : models) {
       list.push(Json::object()
                     .set("name", model->name)
-                    .set("tensors", model->tensors.size())
+                    .set("tensor_count", model->tensors.size())
                     .set("bytes", model->bytes())
                     .set("damaged", model->damaged()));
     }

@@ -184,11 +184,15 @@ void Command::example(const std::string& command_line, const std::string& meanin
 }
 
 int Command::run(int argc, char** argv, const std::function<Result<void>()>& body) {
-  flag("--json", json_, "Print the result as one JSON object");
+  const Option json = flag("--json", json_, "Print the result as one JSON object");
   app_->set_version_flag("--version", name_ + " " FTTT_VERSION, "Print the version");
   app_->footer("Examples:" + examples_);
   try {
     app_->parse(argc, argv);
+  } catch (const CLI::CallForVersion& request) {
+    if (!json.given()) return app_->exit(request);
+    print(Json::object().set("command", name_).set("version", FTTT_VERSION));
+    return EXIT_SUCCESS;
   } catch (const CLI::Success& request) {
     return app_->exit(request);
   } catch (const CLI::ParseError& error) {

@@ -90,7 +90,7 @@ Json trace_summary_json(const trace::Timeline& timeline) {
                    .set("cores", time.cores)
                    .set("span_cycles", time.span_cycles)
                    .set("untraced_cycles", time.untraced_cycles)
-                   .set("events", parts));
+                   .set("parts", parts));
   }
   return Json::object()
       .set("cores", timeline.span_cycles.size())

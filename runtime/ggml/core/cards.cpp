@@ -127,9 +127,10 @@ std::optional<CardWeight> Cards::place(const HostWeight& weight) {
   }
   ++left_on_cpu_;
   if (reported_codes_.insert(error.code).second) {
-    warn_(fmt::format(
-        "{} stays on the CPU, as will others like it: {}{}", weight.name, error.message,
-        error.code == FT_TT_ENOMEM ? "; `ft-load --unload 'ggml/*'` frees those of earlier runs" : ""));
+    warn_(fmt::format("{} stays on the CPU, as will others like it: {}{}", weight.name, error.message,
+                      error.code == FT_TT_ENOMEM
+                          ? "; `ft-load --unload-matching 'ggml/*'` frees those of earlier runs"
+                          : ""));
   }
   return std::nullopt;
 }

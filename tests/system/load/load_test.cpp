@@ -63,7 +63,8 @@ TEST_CASE("--list needs no device, and names what is wrong with a file") {
 TEST_CASE("wrong usage is status 2") {
   for (const Words& words :
        {Words{"ft-load"}, Words{"ft-load", "--list"}, Words{"ft-load", "a.fttw", "--status"},
-        Words{"ft-load", "--unload", "a", "--hold"}, Words{"ft-load", "--name", "a"}}) {
+        Words{"ft-load", "--unload", "a", "--hold"}, Words{"ft-load", "--name", "a"},
+        Words{"ft-load", "--unload", "a", "--unload-matching", "b"}}) {
     CHECK(run(words).status == 2);
   }
 }
@@ -98,8 +99,53 @@ TEST_CASE_FIXTURE(StateFile, "models coexist, reload only what changed, and give
   CHECK(json_at(status, "/models/0/name") == "a \"b\"/1");
   CHECK(json_number(status, "/free_bytes") == empty - 6 * 8 * 1088);
   CHECK(contains(run_failing(1, ft_load({"--unload", "n"})), "'m'"));
-  CHECK(json_size(json_of({"--unload", "a*"}), "/unloaded") == 2);
+  CHECK(json_size(json_of({"--unload-matching", "a*"}), "/unloaded") == 2);
   CHECK(json_number(json_of({"--unload", "m"}), "/free_bytes") == empty);
+}
+
+TEST_CASE_FIXTURE(StateFile, "a name is never taken for a pattern, nor a pattern for a name") {
+  json_of({artifact("m[1]", 1, 2)});
+  json_of({artifact("m1", 1, 2)});
+  CHECK(json_at(json_of({"--unload", "m[1]"}), "/unloaded") == R"(["m[1]"])");
+  CHECK(contains(run_failing(1, ft_load({"--unload", "m[1]"})), "the card has 'm1'"));
+  CHECK(contains(run_failing(1, ft_load({"m[1]", "--verify"})), "the card has 'm1'"));
+  json_of({artifact("m[1]", 1, 2)});
+  CHECK(json_at(json_of({"--unload-matching", "m[1]"}), "/unloaded") == R"(["m1"])");
+  CHECK(contains(run_failing(1, ft_load({"--unload-matching", "m[1]"})), "no staged model matches"));
+}
+
+TEST_CASE_FIXTURE(StateFile, "a JSON key has the same type in every mode") {
+  const std::string staged = json_of({artifact("m", 1, 2)});
+  CHECK(json_at(staged, "/verified") == "[]");
+  CHECK(json_at(json_of({artifact("m", 1, 2), "--verify"}), "/verified") == R"(["m"])");
+  CHECK(json_at(json_of({"--verify"}), "/verified") == R"(["m"])");
+
+  const std::string status = json_of({"--status"});
+  CHECK(json_number(staged, "/tensor_count") == 2);
+  CHECK(json_number(status, "/models/0/tensor_count") == 2);
+  CHECK_FALSE(contains(staged + status, "\"tensors\""));
+  const std::string listed = json_of({"--list", artifact("m", 1, 2)});
+  CHECK(json_at(listed, "/tensors/0/name") == "ffn_up");
+  CHECK_FALSE(contains(listed, "\"version\""));  // That is --version's string.
+}
+
+TEST_CASE_FIXTURE(StateFile, "any change of working banks is stale, with its cause, until the next load") {
+  const auto check_change = [&](const std::string& before, const std::string& after) {
+    INFO(before, " to ", after);
+    run_ok({"ft-load", artifact("m", 1, 2), "--device", device + before + ",power-down=on"});
+    const auto card = open_card(device + after);
+    const Error error = error_of(must(Store::open(*card))->find("m"));
+    CHECK(error.code == Errc::stale);
+    CHECK_MESSAGE(contains(error.message, "banks"), error.message);
+  };
+  for (const char* other : {",board=p100a", ",missing-bank=0", ",missing-bank=5", ",untrained-bank=0"}) {
+    check_change("", other);
+    check_change(other, "");
+  }
+  check_change(",untrained-bank=0", ",untrained-bank=1");
+  CHECK(contains(json_at(json_of({"--status"}), "/damage"), "working DRAM banks has changed"));
+  json_of({artifact("m", 1, 2), "--verify"});
+  CHECK(json_at(json_of({"--status"}), "/damage") == "null");
 }
 
 TEST_CASE_FIXTURE(StateFile, "--verify names a bad tensor, and loading again repairs it") {
@@ -136,9 +182,17 @@ TEST_CASE_FIXTURE(StateFile, "--hold tells systemd when it is ready, blocks nobo
   const Outcome held = holder.wait();
   CHECK(held.status == 0);
   CHECK_FALSE(contains(held.err, "use --hold"));
+  CHECK(contains(held.err, "others may use it"));
   std::array<char, 16> message{};
   CHECK(recv(manager.get(), message.data(), message.size() - 1, MSG_DONTWAIT) == 7);
   CHECK(message.data() == std::string{"READY=1"});
+}
+
+TEST_CASE("--hold says that a fake without a state file is of no use to others") {
+  Process holder{{"env", "-u", "NOTIFY_SOCKET", build_path("bin/ft-load"), "--hold", "--device", "fake"}};
+  holder.wait_for_output("Holding");
+  holder.signal(SIGTERM);
+  CHECK(contains(holder.wait().err, "no other process can reach it"));
 }
 
 TEST_CASE_FIXTURE(StateFile, "while another process owns the card, staging is refused and --status works") {

@@ -90,6 +90,10 @@ TEST_CASE("help and version need no other argument") {
   CHECK(contains(help.out, "--mode fast|exact"));
   CHECK(contains(help.out, "Examples:\n  ft-sample x\n"));
   CHECK(sample({"--version"}).out == "ft-sample " FTTT_VERSION "\n");
+  for (const Outcome& version : {sample({"--version", "--json"}), sample({"--json", "--version"})}) {
+    CHECK(version.status == 0);
+    CHECK(json_at(version.out, "") == R"({"command":"ft-sample","version":")" FTTT_VERSION R"("})");
+  }
 }
 
 TEST_CASE("wrong usage exits with 2 and one line that names it") {
