@@ -12,7 +12,8 @@ Plan::Plan(std::shared_ptr<Device> device, Design design)
 Result<std::unique_ptr<Plan>> Plan::make(const std::shared_ptr<Device>& device, const Designer& designer) {
   for (;;) {
     const std::vector<NocCoord> usable = device->workers();
-    std::unique_ptr<Plan> plan{new Plan{device, FT_TRY(designer({device->topology(), usable}))}};
+    Design design = FT_TRY(designer({device->topology(), usable}));
+    std::unique_ptr<Plan> plan{new Plan{device, std::move(design)}};
     const Result<void> started = Device::Session{*device}.start(*plan->cores_, plan->generation_);
     if (started) return plan;
     if (device->workers().size() == usable.size()) return Failure{started.error()};
