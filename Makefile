@@ -21,18 +21,18 @@ say = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@printf '  %-5s %s\n'
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 override CPPFLAGS += -I. -Iruntime/include -DFTTT_VERSION='"$(VERSION)"'
 # No contraction: results must not depend on whether the compiler fuses a multiply and an add.
-override CXXFLAGS += -std=c++20 -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -ffp-contract=off \
-                     -ffunction-sections -fdata-sections -pthread
-override LDFLAGS += -pthread -Wl,--gc-sections -Wl,--as-needed
+override CXXFLAGS += -std=c++20 -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -ffp-contract=off -pthread
+override LDFLAGS += -pthread -Wl,--as-needed
 override LDLIBS += -lfmt -lxxhash -luring -lnuma -ldl
 ifdef SANITIZE
 # Instrumented code takes over twice as long to compile with optimisation, so only the inner loops get it.
 override CXXFLAGS += $(if $(findstring /runtime/fake,$@)$(findstring /runtime/tile,$@),-O1,-O0)
 override CXXFLAGS += -g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all
-override LDFLAGS += -fsanitize=$(SANITIZE)
-endif
-
-ifndef SANITIZE
+# gold links these large programs in half the time.
+override LDFLAGS += -fsanitize=$(SANITIZE) -fuse-ld=gold
+else
+override CXXFLAGS += -ffunction-sections -fdata-sections
+override LDFLAGS += -Wl,--gc-sections
 # Every command carries a copy of these, and none of them is hot.
 $(foreach name,cli/common trace,$(BUILD)/obj/runtime/$(name)/%.o $(BUILD)/unity/runtime/$(name).o): \
   private override CXXFLAGS += -Os
