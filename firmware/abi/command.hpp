@@ -43,14 +43,22 @@ struct alignas(16) Command {
   uint16_t bank_xy[2][max_banks];  // Each NoC has its own port of a bank.
 };
 
-// Tiles are dealt to the banks in runs of shard_tiles, plus one in the first long_shards banks.
+inline constexpr uint32_t stripe_tiles = 4;
+
+enum class Spread : uint8_t {
+  shards,   // One run in each bank: shard_tiles, plus one in the first long_shards banks.
+  stripes,  // Runs of stripe_tiles, dealt to the banks in turn.
+  ring,     // One run in the gateway's ring.
+};
+
 struct TensorPlace {
   uint32_t address;
   uint32_t tile_bytes;
   uint32_t shard_tiles;
-  uint16_t long_shards;
-  uint8_t in_gateway;  // It is one run in the gateway's ring instead.
-  uint8_t announced;   // Each store sends a notice, so that results leave while others are computed.
+  uint8_t long_shards;
+  uint8_t banks;
+  Spread spread;
+  uint8_t announced;  // Each store sends a notice, so that results leave while others are computed.
 };
 
 // Consecutive tiles of one bank.
@@ -71,6 +79,15 @@ constexpr Shard shard_at(const TensorPlace& place, uint32_t first, uint32_t tile
   first -= skipped * length;
   return {bank + skipped, place.address + first * place.tile_bytes,
           length - first < tiles ? length - first : tiles};
+}
+
+constexpr Shard stripe_at(const TensorPlace& place, uint32_t first, uint32_t tiles) {
+  const uint32_t stripe = first / stripe_tiles;
+  const uint32_t round = stripe / place.banks;
+  const uint32_t left = stripe_tiles - first % stripe_tiles;
+  return {stripe - round * place.banks,
+          place.address + ((round + 1) * stripe_tiles - left) * place.tile_bytes,
+          left < tiles ? left : tiles};
 }
 
 // Listed in the order of posting.

@@ -12,6 +12,8 @@ namespace fttt::abi {
 
 inline constexpr uint32_t max_loop_depth = 4;
 inline constexpr uint32_t dst_tiles = 4;  // In one half of Dst.
+// With two, a writer never waits for a reader that is waiting for it.
+inline constexpr uint32_t min_slots = 2;
 
 // Which hart does what.
 inline constexpr hw::Hart mover_hart = hw::Hart::brisc;  // Everything on NoC 1.
@@ -90,6 +92,8 @@ struct Step {
   uint8_t commits;         // The target's new value is complete.
   uint8_t target, source;  // Buffers.
   uint8_t tensor;
+  // Unless zero: from this index of the outermost loop on, a weight load finds its bytes still in the slot.
+  uint16_t kept_from;
   union {
     TransferStep transfer;
     LoopStep loop;
@@ -100,7 +104,7 @@ struct Step {
 
 struct Buffer {
   uint32_t address, slot_bytes;
-  uint16_t slots;   // At least 2.
+  uint16_t slots;
   uint8_t readers;  // A bit for each Reader.
   // The unpacker must drain before it frees slots, so it frees them in batches: a power of two, less one.
   uint8_t batch_mask;

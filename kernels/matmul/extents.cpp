@@ -3,9 +3,10 @@
 namespace fttt::kernel {
 
 Extent locate(const abi::TensorPlace& place, uint32_t noc, uint32_t first, uint32_t tiles) {
-  if (place.in_gateway != 0)
+  if (place.spread == abi::Spread::ring)
     return {rt::control().gateway_xy, place.address + first * place.tile_bytes, tiles};
-  const abi::Shard shard = abi::shard_at(place, first, tiles);
+  const abi::Shard shard = place.spread == abi::Spread::shards ? abi::shard_at(place, first, tiles)
+                                                               : abi::stripe_at(place, first, tiles);
   return {rt::command().bank_xy[noc][shard.bank], shard.address, shard.tiles};
 }
 

@@ -34,9 +34,11 @@ class Reader {
 
   void issue(const abi::Step& step) {
     const uint32_t id = issued_++ % ids;
-    hart_.trace(abi::Event::read_weights, abi::EventKind::begin, transfer_bytes(step.transfer), id);
+    const bool kept = walker_.finds_kept(step);
+    hart_.trace(abi::Event::read_weights, abi::EventKind::begin, kept ? 0 : transfer_bytes(step.transfer),
+                id);
     noc_.tag_reads(id);
-    request_tiles(walker_, step, noc_, /*opened=*/issued_ == 1);
+    if (!kept) request_tiles(walker_, step, noc_, /*opened=*/issued_ == 1);
     loads_[id] = {&rt::mailbox().progress.buffer[step.target].filled, walker_.next_value(step.target)};
   }
 

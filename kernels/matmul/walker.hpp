@@ -32,6 +32,8 @@ class Walker {
 
   uint32_t evaluate(const abi::Offset& offset) const { return offset.at(member_, index_); }
 
+  bool finds_kept(const abi::Step& load) const { return load.kept_from != 0 && index_[0] >= load.kept_from; }
+
   // The value that steps read now, and where the next will be written.
   uint32_t current(uint32_t buffer) const { return ring_[buffer].current; }
   uint32_t next(uint32_t buffer) const { return ring_[buffer].next; }

@@ -10,17 +10,31 @@ namespace {
 // Several fit the ring, so the host converts one while the card moves another.
 constexpr uint32_t copy_bytes = 128 * 1024;
 
+uint64_t tiles_in_bank(const Tensor& tensor, uint32_t bank) {
+  if (!tensor.striped) return tensor.sharding().tile_count(bank);
+  const uint32_t round = tensor.banks * abi::stripe_tiles;
+  const uint32_t rest = tensor.shape.tiles() % round;
+  return tensor.shape.tiles() / round * abi::stripe_tiles +
+         std::min(abi::stripe_tiles, rest - std::min(rest, bank * abi::stripe_tiles));
+}
+
+// `count` tiles of a bank, after its first `done`, which are whole stripes.
+TileRun run_in_bank(const Tensor& tensor, uint32_t bank, uint64_t done, uint32_t count) {
+  if (!tensor.striped) return {tensor.shape, tensor.sharding().first_tile(bank) + done, count};
+  return {tensor.shape, done * tensor.banks + bank * abi::stripe_tiles, count,
+          (tensor.banks - 1) * abi::stripe_tiles};
+}
+
 // Calls visit(run, bank, address) for pieces that cover a dense tensor, and returns the last one's ticket.
 template <class Visit>
 Result<Ticket> for_each_piece(const Tensor& tensor, Visit visit) {
-  const Sharding sharding = tensor.sharding();
   const uint32_t tile_bytes = tensor.shape.tile_bytes();
   Ticket last = 0;
   for (uint32_t bank = 0; bank < tensor.banks; bank++) {
-    for (uint64_t done = 0; done < sharding.tile_count(bank);) {
-      const auto count = static_cast<uint32_t>(
-          std::min<uint64_t>(copy_bytes / tile_bytes, sharding.tile_count(bank) - done));
-      last = FT_TRY(visit(TileRun{tensor.shape, sharding.first_tile(bank) + done, count}, bank,
+    const uint64_t tiles = tiles_in_bank(tensor, bank);
+    for (uint64_t done = 0; done < tiles;) {
+      const auto count = static_cast<uint32_t>(std::min<uint64_t>(copy_bytes / tile_bytes, tiles - done));
+      last = FT_TRY(visit(run_in_bank(tensor, bank, done, count), bank,
                           static_cast<uint32_t>(tensor.address + done * tile_bytes)));
       done += count;
     }

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "firmware/abi/command.hpp"
+
 namespace fttt {
 namespace {
 
@@ -34,8 +36,9 @@ void for_each_face_row(const TileRun& run, Visit visit) {
   const TensorShape& shape = run.shape;
   const uint32_t face_rows = std::min(shape.stored_rows(), tile::face_side);
   for (uint32_t index = 0; index < run.count; index++) {
-    const uint64_t top = (run.first + index) / shape.tile_columns() * tile::side;
-    const uint64_t left = (run.first + index) % shape.tile_columns() * tile::side;
+    const uint64_t number = run.first + index + index / abi::stripe_tiles * run.stripe_gap;
+    const uint64_t top = number / shape.tile_columns() * tile::side;
+    const uint64_t left = number % shape.tile_columns() * tile::side;
     const uint64_t rows = std::min<uint64_t>(tile::side, shape.rows - top);
     const uint64_t columns = std::min<uint64_t>(tile::side, shape.columns - left);
     for (uint32_t row = 0; row < rows; row++) {

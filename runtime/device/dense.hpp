@@ -8,11 +8,12 @@
 
 namespace fttt {
 
-// Consecutive tiles of a dense tensor.
+// Tiles of a dense tensor that are consecutive in one bank, or in the gateway's ring.
 struct TileRun {
   TensorShape shape;
   uint64_t first = 0;
   uint32_t count = 0;
+  uint32_t stripe_gap = 0;  // The tiles of other banks that follow each stripe.
 
   uint32_t bytes() const { return count * shape.tile_bytes(); }
 };

@@ -56,6 +56,9 @@ struct Tensor {
   std::shared_ptr<const void> keep;  // While a copy lives, the DRAM is not given to anybody else.
 
   bool read_only = false;  // It belongs to a staged model.
+  // In place of shards, short runs of tiles go to the banks in turn. Every group wants the same rows of x at
+  // the same moment, and in one shard they would all queue at one bank.
+  bool striped = false;
 
   Sharding sharding() const { return {shape.tiles(), banks}; }
   uint64_t expert_stride_bytes() const { return sharding().tile_count(0) * shape.tile_bytes(); }

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "runtime/ops/reuse.hpp"
+
 namespace fttt::ops {
 namespace {
 
-// With two, a writer never waits for a reader that is waiting for it.
-constexpr uint32_t min_slots = 2;
+using abi::min_slots;
+
 constexpr uint32_t operand_ring_bytes = 128 * 1024;
 constexpr uint32_t max_operand_slots = 8;
 constexpr uint32_t max_weight_slots = 256;
@@ -105,8 +107,6 @@ pto::Verdict<void> size_buffers(Numbering& numbering) {
     if (numbering.writers[index] == Writer::reader)
       grow(buffers[index], std::min<uint64_t>(rounds, max_weight_slots - min_slots));
     buffers[index].address = address;
-    buffers[index].batch_mask =
-        std::bit_floor(ceil_div<uint32_t>(buffers[index].slots, batches_per_ring)) - 1;
     address += buffers[index].slots * buffers[index].slot_bytes;
   }
   return {};
@@ -167,6 +167,9 @@ pto::Verdict<PathRecords> assign_buffers(const LoweredPath& path) {
     if (draft.source) step.source = read(*draft.source);
     if (draft.right) step.multiply.b_buffer = read(*draft.right);
   }
+  keep_weights(records);
+  for (abi::Buffer& buffer : records.buffers)
+    buffer.batch_mask = std::bit_floor(ceil_div<uint32_t>(buffer.slots, batches_per_ring)) - 1;
   mark_harts(records);
   return records;
 }

@@ -31,7 +31,8 @@ std::string step_text(const abi::Step& step) {
     case abi::Op::end_repeat:
       return "end";
     case abi::Op::load_weight:
-      return fmt::format("b{} = stream {} of {}", step.target, tiles(), tensor());
+      return fmt::format("b{} = stream {} of {}{}", step.target, tiles(), tensor(),
+                         step.kept_from != 0 ? fmt::format(", kept in L1 from i0 = {}", step.kept_from) : "");
     case abi::Op::load:
       return fmt::format("b{} = read {} of {}", step.target, tiles(), tensor());
     case abi::Op::load_shared:

@@ -61,8 +61,9 @@ abi::TensorPlace place_in_dram(const Tensor& tensor, uint32_t expert) {
   return {.address = static_cast<uint32_t>(tensor.address + expert * tensor.expert_stride_bytes()),
           .tile_bytes = tensor.shape.tile_bytes(),
           .shard_tiles = static_cast<uint32_t>(tensor.shape.tiles() / tensor.banks),
-          .long_shards = static_cast<uint16_t>(tensor.shape.tiles() % tensor.banks),
-          .in_gateway = 0,
+          .long_shards = static_cast<uint8_t>(tensor.shape.tiles() % tensor.banks),
+          .banks = static_cast<uint8_t>(tensor.banks),
+          .spread = tensor.striped ? abi::Spread::stripes : abi::Spread::shards,
           .announced = 0};
 }
 
@@ -172,7 +173,7 @@ class Plan::Launcher {
   Result<void> allocate_scratch() {
     for (size_t index = 0; index < uses_.size(); index++) {
       if (homes_[index] != Home::scratch || plan_.scratch_[index]) continue;
-      plan_.scratch_[index] = FT_TRY(plan_.device_->store().allocate(uses_[index].shape));
+      plan_.scratch_[index] = FT_TRY(plan_.device_->store().allocate_activations(uses_[index].shape));
     }
     return {};
   }
@@ -182,7 +183,7 @@ class Plan::Launcher {
     const Operand& operand = operands_[index];
     const Home home = homes_[index];
     const TileRun run{use.shape, 0, static_cast<uint32_t>(use.shape.tiles())};
-    place = {address, use.shape.tile_bytes(), 0, 0, 1, home == Home::announced};
+    place = {address, use.shape.tile_bytes(), 0, 0, 0, abi::Spread::ring, home == Home::announced};
     if (use.needs_input()) {
       to_tiles(run, input_of(operand), operand.host_format, session_.queue().memory(address));
       command.pull.bytes += run.bytes();

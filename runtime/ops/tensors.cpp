@@ -22,7 +22,8 @@ Result<Tensor> create_tensor(Device& device, uint32_t rows, uint32_t columns, ti
     return fail(Errc::invalid, "a dense tensor is FP32 or BF16, not format {}",
                 static_cast<uint32_t>(format));
   }
-  Tensor tensor = FT_TRY(device.store().allocate({TensorShape::Kind::dense, format, rows, columns}));
+  Tensor tensor =
+      FT_TRY(device.store().allocate_activations({TensorShape::Kind::dense, format, rows, columns}));
   Device::Session session{device};
   FT_TRY(session.finish(FT_TRY(session.write_dense(tensor, nullptr, format))));
   return tensor;

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "firmware/abi/command.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/device/store/journal.hpp"
 #include "runtime/device/store/placement.hpp"
@@ -184,6 +185,17 @@ Result<Tensor> Store::allocate(const TensorShape& shape) {
   DramAllocation allocation = FT_TRY(allocate(checked_bytes_per_bank(shape, banks()).value_or(UINT64_MAX)));
   return Tensor{
       .shape = shape, .banks = banks(), .address = allocation.address, .keep = std::move(allocation.keep)};
+}
+
+Result<Tensor> Store::allocate_activations(const TensorShape& shape) {
+  if (shape.stored_rows() != tile::side) return allocate(shape);
+  const uint64_t tiles = ceil_div(shape.tiles(), banks() * abi::stripe_tiles) * abi::stripe_tiles;
+  DramAllocation allocation = FT_TRY(allocate(checked_mul(tiles, shape.tile_bytes()).value_or(UINT64_MAX)));
+  return Tensor{.shape = shape,
+                .banks = banks(),
+                .address = allocation.address,
+                .keep = std::move(allocation.keep),
+                .striped = true};
 }
 
 uint32_t Store::banks() const { return state_->dram->banks(); }

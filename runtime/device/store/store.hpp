@@ -29,6 +29,8 @@ class Store {
   // The contents are whatever DRAM held. Errc::no_memory gives the bytes needed and free.
   Result<DramAllocation> allocate(uint64_t bytes_per_bank);
   Result<Tensor> allocate(const TensorShape& shape);
+  // A dense tensor that only launches and copies use, and that is never staged. It may be striped.
+  Result<Tensor> allocate_activations(const TensorShape& shape);
 
   uint32_t banks() const;
   uint64_t total_bytes() const;  // These are sums over all banks.

@@ -1,4 +1,6 @@
 // Any M, K and N, on any group, with host memory and without.
+#include <numeric>
+
 #include "loader/stage/weight.hpp"
 #include "runtime/ops/tensors.hpp"
 #include "tests/support/device.hpp"
@@ -69,6 +71,42 @@ TEST_CASE("operands larger than L1, and than the gateway's ring, pass through") 
                    .bf16_output = true});
     CHECK(first_hazard(*device) == "");
   }
+}
+
+TEST_CASE("a weight that fits L1 is read once for many rows, and a larger one again for each 32") {
+  const auto device = open_device();
+  const fake::Chip* chip = device->card().fake_chip();
+  const auto check_reads = [&](const Problem& problem, uint32_t times) {
+    CAPTURE(problem.text());
+    const auto job = must(Job::prepare(device, problem));
+    const uint64_t before = chip != nullptr ? chip->counters().dram_read_bytes : 0;
+    must(job->run());
+    const TensorShape weight{TensorShape::Kind::weight, problem.format, problem.k, problem.n};
+    if (chip != nullptr) CHECK(chip->counters().dram_read_bytes - before == times * weight.bytes());
+  };
+  check_reads({.m = 96, .k = 600, .n = 300, .options = on_group(1, 2)}, 1);
+  check_reads({.m = 96, .k = 2100, .n = 64, .options = on_group(1, 2), .relu = true}, 1);
+  // The last three rows read it again.
+  check_reads({.m = 99, .k = 600, .n = 64, .options = on_group(1, 1)}, 2);
+  check_reads({.m = 128, .k = 32, .n = 32, .options = on_group(1, 1)}, 2);  // One load must fill two slots.
+  check_reads({.m = 64, .k = 1024, .n = 768, .format = tile::Format::bf16, .options = on_group(1, 1)}, 2);
+  CHECK(first_hazard(*device) == "");
+}
+
+TEST_CASE("tensors in DRAM are right however their stripes fall on the banks") {
+  const auto device = open_device();
+  for (const uint32_t tiles : {1, 3, 4, 5, 27, 28, 29, 31, 32, 33, 67}) {
+    solve(device, {.m = 17, .k = tiles * 32, .n = 32, .options = on_group(1, 1), .x_on_card = true});
+    solve(device, {.m = 33, .k = 8, .n = tiles * 32 - 1, .options = on_group(1, 3), .y_on_card = true});
+  }
+  // Each bank's share takes several copies.
+  const Tensor large = must(ops::create_tensor(*device, 70, 3000, tile::Format::fp32));
+  std::vector<float> values(size_t{70} * 3000);
+  std::iota(values.begin(), values.end(), 0.0F);
+  std::vector<float> read(values.size());
+  must(ops::write_tensor(*device, large, values));
+  must(ops::read_tensor(*device, large, read));
+  CHECK(read == values);
 }
 
 TEST_CASE("mixed launches are right with host memory and without") {
