@@ -28,8 +28,7 @@ ifdef SANITIZE
 # Instrumented code takes over twice as long to compile with optimisation, so only the inner loops get it.
 override CXXFLAGS += $(if $(findstring /runtime/fake,$@)$(findstring /runtime/tile,$@),-O1,-O0)
 override CXXFLAGS += -g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all
-# gold links these large programs in half the time.
-override LDFLAGS += -fsanitize=$(SANITIZE) -fuse-ld=gold
+override LDFLAGS += -fsanitize=$(SANITIZE)
 else
 override CXXFLAGS += -ffunction-sections -fdata-sections
 override LDFLAGS += -Wl,--gc-sections
@@ -71,7 +70,8 @@ $(BUILD)/unity/%.cpp: FORCE
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
 $(BUILD)/unity/%.o: $(BUILD)/unity/%.cpp
-	$(call say,CXX)$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(WARNINGS) -Wno-subobject-linkage -MMD -MP -c $< -o $@
+	$(call say,CXX)$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(WARNINGS) -Wno-unknown-warning-option -Wno-subobject-linkage \
+	  -MMD -MP -c $< -o $@
 
 $(INTERNAL): $(LIBRARY_OBJECTS) $(call objects_of,$(COMMAND_SOURCES))
 	@rm -f $@ && mkdir -p $(@D)

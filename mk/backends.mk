@@ -6,7 +6,6 @@
 #   make test-standin             the kmd back end over a stand-in driver
 
 DEVICE_SUITES += conformance
-THREAD_SUITES += conformance boards
 
 # The library does not know the stand-in, so it serves only suites that open their card through tests/support.
 STANDIN_SUITES := conformance matmul recovery model

@@ -6,7 +6,6 @@ test-data-convert: $(BUILD)/tests/convert $(BUILD)/bin/ft-convert
 	$(RUN_TEST) $< -tc='reference:*'
 
 DEVICE_SUITES += artifact
-THREAD_SUITES += convert
 
 # LLAMA_BIN is the directory of llama-quantize. The benchmark also looks on PATH.
 .PHONY: bench bench-convert test-convert-peer

@@ -5,7 +5,6 @@
 #   make check-model MODEL=PATH [TTSIM=PATH]    convert a real checkpoint, and multiply by every matrix
 
 DEVICE_SUITES += matmul recovery
-THREAD_SUITES += recovery
 
 .PHONY: soak test-data
 test-data: test-matmul

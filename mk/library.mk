@@ -10,10 +10,11 @@ LIBRARIES := $(BUILD)/lib/libfttt.so $(BUILD)/lib/libfttt.a
 all: libraries
 libraries: $(LIBRARIES)
 
+# A sanitizer's runtime may belong to the program, so then some symbols stay undefined.
 $(SHARED_LIBRARY): $(LIBRARY_OBJECTS) runtime/libfttt.map
 	@mkdir -p $(@D)
 	$(call say,LINK)$(CXX) -shared $(LDFLAGS) -Wl,-soname,$(SONAME) -Wl,--version-script,runtime/libfttt.map \
-	  -Wl,-z,defs $(filter %.o,$^) $(LDLIBS) -o $@
+	  $(if $(SANITIZE),,-z defs) $(filter %.o,$^) $(LDLIBS) -o $@
 
 $(BUILD)/lib/libfttt.so: $(SHARED_LIBRARY)
 	@ln -sf $(<F) $(@D)/$(SONAME)

@@ -6,7 +6,6 @@ BENCH_DIRECTORY ?= $(BUILD)
 
 test-data: test-stage test-model
 DEVICE_SUITES += model
-THREAD_SUITES += stage
 
 $(BUILD)/bench/stage: $(BUILD)/obj/bench/stage.o $(INTERNAL)
 	@mkdir -p $(@D)

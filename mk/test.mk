@@ -4,8 +4,8 @@
 DATA ?= tests/data
 SUITE_DIRECTORIES := $(call directories_of,$(wildcard tests/unit/*/*.cpp tests/system/*/*.cpp))
 SUITES := $(notdir $(SUITE_DIRECTORIES))
-# The suites that start threads, which CI also runs under ThreadSanitizer.
-THREAD_SUITES += base
+# Test cases that start threads are marked, and CI also runs them under ThreadSanitizer.
+THREAD_SUITES = $(notdir $(call directories_of,$(shell grep -rlF 'test_suite("threads")' $(SUITE_DIRECTORIES))))
 SUPPORT := $(BUILD)/obj/libsupport.a
 RUN_TEST = FTTT_TEST_DATA=$(abspath $(DATA)) FTTT_TEST_BUILD=$(abspath $(BUILD))
 
@@ -27,7 +27,8 @@ $(SUITES:%=$(BUILD)/tests/%): $(BUILD)/tests/%: $$(call suite_objects_of,$$*) $(
 .PHONY: test test-data test-threads $(SUITES:%=test-%)
 test: $(SUITES:%=test-%)
 test-data: test-trace
-test-threads: $$(addprefix test-,$$(THREAD_SUITES))
+test-threads: override ARGS += --test-suite=threads
+test-threads: $(addprefix test-,$(THREAD_SUITES))
 
 $(SUITES:%=test-%): test-%: $(BUILD)/tests/%
 	$(call say,TEST)$(RUN_TEST) $< $(ARGS)

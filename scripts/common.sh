@@ -7,6 +7,7 @@ build_packages=(
   libcli11-dev libexpected-dev libfmt-dev libnuma-dev liburing-dev libxxhash-dev nlohmann-json3-dev
 )
 test_packages=(doctest-dev)
+sanitizer_packages=(clang libclang-rt-dev lld)
 install_check_packages=(clang cmake dpkg-dev mandoc pkg-config)
 lint_packages=(clang-format clang-tidy python3-venv shellcheck)
 

@@ -28,7 +28,7 @@ int guarded(Body&& body) noexcept {
 // Fails if any pointer is NULL. `names` lists them for the message, as in "device or out".
 template <class... Pointers>
 Result<void> require(std::string_view names, const Pointers*... pointers) {
-  if (((pointers == nullptr) || ...)) return fail(Errc::invalid, "{} is NULL", names);
+  if ((!pointers || ...)) return fail(Errc::invalid, "{} is NULL", names);
   return {};
 }
 

@@ -70,7 +70,8 @@ TEST_CASE("every kind of host gives the same bits, and is left as it was") {
   }
 }
 
-TEST_CASE("several cards in one process work side by side from different threads") {
+TEST_CASE("several cards in one process work side by side from different threads" *
+          doctest::test_suite("threads")) {
   const std::vector<uint32_t>& expected = unharvested_bits();
   std::vector<std::jthread> threads;
   for (const char* spec : {"fake", "fake:board=p100a", "standin", "standin-pci:harvest=1+2"}) {

@@ -14,7 +14,8 @@ std::vector<TestTensor> oversized_tensors() {
   return {{"ffn_down", {8192 + 300, 35}}, {"token_embd", {33, 4200}, 1}, {"a_norm", {(1 << 18) + 5}, 2}};
 }
 
-TEST_CASE_FIXTURE(Workshop, "slabs and threads give the bytes of packing each matrix whole") {
+TEST_CASE_FIXTURE(Workshop, "slabs and threads give the bytes of packing each matrix whole" *
+                                doctest::test_suite("threads")) {
   const std::vector<TestTensor> tensors = oversized_tensors();
   const std::string path = put("a.gguf", GgufBuilder{tensors}.bytes());
   std::vector<fttw::Matrix> matrices;
@@ -77,7 +78,8 @@ TEST_CASE_FIXTURE(Workshop, "a value that is not finite is refused with its tens
              "q_proj.weight' (blk.0.attn_q.weight) holds NaN at [1, 3]");
 }
 
-TEST_CASE_FIXTURE(Workshop, "the same bad value is named whichever thread finds one first") {
+TEST_CASE_FIXTURE(Workshop, "the same bad value is named whichever thread finds one first" *
+                                doctest::test_suite("threads")) {
   std::vector<TestTensor> tensors = oversized_tensors();
   tensors[0].values[8492 * 31 + 8191] = tensors[0].values[8192] = tensors[2].values[0] = NAN;
   const std::string path = put("a.gguf", GgufBuilder{tensors}.bytes());

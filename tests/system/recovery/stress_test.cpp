@@ -42,7 +42,7 @@ TEST_CASE("launches carry on across the counters' wrap, in flat memory") {
   CHECK(first_hazard(*device) == "");
 }
 
-TEST_CASE("threads share one device") {
+TEST_CASE("threads share one device" * doctest::test_suite("threads")) {
   const auto device = open_device("fake:seed=6");
   std::array<Result<std::vector<float>>, 3> results;
   {
@@ -57,7 +57,8 @@ TEST_CASE("threads share one device") {
   }
 }
 
-TEST_CASE("an abort from another thread ends a wait, and every launch is either right or canceled") {
+TEST_CASE("an abort from another thread ends a wait, and every launch is either right or canceled" *
+          doctest::test_suite("threads")) {
   const auto device = open_device("fake");
   const auto job = must(Job::prepare(device, {.m = 8, .k = 256, .n = 128, .options = on_group(1, 2)}));
   std::atomic<uint32_t> canceled = 0;

@@ -108,7 +108,7 @@ TEST_CASE("output through symbolic links keeps them, even if their target is new
   CHECK_FALSE(same_file(scratch / "sub", scratch / "real"));
 }
 
-TEST_CASE("a pipe stays a pipe, and gets what was written out of order") {
+TEST_CASE("a pipe stays a pipe, and gets what was written out of order" * doctest::test_suite("threads")) {
   const Scratch scratch;
   const std::string path = scratch / "pipe";
   REQUIRE(mkfifo(path.c_str(), 0600) == 0);

@@ -272,7 +272,8 @@ TEST_CASE("time passes while the host idles") {
   });
 }
 
-TEST_CASE("threads that share a card and its windows do not disturb each other") {
+TEST_CASE("threads that share a card and its windows do not disturb each other" *
+          doctest::test_suite("threads")) {
   on_each_card([](auto& card) {
     std::atomic<int> wrong = 0;
     std::vector<std::jthread> threads;

@@ -145,7 +145,7 @@ TEST_CASE("rebuilding a lost directory never revives its models, wherever it is 
   }
 }
 
-TEST_CASE("threads stage, find and unload at once") {
+TEST_CASE("threads stage, find and unload at once" * doctest::test_suite("threads")) {
   Banks banks;
   const auto store = banks.open();
   std::atomic<int> failures = 0;
