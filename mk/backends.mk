@@ -7,6 +7,11 @@
 
 DEVICE_SUITES += conformance
 
+# This suite counts allocations with its own operator new. TSan's takes its place for the threaded cases.
+ifeq ($(SANITIZE),thread)
+$(BUILD)/tests/boards: private override LDFLAGS += -z muldefs
+endif
+
 # The library does not know the stand-in, so it serves only suites that open their card through tests/support.
 STANDIN_SUITES := conformance matmul recovery model
 
