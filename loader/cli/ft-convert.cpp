@@ -136,6 +136,7 @@ Result<void> run(Settings& settings, bool json) {
 
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   const Outcome outcome{settings, checkpoint, *plan, std::move(errors), elapsed.count()};
+  if (same_file(settings.output, "/dev/stdout")) return {};  // A report would spoil the artifact.
   (json ? print_json : print_table)(outcome);
   return {};
 }

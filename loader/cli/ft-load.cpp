@@ -1,6 +1,6 @@
 // Stages models in card DRAM, keeps the card awake, and lists, checks and removes what is there.
 #include <fnmatch.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include <chrono>
 #include <cstdio>
@@ -143,9 +143,11 @@ Result<void> stage_artifact(Device& device, const Settings& settings) {
 // Owns the card for the work, and gives back an observer if it is to be held. That is opened first, so the
 // card is never without a descriptor.
 Result<std::unique_ptr<Card>> work_as_owner(const Settings& settings) {
+  // A model is often named after its checkpoint's folder, and a name may have a slash in it.
+  struct stat status {};
+  const bool is_file = stat(settings.artifact.c_str(), &status) == 0 && !S_ISDIR(status.st_mode);
   const bool names_a_model =
-      settings.verify && !settings.load.name && settings.artifact.find('/') == std::string::npos &&
-      !settings.artifact.ends_with(".fttw") && access(settings.artifact.c_str(), F_OK) != 0;
+      settings.verify && !settings.load.name && !is_file && !settings.artifact.ends_with(".fttw");
   const bool staging = !settings.artifact.empty() && !names_a_model;
   if (staging)
     FT_TRY(fttw::Artifact::open(settings.artifact));  // A bad file is reported with or without a card.
@@ -211,6 +213,7 @@ int main(int argc, char** argv) {
   const std::array staging_options{
       command.parsed("--name", "NAME", "The model's name; by default the file's stem",
                      [&](const std::string& name) -> Result<void> {
+                       if (name.empty()) return fail(cli::wrong_usage, "the value is empty");
                        settings.load.name = name;
                        return {};
                      }),

@@ -35,6 +35,7 @@ struct SourceTensor {
   const ElementType* type;     // Decodable, and dims[0] is a whole number of its blocks.
   std::vector<uint64_t> dims;  // The fastest axis first.
   std::vector<Piece> pieces;   // Equal runs of rows: one, or one for each expert that is stored by itself.
+  std::vector<std::string> expert_names = {};  // The stored name of each such expert.
 };
 
 // The attention heads, as far as the checkpoint describes them: 0 is unknown.

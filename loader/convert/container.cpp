@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <charconv>
 
@@ -14,8 +13,6 @@
 
 namespace fttt::convert {
 namespace {
-
-constexpr size_t part_digits = 5;
 
 std::optional<uint64_t> part_number(std::string_view text) {
   uint64_t number = 0;
@@ -29,27 +26,23 @@ std::optional<uint64_t> part_number(std::string_view text) {
 std::optional<PartName> PartName::parse(const std::string& path) {
   constexpr std::string_view separator = "-of-";
   const size_t at = path.rfind(separator), dot = path.rfind('.');
-  if (at == path.npos || at < part_digits || dot != at + separator.size() + part_digits) return std::nullopt;
-  const auto number = part_number(path.substr(at - part_digits, part_digits));
-  const auto count = part_number(path.substr(dot - part_digits, part_digits));
+  const size_t count_at = at + separator.size();
+  if (at == path.npos || at == 0 || dot == path.npos || dot < count_at) return std::nullopt;
+  const size_t number_at = path.find_last_not_of("0123456789", at - 1) + 1;
+  const auto number = part_number(path.substr(number_at, at - number_at));
+  const auto count = part_number(path.substr(count_at, dot - count_at));
   if (!number || !count || *number == 0 || *number > *count) return std::nullopt;
-  return PartName{path.substr(0, at - part_digits), path.substr(dot), *number, *count};
+  const size_t padded_digits = path[number_at] == '0' ? at - number_at : 1;
+  return PartName{path.substr(0, number_at), path.substr(at), *number, *count, padded_digits};
 }
 
 std::string PartName::path_of(uint64_t part) const {
-  return fmt::format("{}{:05}-of-{:05}{}", stem, part, count, extension);
+  return fmt::format("{}{:0{}}{}", before, part, digits, after);
 }
 
 bool is_present(const std::string& path) {
   struct stat status;
   return lstat(path.c_str(), &status) == 0;
-}
-
-Result<FileKind> kind_of(const InputFile& file) {
-  std::array<std::byte, sniff_bytes> buffer;
-  const auto start = std::span{buffer}.first(std::min<uint64_t>(file.size(), buffer.size()));
-  FT_TRY(file.read_at(0, start));
-  return sniff(start);
 }
 
 Failure not_a_checkpoint(const InputFile& file, FileKind kind) {
@@ -68,11 +61,12 @@ Failure not_a_checkpoint(const InputFile& file, FileKind kind) {
   return fail(Errc::invalid, "{} is not a GGUF or safetensors checkpoint: it is {}", path, describe(kind));
 }
 
+Failure too_many_parts(const std::string& path, uint64_t count) {
+  return fail(Errc::invalid, "{} is one of {} parts; the limit is {}", printable(path), count, limits::files);
+}
+
 Result<InputFile> open_part(const std::string& path, FileKind wanted, uint64_t number, uint64_t count) {
-  if (count > limits::files) {
-    return fail(Errc::invalid, "{} is one of {} parts; the limit is {}", printable(path), count,
-                limits::files);
-  }
+  if (count > limits::files) return too_many_parts(path, count);
   if (access(path.c_str(), F_OK) != 0 && errno == ENOENT) {
     return fail(Errc::io, "shard {} of {} is missing: {} {}; download it", number, count, printable(path),
                 is_present(path) ? "is a link to nothing" : "does not exist");

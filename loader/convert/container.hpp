@@ -18,17 +18,18 @@ Result<std::vector<SourceTensor>> read_safetensors(const InputFile& file, size_t
 
 // A name such as "model-00002-of-00003.gguf".
 struct PartName {
-  std::string stem, extension;
+  std::string before, after;       // The part's own number.
   uint64_t number = 0, count = 0;  // The first part is number 1.
+  size_t digits = 1;
 
   static std::optional<PartName> parse(const std::string& path);
   std::string path_of(uint64_t part) const;
 };
 
+Failure too_many_parts(const std::string& path, uint64_t count);
+
 // Opens part `number` of `count`, and fails with what the file really is unless it is of the `wanted` kind.
 Result<InputFile> open_part(const std::string& path, FileKind wanted, uint64_t number, uint64_t count);
-
-Result<FileKind> kind_of(const InputFile& file);
 
 // The refusal of a file that is no checkpoint.
 Failure not_a_checkpoint(const InputFile& file, FileKind kind);

@@ -14,6 +14,7 @@
 
 #include "loader/convert/container.hpp"
 #include "loader/convert/slab.hpp"
+#include "loader/sniff/replace.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 
@@ -112,18 +113,6 @@ Result<void> refuse_own_source(const Checkpoint& checkpoint, const std::string& 
   return {};
 }
 
-Result<void> refuse_other_checkpoint(const std::string& path) {
-  struct stat status {};
-  // Only a regular file is replaced, and opening a pipe could disturb its reader.
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  const InputFile old = FT_TRY(InputFile::open(path));
-  if (!is_checkpoint(FT_TRY(kind_of(old)))) return {};
-  return fail(Errc::invalid,
-              "writing {} would replace a checkpoint with an FTTW artifact; choose another output, or delete "
-              "it first",
-              printable(path));
-}
-
 // Finds a full disk now and not minutes later. Where space cannot be reserved, the writes will tell.
 Result<void> reserve_space(const OutputFile& file, uint64_t bytes) {
   if (fallocate(file.fd(), 0, 0, static_cast<off_t>(bytes)) == 0) return {};
@@ -164,7 +153,7 @@ Result<std::vector<double>> write_artifact(const Checkpoint& checkpoint, const P
                                            const std::string& path, unsigned threads,
                                            const Progress& progress) {
   FT_TRY(refuse_own_source(checkpoint, path));
-  FT_TRY(refuse_other_checkpoint(path));
+  FT_TRY(check_replaceable(path, FileKind::fttw));
   OutputFile file = FT_TRY(OutputFile::create(path));
   FT_TRY(reserve_space(file, plan.header.total_bytes));
   for (const InputFile& source : checkpoint.files) posix_fadvise(source.fd(), 0, 0, POSIX_FADV_SEQUENTIAL);

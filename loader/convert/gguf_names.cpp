@@ -118,6 +118,7 @@ Result<SourceTensor> stack(const Experts& experts, uint64_t promised_count) {
                   quote(stacked.stored_name), quote(expert.stored_name));
     }
     stacked.pieces.push_back(expert.pieces[0]);
+    stacked.expert_names.push_back(expert.stored_name);
   }
   stacked.dims.push_back(count);
   return stacked;

@@ -5,6 +5,7 @@
 #include "loader/convert/container.hpp"
 #include "loader/convert/gguf_names.hpp"
 #include "loader/convert/json_tree.hpp"
+#include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 
 namespace fttt::convert {
@@ -108,25 +109,70 @@ Result<void> load_indexed(Checkpoint& checkpoint, const std::string& index_path,
   return {};
 }
 
+Result<void> load_by_name(Checkpoint& checkpoint, const std::string& path) {
+  const auto part = PartName::parse(path);
+  if (!part) return load_shards(checkpoint, {path});
+  if (part->count > limits::files) return too_many_parts(path, part->count);
+  std::vector<std::string> paths;
+  for (uint64_t number = 1; number <= part->count; ++number) paths.push_back(part->path_of(number));
+  return load_shards(checkpoint, paths);
+}
+
+// A file that the index does not name may be the whole model in another form, or a shard that was renamed.
+bool is_part_of_index(const Checkpoint& checkpoint, const JsonTree& shard_of) {
+  std::set<std::string_view> listed;
+  for (const JsonTree& item : shard_of.items) listed.insert(item.key);
+  return checkpoint.tensors.size() < listed.size() &&
+         std::ranges::all_of(checkpoint.tensors,
+                             [&](const SourceTensor& tensor) { return listed.contains(tensor.stored_name); });
+}
+
 // Any one shard stands for the model: its index names the others or, with none, its own name does.
 Result<void> load_weights(Checkpoint& checkpoint, const std::string& path) {
   const bool is_index = path.ends_with(".index.json");
   const std::string index_path = is_index ? path : folder_of(path) + "model.safetensors.index.json";
-  if (is_index || is_present(index_path)) {
-    checkpoint.description_paths.push_back(index_path);
-    const JsonTree index = FT_TRY(read_json_object(index_path));
-    const JsonTree& shard_of = index["weight_map"];
-    const std::string name = path.substr(folder_of(path).size());
-    const auto is_this_file = [&](const JsonTree& item) { return item.text == name; };
-    if (is_index || std::any_of(shard_of.items.begin(), shard_of.items.end(), is_this_file)) {
-      return load_indexed(checkpoint, index_path, shard_of);
-    }
+  if (!is_index && !is_present(index_path)) return load_by_name(checkpoint, path);
+
+  checkpoint.description_paths.push_back(index_path);
+  const JsonTree index = FT_TRY(read_json_object(index_path));
+  const JsonTree& shard_of = index["weight_map"];
+  const std::string name = path.substr(folder_of(path).size());
+  const auto is_this_file = [&](const JsonTree& item) { return item.text == name; };
+  if (is_index || std::ranges::any_of(shard_of.items, is_this_file))
+    return load_indexed(checkpoint, index_path, shard_of);
+
+  FT_TRY(load_by_name(checkpoint, path));
+  if (checkpoint.tensors.empty() || !is_part_of_index(checkpoint, shard_of)) return {};
+  return fail(Errc::invalid,
+              "{} holds only {} of the {} tensors that {} lists; if it is a shard, name it {} again",
+              printable(path), checkpoint.tensors.size(), shard_of.items.size(), printable(index_path),
+              quote(shard_of[checkpoint.tensors.front().stored_name].text));
+}
+
+// The value under any of a setting's names; 0 if it is absent.
+Result<uint64_t> configured_count(const JsonTree& config, std::initializer_list<std::string_view> keys) {
+  uint64_t count = 0;
+  for (const std::string_view key : keys) {
+    const JsonTree& value = config[key];
+    if (value.kind != JsonTree::Kind::null && value.kind != JsonTree::Kind::natural)
+      return fail(Errc::invalid,
+                  "the model's configuration must give {} as a whole number, with no quotes or point",
+                  quote(key));
+    count = std::max(count, value.number);
   }
-  const auto part = PartName::parse(path);
-  if (!part) return load_shards(checkpoint, {path});
-  std::vector<std::string> paths;
-  for (uint64_t number = 1; number <= part->count; ++number) paths.push_back(part->path_of(number));
-  return load_shards(checkpoint, paths);
+  return count;
+}
+
+void warn_of_missing_layers(const Checkpoint& checkpoint, uint64_t configured) {
+  std::set<std::string_view> layers;
+  for (const SourceTensor& tensor : checkpoint.tensors) {
+    const std::string_view name = tensor.name, prefix = "blk.";
+    if (name.starts_with(prefix)) layers.insert(name.substr(0, name.find('.', prefix.size())));
+  }
+  if (layers.size() < configured)
+    warn(fmt::format(
+        "the model's configuration has {} layers, but its weights only {}; a shard may be missing",
+        configured, layers.size()));
 }
 
 }  // namespace
@@ -138,14 +184,14 @@ Result<Checkpoint> open_hugging_face(const std::string& path, const std::string&
   if (!architecture) return in_context(printable(path), architecture.error());
   FT_TRY(load_weights(checkpoint, path));
 
-  const auto either = [&](const char* key, const char* other) {
-    return std::max(config[key].number, config[other].number);
-  };
+  const uint64_t query_heads = FT_TRY(configured_count(config, {"num_attention_heads", "n_heads"}));
+  const uint64_t key_heads = FT_TRY(configured_count(config, {"num_key_value_heads", "n_kv_heads"}));
+  const uint64_t head_rows = FT_TRY(configured_count(config, {"head_dim"}));
+  const uint64_t width = FT_TRY(configured_count(config, {"hidden_size", "dim"}));
+  const uint64_t experts = FT_TRY(configured_count(config, {"num_experts", "num_local_experts"}));
+  const uint64_t layers = FT_TRY(configured_count(config, {"num_hidden_layers", "n_layers"}));
   checkpoint.architecture = architecture->empty() ? evident_architecture(checkpoint) : *architecture;
-  checkpoint.heads = Heads{.queries = either("num_attention_heads", "n_heads"),
-                           .keys = either("num_key_value_heads", "n_kv_heads"),
-                           .rows = config["head_dim"].number}
-                         .with_defaults(either("hidden_size", "dim"));
+  checkpoint.heads = Heads{.queries = query_heads, .keys = key_heads, .rows = head_rows}.with_defaults(width);
   // transformers holds every family split-half, but GGUF interleaves only Llama's rows, as Mistral's own
   // files do.
   checkpoint.reordered_to_split_half =
@@ -153,8 +199,9 @@ Result<Checkpoint> open_hugging_face(const std::string& path, const std::string&
   const JsonTree& tied = config["tie_word_embeddings"];
   checkpoint.head_is_untied = tied.kind == JsonTree::Kind::boolean && tied.number == 0;
 
-  const auto renamed = adopt_gguf_names(checkpoint.tensors, either("num_experts", "num_local_experts"));
+  const auto renamed = adopt_gguf_names(checkpoint.tensors, experts);
   if (!renamed) return in_context(printable(path), renamed.error());
+  warn_of_missing_layers(checkpoint, layers);
   return checkpoint;
 }
 

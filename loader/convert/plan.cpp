@@ -98,6 +98,19 @@ Format preset_format(Preset preset, Role role, std::string_view architecture) {
   return role == Role::attention && architecture.starts_with("qwen") ? Format::bf16 : Format::bfp8;
 }
 
+Result<bool> matches(const std::string& pattern, const Candidate& candidate) {
+  const auto covers = [&](const std::string& name) { return fnmatch(pattern.c_str(), name.c_str(), 0) == 0; };
+  if (covers(candidate.name)) return true;
+  // A tied head is not what its embedding's stored name means.
+  if (candidate.name == "output.weight" && candidate.source->name != candidate.name) return false;
+  const std::vector<std::string>& experts = candidate.source->expert_names;
+  if (experts.empty()) return covers(candidate.source->stored_name);
+  const size_t covered = std::ranges::count_if(experts, covers);
+  if (covered == 0 || covered == experts.size()) return covered != 0;
+  return fail(Errc::invalid, "{} matches {} of the {} experts that become one tensor, {}; match all or none",
+              quote(pattern), covered, experts.size(), quote(candidate.name));
+}
+
 // One option's patterns, and which of them have matched anything.
 template <class Value>
 class Matcher {
@@ -105,16 +118,11 @@ class Matcher {
   explicit Matcher(const std::vector<Override<Value>>& overrides)
       : overrides_{overrides}, used_(overrides.size()) {}
 
-  Value value_for(const Candidate& candidate, Value value) {
-    // A tied head is not what its embedding's stored name means.
-    const bool is_tied = candidate.name == "output.weight" && candidate.source->name != candidate.name;
-    const std::string& stored_name = is_tied ? candidate.name : candidate.source->stored_name;
+  Result<Value> value_for(const Candidate& candidate, Value value) {
     for (size_t i = 0; i < overrides_.size(); ++i) {
-      const char* pattern = overrides_[i].pattern.c_str();
-      if (fnmatch(pattern, candidate.name.c_str(), 0) == 0 || fnmatch(pattern, stored_name.c_str(), 0) == 0) {
-        value = overrides_[i].value;
-        used_[i] = true;
-      }
+      if (!FT_TRY(matches(overrides_[i].pattern, candidate))) continue;
+      value = overrides_[i].value;
+      used_[i] = true;
     }
     return value;
   }
@@ -151,14 +159,15 @@ Result<Plan> make_plan(const Checkpoint& checkpoint, const Options& options) {
 
   Plan plan;
   for (const Candidate& candidate : candidates) {
-    if (skips.value_for(candidate, false)) continue;
+    if (FT_TRY(skips.value_for(candidate, false))) continue;
     Role role = fttw::role_for_name(candidate.name);
     Format format = Format::fp32;
     if (candidate.dims.size() > 1) {
-      role = roles.value_for(candidate, role);
+      role = FT_TRY(roles.value_for(candidate, role));
       if (role == Role::unknown) return unknown_role(candidate);
       if (role != Role::norm && role != Role::bias) {
-        format = formats.value_for(candidate, preset_format(options.preset, role, checkpoint.architecture));
+        format = FT_TRY(
+            formats.value_for(candidate, preset_format(options.preset, role, checkpoint.architecture)));
       }
     }
     const fttw::Entry entry =

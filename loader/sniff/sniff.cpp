@@ -1,6 +1,7 @@
 #include "loader/sniff/sniff.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace fttt {
 namespace {
@@ -14,6 +15,7 @@ struct Signature {
 
 constexpr Signature signatures[] = {
     {"FTTW", FileKind::fttw},
+    {"FTTTDRAM", FileKind::fake_state},
     {"GGUF", FileKind::gguf},
     {"lmgg", FileKind::old_ggml},
     {"fmgg", FileKind::old_ggml},
@@ -49,9 +51,11 @@ FileKind sniff(std::span<const std::byte> start) {
   return FileKind::unknown;
 }
 
-bool is_checkpoint(FileKind kind) {
-  return kind == FileKind::gguf || kind == FileKind::old_ggml || kind == FileKind::safetensors ||
-         kind == FileKind::pickle || kind == FileKind::pytorch_zip;
+Result<FileKind> kind_of(const InputFile& file) {
+  std::array<std::byte, sniff_bytes> buffer;
+  const auto start = std::span{buffer}.first(std::min<uint64_t>(file.size(), buffer.size()));
+  FT_TRY(file.read_at(0, start));
+  return sniff(start);
 }
 
 std::string_view describe(FileKind kind) {
@@ -70,6 +74,8 @@ std::string_view describe(FileKind kind) {
       return "a safetensors checkpoint; convert it with ft-convert";
     case FileKind::npy:
       return "a NumPy array";
+    case FileKind::fake_state:
+      return "the state file of a fake card, which --device fake:state=FILE takes";
     case FileKind::lfs_pointer:
       return "a Git LFS pointer to the real file; run `git lfs pull` in its repository";
     case FileKind::html:

@@ -5,6 +5,8 @@
 #include <span>
 #include <string_view>
 
+#include "runtime/base/file.hpp"
+
 namespace fttt {
 
 enum class FileKind {
@@ -16,6 +18,7 @@ enum class FileKind {
   old_ggml,
   safetensors,
   npy,
+  fake_state,
   lfs_pointer,
   html,
   json,
@@ -30,8 +33,7 @@ inline constexpr size_t sniff_bytes = 512;
 
 FileKind sniff(std::span<const std::byte> start);
 
-// Whether models are published as this kind, be it one that ft-convert reads or not.
-bool is_checkpoint(FileKind kind);
+Result<FileKind> kind_of(const InputFile& file);
 
 // Completes "it is ...", with the remedy if there is one.
 std::string_view describe(FileKind kind);

@@ -25,19 +25,12 @@ std::string spell_out(char32_t code) {
   return fmt::format("\\u{:04x}", static_cast<uint32_t>(code));
 }
 
-std::string three_digits(double value, std::string_view unit) {
-  const int decimals = value < 9.995 ? 2 : (value < 99.95 ? 1 : 0);
-  return fmt::format("{:.{}f} {}", value, decimals, unit);
-}
-
-}  // namespace
-
-std::string json_string(std::string_view text) {
+std::string quoted_json(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-std::string printable(std::string_view text) {
-  const auto valid = nlohmann::json::parse(json_string(text)).get<std::string>();
+// The spellings are also JSON's escapes.
+std::string spell_out_unprintable(const std::string& valid) {
   std::string shown;
   for (size_t at = 0; at < valid.size();) {
     const auto lead = static_cast<unsigned char>(valid[at]);
@@ -48,6 +41,19 @@ std::string printable(std::string_view text) {
     at += length;
   }
   return shown;
+}
+
+std::string three_digits(double value, std::string_view unit) {
+  const int decimals = value < 9.995 ? 2 : (value < 99.95 ? 1 : 0);
+  return fmt::format("{:.{}f} {}", value, decimals, unit);
+}
+
+}  // namespace
+
+std::string json_string(std::string_view text) { return spell_out_unprintable(quoted_json(text)); }
+
+std::string printable(std::string_view text) {
+  return spell_out_unprintable(nlohmann::json::parse(quoted_json(text)).get<std::string>());
 }
 
 std::string quote(std::string_view text) {

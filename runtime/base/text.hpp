@@ -14,7 +14,7 @@ std::string printable(std::string_view text);
 // printable(), in single quotes and cut short after 200 bytes: for a name or a value inside a message.
 std::string quote(std::string_view text);
 
-// A JSON string, with its quotes. Bytes that are not UTF-8 become U+FFFD.
+// A JSON string, with its quotes, that is as safe to show. Bytes that are not UTF-8 become U+FFFD.
 std::string json_string(std::string_view text);
 
 // "512 B", "1.50 KiB", "27.3 GiB".

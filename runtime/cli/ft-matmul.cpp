@@ -28,6 +28,7 @@ Result<Outcome> multiply(ops::Plan& plan, const MatmulSettings& settings, const 
       std::chrono::duration<double>{std::min(settings.timeout_seconds, 1e6)});
 
   Device& device = plan.device();
+  device.set_command_timeout(timeout);
   for (uint32_t count = 0; count < settings.repeat; count++) {
     const auto launch = [&]() -> Result<void> {
       if (count + 1 == settings.repeat && !settings.trace_path.empty()) {
@@ -45,6 +46,7 @@ Result<Outcome> multiply(ops::Plan& plan, const MatmulSettings& settings, const 
       FT_TRY(launch());
     }
   }
+  device.set_command_timeout(default_timeout);
   if (outcome.recording) {
     outcome.recording->names.title =
         fmt::format("{}, M = {}, on {}{}", settings.tensor, inputs.matmul.m, settings.device,

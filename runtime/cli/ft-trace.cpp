@@ -6,6 +6,7 @@
 #include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/cli/common/command.hpp"
+#include "runtime/cli/common/outputs.hpp"
 #include "runtime/cli/common/trace_file.hpp"
 
 namespace fttt {
@@ -52,9 +53,7 @@ Result<void> export_trace(const TraceSettings& settings, bool json) {
   auto recording = FT_TRY(read_slots(settings.slots));
   const std::string names_path = settings.names.empty() ? find_names(settings.slots) : settings.names;
   if (!names_path.empty()) recording.names = FT_TRY(read_names(names_path));
-  if (same_file(settings.output, settings.slots) || same_file(settings.output, names_path)) {
-    return fail(Errc::invalid, "the output {} is one of the inputs; choose another name", settings.output);
-  }
+  FT_TRY(cli::check_outputs(cli::files_of_trace(settings.output), {settings.slots, names_path}));
 
   const auto timeline = trace::decode(recording);
   if (!timeline) return in_context(settings.slots, timeline.error());
@@ -76,8 +75,8 @@ int main(int argc, char** argv) {
       "ft-trace",
       "Decode a raw device trace.\n\n"
       "Prints where each hart's time went, and with -o writes the trace in the format that the\n"
-      "extension names: .json for Perfetto, .svg for a picture, .csv for the events, or\n"
-      ".flows.csv for the flows. It needs no device."};
+      "extension names: .json for Perfetto, .svg for a picture, .csv for the events,\n"
+      ".flows.csv for the flows, or .npy for a raw copy. It needs no device."};
   command.example("ft-trace run.npy", "Summarise what ft-matmul --trace run.npy recorded.");
   command.example("ft-trace run.npy -o run.json", "Write it for Perfetto.");
   command.positional("SLOTS", settings.slots, "The raw trace, a .npy file").required();

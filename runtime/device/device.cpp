@@ -160,7 +160,7 @@ Result<void> Device::Session::start(std::span<const NocCoord> cores, uint64_t& g
 Result<void> Device::Session::reserve(uint32_t ring_bytes) {
   FT_TRY(start_gateway());
   const Result<void> room =
-      device_.poll_until([&] { return queue().reserve(ring_bytes); }, default_timeout, nullptr);
+      device_.poll_until([&] { return queue().reserve(ring_bytes); }, device_.command_timeout_, nullptr);
   if (!room) return device_.give_up(room.error());
   return {};
 }
@@ -170,7 +170,7 @@ Result<void> Device::Session::finish(Ticket ticket) {
   while (queue().retired() != queue().submitted()) {
     const Ticket before = queue().retired();
     const Result<void> moved =
-        device_.poll_until([&] { return queue().retired() != before; }, default_timeout, nullptr);
+        device_.poll_until([&] { return queue().retired() != before; }, device_.command_timeout_, nullptr);
     if (!moved) return device_.give_up(moved.error());
   }
   return device_.outcome_of(ticket);

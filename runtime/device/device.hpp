@@ -37,6 +37,8 @@ class Device {
   uint64_t launches();
 
   Result<void> wait(Ticket ticket, std::chrono::milliseconds timeout = default_timeout);
+  // For the waits that no caller times: for room in the queue, and for each command of a transfer.
+  void set_command_timeout(std::chrono::milliseconds timeout) { command_timeout_ = timeout; }
   Result<void> abort();
   void interrupt() noexcept { interrupted_.store(true); }  // Async-signal-safe.
 
@@ -65,6 +67,7 @@ class Device {
   Residency residency_;
   Queue queue_;
   std::atomic<bool> interrupted_ = false;
+  std::atomic<std::chrono::milliseconds> command_timeout_ = default_timeout;
   bool gateway_running_ = false;
   // After a stop that failed, cores may still be using the DRAM of the launches that were abandoned.
   bool must_drain_ = false;

@@ -39,6 +39,15 @@ std::vector<std::string> split_cells(std::string_view line, char separator) {
   return cells;
 }
 
+std::string printable_with_tabs(std::string_view text) {
+  std::string shown;
+  for (size_t tab = text.find('\t'); tab != text.npos; tab = text.find('\t')) {
+    shown += printable(text.substr(0, tab)) + '\t';
+    text.remove_prefix(tab + 1);
+  }
+  return shown + printable(text);
+}
+
 // Spreadsheets pad such lines with separators, and quote comments.
 bool holds_nothing(std::string_view line) {
   const size_t first = line.find_first_not_of(" \t\",;");
@@ -60,6 +69,8 @@ Result<Table> Table::parse(std::string_view text, std::span<const std::string_vi
       table.lines_.push_back({number, {std::string{line}}});
       continue;
     }
+    if (std::ranges::count(line, '"') % 2 != 0)
+      return fail(Errc::invalid, "line {} leaves a quote open; keep each cell on one line", number);
     const bool is_row = !table.names_.empty();
     if (const size_t first = line.find_first_of(separators); !is_row && first != line.npos) {
       table.separator_ = line[first];
@@ -103,7 +114,7 @@ std::string Table::with_column(std::string_view name, std::span<const uint32_t> 
       cells[column] = line.is_row ? std::to_string(*value++) : std::string{name};
     }
     for (const std::string& cell : cells)
-      text += printable(cell) + (&cell == &cells.back() ? '\n' : separator_);
+      text += printable_with_tabs(cell) + (&cell == &cells.back() ? '\n' : separator_);
   }
   return text;
 }

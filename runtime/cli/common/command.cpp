@@ -187,21 +187,28 @@ int Command::run(int argc, char** argv, const std::function<Result<void>()>& bod
   const Option json = flag("--json", json_, "Print the result as one JSON object");
   app_->set_version_flag("--version", name_ + " " FTTT_VERSION, "Print the version");
   app_->footer("Examples:" + examples_);
+  std::function<Result<void>()> work = body;
+  const auto answer = [&](std::string text) {
+    work = [text = std::move(text)]() -> Result<void> {
+      fmt::print("{}", text);
+      return {};
+    };
+  };
   try {
     app_->parse(argc, argv);
   } catch (const CLI::CallForVersion& request) {
-    if (!json.given()) return app_->exit(request);
-    print(Json::object().set("command", name_).set("version", FTTT_VERSION));
-    return EXIT_SUCCESS;
-  } catch (const CLI::Success& request) {
-    return app_->exit(request);
+    answer(fmt::format("{}\n", json.given()
+                                   ? Json::object().set("command", name_).set("version", FTTT_VERSION).text()
+                                   : request.what()));
+  } catch (const CLI::Success&) {
+    answer(app_->help());
   } catch (const CLI::ParseError& error) {
     return report({wrong_usage, error.what()});
   }
 
   std::signal(SIGXFSZ, SIG_IGN);  // A file size limit is then an error with a message.
   set_log_callback(print_warning, name_.data());
-  const Result<void> result = run_guarded(body);
+  const Result<void> result = run_guarded(work);
   return result ? EXIT_SUCCESS : report(result.error());
 }
 

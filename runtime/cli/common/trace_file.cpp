@@ -67,6 +67,11 @@ Result<void> save_trace(const std::string& path, const trace::Recording& recordi
                            : save_raw_trace(path, recording);
 }
 
+std::vector<std::string> files_of_trace(const std::string& path) {
+  if (has_extension(path, raw_trace_extension)) return {path, names_path_for(path)};
+  return {path};
+}
+
 std::string names_path_for(const std::string& slots_path) {
   const size_t extension_bytes =
       has_extension(slots_path, raw_trace_extension) ? raw_trace_extension.size() : 0;

@@ -14,6 +14,9 @@ Result<void> check_trace_path(const std::string& path);
 Result<void> save_trace(const std::string& path, const trace::Recording& recording,
                         const trace::Timeline& timeline);
 
+// The files that save_trace() writes.
+std::vector<std::string> files_of_trace(const std::string& path);
+
 // run.npy gives run.names.json.
 std::string names_path_for(const std::string& slots_path);
 

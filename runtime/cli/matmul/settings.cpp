@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
 
 #include "runtime/base/file.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/cli/common/outputs.hpp"
 #include "runtime/cli/common/trace_file.hpp"
 
 namespace fttt::cli {
@@ -17,15 +17,6 @@ const std::vector<std::string> sharing_names = {"multicast", "read"};
 
 uint32_t choice_number(const std::vector<std::string>& names, const std::string& name) {
   return name.empty() ? 0 : 1 + (std::ranges::find(names, name) - names.begin());
-}
-
-// Also for files that do not exist yet.
-bool same_place(const std::string& path, const std::string& other) {
-  std::error_code failed;
-  const auto place = [&](const std::string& name) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(name, failed), failed);
-  };
-  return !other.empty() && (same_file(path, other) || (place(path) == place(other) && !failed));
 }
 
 Result<ops::GroupRequest> parse_group(const std::string& text) {
@@ -71,7 +62,7 @@ void MatmulSettings::declare(Command& command) {
                  "Passes of the matrix unit; by default the fewest that are as accurate as hifi4");
   command.number("--repeat", "N", repeat, {1, UINT32_MAX}, "Launch N times");
   command.positive("--timeout", "SECONDS", timeout_seconds,
-                   "Give up on a launch after this long; 30 by default");
+                   "Give up on a launch, or on one transfer of a large one, after this long; 30 by default");
   command.option("--trace", "FILE", trace_path,
                  "Trace the last launch into a .json, .svg, .csv or .npy file");
   command.flag("--explain", explain, "Print the PTO program and the plan");
@@ -91,26 +82,14 @@ Result<void> MatmulSettings::validate() const {
 // The result may replace the addend, which is how one accumulates in place.
 Result<void> MatmulSettings::check_outputs() const {
   std::vector<std::string> taken = {model, x_path, bias_path};
-  std::vector<std::string> outputs = {trace_path};
-  if (trace_path.ends_with(".npy")) outputs.push_back(names_path_for(trace_path));
   if (const size_t option = device.find("state=");
       device.starts_with("fake:") && option != std::string::npos) {
     const std::string rest = device.substr(device.find('=', option) + 1);
     taken.push_back(rest.substr(0, rest.find(',')));
   }
-  const auto claim = [&](const std::string& output) -> Result<void> {
-    if (output.empty()) return {};
-    if (std::ranges::any_of(taken, [&](const std::string& other) { return same_place(output, other); })) {
-      return fail(wrong_usage, "{} is also an input or another output, and would be overwritten",
-                  quote(output));
-    }
-    taken.push_back(output);
-    return {};
-  };
-  FT_TRY(claim(y_path));
-  taken.push_back(addend_path);
-  for (const std::string& output : outputs) FT_TRY(claim(output));
-  return {};
+  FT_TRY(cli::check_outputs({y_path}, taken));
+  taken.insert(taken.end(), {y_path, addend_path});
+  return cli::check_outputs(files_of_trace(trace_path), taken);
 }
 
 ops::PlanOptions MatmulSettings::plan_options() const {

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "firmware/abi/command.hpp"
+#include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/device/store/journal.hpp"
 #include "runtime/device/store/placement.hpp"
@@ -123,7 +124,8 @@ struct Store::State {
       models.erase(name);
     }
     live_bytes = new_live_bytes;
-    damage.reset();
+    if (damage) warn(fmt::format("{}; a new directory replaces the old one and its models", damage->message));
+damage.reset();
     in_doubt = false;
     return {};
   }

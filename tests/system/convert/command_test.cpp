@@ -75,6 +75,14 @@ TEST_CASE_FIXTURE(Workshop, "no other checkpoint is overwritten, whatever its na
   test::run_ok({"ft-convert", sample("llama.gguf"), "-o", "/dev/null"});
 }
 
+TEST_CASE_FIXTURE(Workshop, "standard output gets the artifact and no report, and a full one is an error") {
+  CHECK((test::run_ok({"ft-convert", sample("llama"), "-o", "/dev/stdout"}) ==
+         converted_bytes(sample("llama"))));
+  check_says(
+      test::run_failing(1, {"sh", "-c", "\"$0\" --help >/dev/full", test::build_path("bin/ft-convert")}),
+      "cannot write standard output");
+}
+
 TEST_CASE_FIXTURE(Workshop, "running out of room leaves the old file and nothing else") {
   put("out.fttw", "old");
   const std::string message = test::run_failing(

@@ -90,6 +90,25 @@ TEST_CASE_FIXTURE(Workshop, "a shard that is missing, cut or foreign is named") 
   check_says(refusal(folder), "not a file name in its folder");
 }
 
+TEST_CASE_FIXTURE(Workshop, "one shard never passes for the model") {
+  const std::string folder = copy("mixtral") + "/", expected = converted_bytes(folder);
+  const std::string first = test::read_text(folder + "model-00001-of-00003.safetensors");
+  check_says(refusal(put("mixtral/model-00001-of-00003 (1).safetensors", first)),
+             "name it 'model-00001-of-00003.safetensors' again");
+
+  std::remove((folder + "model.safetensors.index.json").c_str());
+  check_says(refusal(put("mixtral/a-00001-of-000003.safetensors", first)), "a-00002-of-000003.safetensors");
+  for (const int part : {1, 2, 3})
+    put(fmt::format("mixtral/b{}-of-3.safetensors", part),
+        test::read_text(fmt::format("{}model-{:05}-of-00003.safetensors", folder, part)));
+  CHECK((converted_bytes(folder + "b2-of-3.safetensors") == expected));
+
+  const std::string whole = copy("llama");
+  CHECK(test::run({"ft-convert", whole, "-o", output}).err == "");
+  put("llama/config.json", R"({"num_hidden_layers": 30})");
+  check_says(test::run({"ft-convert", whole, "-o", output}).err, "has 30 layers, but its weights only 1");
+}
+
 TEST_CASE_FIXTURE(Workshop, "config.json is read as editors save it, and its faults are named") {
   const std::string folder = copy("qwen3"), expected = converted_bytes(folder);
   const std::string config = test::read_text(folder + "/config.json");
@@ -103,6 +122,8 @@ TEST_CASE_FIXTURE(Workshop, "config.json is read as editors save it, and its fau
   check_says(refusal(configured("<!DOCTYPE html>")), "config.json is not JSON: it is an HTML page");
   check_says(refusal(configured(R"({"quantization_config": {"quant_method": "awq"}})")),
              "quantised with 'awq'");
+  for (const char* text : {R"({"head_dim": "2"})", R"({"head_dim": 2.5})"})
+    check_says(refusal(configured(text)), "'head_dim' as a whole number");
   check_says(refusal(configured(R"({"a":)" + std::string(100'000, '['))), "deeper than the limit of 32");
 
   check_says(refusal(configured(R"({"model_type": "gemma2"})")), "'gemma2' is not of the Llama");

@@ -65,6 +65,18 @@ TEST_CASE_FIXTURE(Workshop, "overrides match either name, the last wins, and a s
   check_says(refusal(sample("llama"), options), "--format 'ffn_up' matches no weight matrix");
 }
 
+TEST_CASE_FIXTURE(Workshop, "a pattern matches all the experts of a stack, or none") {
+  Options options;
+  for (const char* pattern : {"*experts.0.*", "*experts.1.w1*"}) {
+    options.skips = {{pattern, true}};
+    check_says(refusal(sample("mixtral"), options), "match all or none");
+  }
+  options.skips = {{"*experts.*.w1*", true}};
+  const fttw::Artifact artifact = convert(sample("mixtral"), options);
+  CHECK(artifact.find("blk.0.ffn_gate_exps.weight") == nullptr);
+  CHECK(artifact.find("blk.0.ffn_up_exps.weight") != nullptr);
+}
+
 TEST_CASE_FIXTURE(Workshop, "a matrix of unknown role is refused until its role is given") {
   const std::string path = put("a.gguf", GgufBuilder{{{"odd.vector", {4}}, {"odd.matrix", {4, 2}}}}.bytes());
   check_says(refusal(path), "--role 'odd.matrix=projection'");

@@ -64,6 +64,7 @@ TEST_CASE("wrong usage is status 2") {
   for (const Words& words :
        {Words{"ft-load"}, Words{"ft-load", "--list"}, Words{"ft-load", "a.fttw", "--status"},
         Words{"ft-load", "--unload", "a", "--hold"}, Words{"ft-load", "--name", "a"},
+        Words{"ft-load", "a.fttw", "--name", ""},
         Words{"ft-load", "--unload", "a", "--unload-matching", "b"}}) {
     CHECK(run(words).status == 2);
   }
@@ -114,6 +115,13 @@ TEST_CASE_FIXTURE(StateFile, "a name is never taken for a pattern, nor a pattern
   CHECK(contains(run_failing(1, ft_load({"--unload-matching", "m[1]"})), "no staged model matches"));
 }
 
+TEST_CASE_FIXTURE(StateFile, "--verify takes a name that has a slash, or that a folder also has") {
+  for (const std::string name : {"org/m", "."}) {
+    json_of({artifact("m", 1, 2), "--name", name});
+    CHECK(json_at(json_of({name, "--verify"}), "/verified/0") == name);
+  }
+}
+
 TEST_CASE_FIXTURE(StateFile, "a JSON key has the same type in every mode") {
   const std::string staged = json_of({artifact("m", 1, 2)});
   CHECK(json_at(staged, "/verified") == "[]");
@@ -144,7 +152,8 @@ TEST_CASE_FIXTURE(StateFile, "any change of working banks is stale, with its cau
   }
   check_change(",untrained-bank=0", ",untrained-bank=1");
   CHECK(contains(json_at(json_of({"--status"}), "/damage"), "working DRAM banks has changed"));
-  json_of({artifact("m", 1, 2), "--verify"});
+  CHECK(
+      contains(run(ft_load({artifact("m", 1, 2), "--verify"})).err, "a new directory replaces the old one"));
   CHECK(json_at(json_of({"--status"}), "/damage") == "null");
 }
 

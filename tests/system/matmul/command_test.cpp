@@ -97,19 +97,47 @@ TEST_CASE("ft-matmul names what is wrong, and leaves no output") {
                  "t.svg"));
   CHECK(contains(run_failing(2, wide_matmul({"-x", good, "-o", y, "--group", "2by4"})), "ROWSxCOLUMNS"));
   CHECK(contains(run_failing(2, wide_matmul({"-x", good})), "-o"));
-  CHECK(contains(run_failing(2, wide_matmul({"-x", scratch / "n.npy", "-o", scratch / "n.npy"})),
+  CHECK(contains(run_failing(1, wide_matmul({"-x", scratch / "n.npy", "-o", scratch / "n.npy"})),
                  "overwritten"));
-  CHECK(contains(run_failing(2, wide_matmul({"-x", good, "-o", y, "--device", "fake:seed=1,state=" + y})),
+  CHECK(contains(run_failing(1, wide_matmul({"-x", good, "-o", y, "--device", "fake:seed=1,state=" + y})),
                  "overwritten"));
-  CHECK(contains(run_failing(2, wide_matmul({"-x", good, "-o", y, "--trace", scratch / "./y.npy"})),
+  CHECK(contains(run_failing(1, wide_matmul({"-x", good, "-o", y, "--trace", scratch / "./y.npy"})),
                  "overwritten"));
-  CHECK(contains(run_failing(2, wide_matmul({"-x", good, "-o", scratch / "y.names.json", "--trace", y})),
+  CHECK(contains(run_failing(1, wide_matmul({"-x", good, "-o", scratch / "y.names.json", "--trace", y})),
                  "overwritten"));
   const std::string experts = data_path("fttw/valid/v3-experts.fttw");
   CHECK(contains(run_failing(1, {"ft-matmul", experts, "blk.0.ffn_up_exps.weight", "--rows", "1", "-o", y}),
                  "from 0 to 2"));
   CHECK(contains(run_failing(1, {"ft-matmul", "absent", "w", "--rows", "1", "-o", y}), "absent"));
   CHECK(access(y.c_str(), F_OK) != 0);
+}
+
+TEST_CASE("no output replaces a model, a card's state or another output") {
+  const Scratch scratch;
+  run_ok({"ft-load", data_path("fttw/valid/v2-wide.fttw"), "--device", "fake:state=" + scratch / "card.npy"});
+  write_text(scratch / "model.npy", read_text(data_path("fttw/valid/v2-wide.fttw")));
+  write_text(scratch / "source.npy", read_text(data_path("checkpoints/llama.gguf")));
+  for (const char* name : {"card.npy", "model.npy", "source.npy"}) {
+    for (const char* option : {"-o", "--trace"})
+      CHECK(contains(run_failing(1, wide_matmul({"--rows", "1", option, scratch / name})), "would replace"));
+  }
+  CHECK(contains(run_failing(1, {"ft-convert", data_path("checkpoints/llama"), "-o", scratch / "card.npy"}),
+                 "state file"));
+  CHECK(contains(run_failing(1, wide_matmul({"--rows", "1", "-o", scratch / "R.names.json", "--trace",
+                                             scratch / "R.NPY"})),
+                 "overwritten"));
+}
+
+TEST_CASE("--timeout holds for a traced launch, and for one larger than the ring") {
+  const Scratch scratch;
+  const std::vector<float> values(size_t{4096} * 1024, 1);
+  must(fttw::write(scratch / "w.fttw", std::array{fttw::Matrix{"ffn_up", {4096, 1024}, values}}));
+  for (const Arguments& more :
+       {Arguments{"--rows", "256", "--trace", scratch / "t.csv"}, {"--rows", "256"}}) {
+    Arguments all = {"ft-matmul", scratch / "w.fttw", "ffn_up", "--group", "1x1", "--timeout", "0.001"};
+    all.insert(all.end(), more.begin(), more.end());
+    CHECK(contains(run_failing(1, all), "has not finished after 1 ms"));
+  }
 }
 
 TEST_CASE("the examples of the README and the manual give the sum of a weight's first row") {

@@ -82,7 +82,11 @@ TEST_CASE("ft-trace refuses bad input, writes nothing and keeps its inputs") {
       contains(run_failing(1, {"ft-trace", scratch / "hollow.npy", "--names", names, "-o", out}), "0 harts"));
   CHECK(contains(run_failing(1, {"ft-trace", good, "--names", scratch / "bad.json", "-o", out}),
                  "bad.json: not JSON"));
-  CHECK(contains(run_failing(1, {"ft-trace", good, "-o", names}), "one of the inputs"));
+  CHECK(contains(run_failing(1, {"ft-trace", good, "-o", names}), "overwritten"));
+  const std::string copy = scratch / "copy.names.json";
+  write_text(copy, read_text(names));
+  CHECK(contains(run_failing(1, {"ft-trace", good, "--names", copy, "-o", scratch / "copy.npy"}),
+                 "overwritten"));
   CHECK(read_text(names) == trace::names_to_json(recording.names));
   CHECK(access(out.c_str(), F_OK) != 0);
 }

@@ -13,6 +13,7 @@ TEST_CASE("printable keeps text and spells out what would steer a terminal") {
         "mod\u00e8le \u6a21\u578b \U0001f600 \\ \"q\"");
   CHECK(printable("a\r\n\tb\x1b[2J\x7f") == "a\\r\\n\\tb\\u001b[2J\\u007f");
   CHECK(printable("\xc2\x9b|\xe2\x80\xa8") == "\\u009b|\\u2028");
+  CHECK(json_string("\xc2\x9b\x1b\"\u00e8") == "\"\\u009b\\u001b\\\"\u00e8\"");
   CHECK(printable("caf\xe9.fttw") == "caf\ufffd.fttw");
   CHECK(quote(std::string(300, 'x')) == "'" + std::string(200, 'x') + "...'");
 }

@@ -59,6 +59,9 @@ TEST_CASE("ft-bench noc prints the file with one more column, however it was sav
   CHECK(printed ==
         fmt::format("# a, b\n{},total_cycles,modelled_cycles\n{},n/a,{}\n", noc_header, row, cycles));
   CHECK(bench_noc(printed).out == printed);
+  std::string tabbed = printed + ",,,,,,,,,\n";
+  std::ranges::replace(tabbed, ',', '\t');
+  CHECK(bench_noc(tabbed).out == tabbed);
 
   const std::string spreadsheet =
       "\xEF\xBB\xBF\"# "
@@ -74,6 +77,7 @@ TEST_CASE("ft-bench noc names the line and the cause of a bad row, and prints no
       {"read,l1,0,0,1,0,1,0", "line 3: bytes_each is '0'"},
       {"read,l1,0,0,1,0,1,1.000", "line 3: bytes_each is '1.000'"},
       {"read,l1,0,0,1,0,1", "line 3 has 7 cells"},
+      {"read,l1,0,0,1,0,1,\"6\n4\"", "line 3 leaves a quote open"},
       {"read,l1,0,0,4,0,1,64", "only a multicast"},
       {"read,l1,0,0,1,0,16384,1048576", "fewer transactions"},
       {"multicast,l1,0,0,13,0,1,64", "no rectangle"},
