@@ -32,12 +32,14 @@ Result<void> require(std::string_view names, const Pointers*... pointers) {
   return {};
 }
 
+constexpr bool is_struct_size(uint32_t size) { return size != 0 && size % sizeof size == 0; }
+
 // An option struct of any release as today's: fields that the caller lacks are zero, and NULL is all zeros.
 template <class Options>
 Result<Options> read_options(const Options* given) {
   Options options{};
   if (given == nullptr) return options;
-  if (given->size < sizeof given->size) return fail(Errc::invalid, "set the options' size to their sizeof");
+  if (!is_struct_size(given->size)) return fail(Errc::invalid, "set the options' size to their sizeof");
   const auto* bytes = reinterpret_cast<const unsigned char*>(given);
   const size_t known = std::min<size_t>(given->size, sizeof options);
   if (std::any_of(bytes + known, bytes + given->size, [](unsigned char byte) { return byte != 0; })) {
@@ -47,12 +49,12 @@ Result<Options> read_options(const Options* given) {
   return options;
 }
 
-// Fills as much of a result struct as the caller's release has, keeping its size field.
+// Fills as much of a result struct as the caller's release and ours both have, and sets its size to that.
 template <class Info>
 Result<void> write_info(Info* out, Info info) {
-  if (out->size < sizeof out->size) return fail(Errc::invalid, "set the struct's size to its sizeof");
-  info.size = out->size;
-  std::memcpy(out, &info, std::min<size_t>(out->size, sizeof info));
+  if (!is_struct_size(out->size)) return fail(Errc::invalid, "set the struct's size to its sizeof");
+  info.size = std::min<size_t>(out->size, sizeof info);
+  std::memcpy(out, &info, info.size);
   return {};
 }
 

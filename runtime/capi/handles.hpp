@@ -32,6 +32,9 @@ struct ft_tt_plan {
 
 namespace fttt::capi {
 
+// They must be zero, so that a later release can give them a meaning.
+Result<void> check_unused_fields(const ft_tt_operand& operand, size_t index);
+
 // A launch's operands in the library's own terms, with no allocation.
 class Operands {
  public:

@@ -20,6 +20,7 @@ Result<fttt::ops::PlanOptions> plan_options_of(const ft_tt_plan_options* given) 
     return fail(Errc::invalid, "{} is not an ft_tt_fidelity", options.fidelity);
   if (options.sharing > FT_TT_SHARING_READ)
     return fail(Errc::invalid, "{} is not an ft_tt_sharing", options.sharing);
+  if (options.has_leader > 1) return fail(Errc::invalid, "has_leader is 0 or 1, not {}", options.has_leader);
   if (options.leader != 0 && options.has_leader == 0)
     return fail(Errc::invalid, "leader is {}, so set has_leader", options.leader);
   fttt::ops::PlanOptions planned{fttt::ops::Fidelity{options.fidelity}, fttt::ops::Sharing{options.sharing}};
@@ -40,6 +41,8 @@ Result<fttt::ops::Matmul> matmul_of(const ft_tt_tensor& weight, uint32_t m,
                                     const ft_tt_matmul_options* given) {
   using Addend = fttt::ops::Matmul::Addend;
   const ft_tt_matmul_options options = FT_TRY(fttt::capi::read_options(given));
+  if ((options.bias | options.accumulate | options.relu | options.bf16_output) > 1)
+    return fail(Errc::invalid, "each of a matmul's options is 0 or 1");
   if (options.bias != 0 && options.accumulate != 0) {
     return fail(Errc::unsupported,
                 "a matmul takes a bias or accumulates, not both; put the bias in the addend");
@@ -62,6 +65,17 @@ Result<fttt::ops::Design> design_program(const fttt::ops::Site& site, const ft_t
 
 }  // namespace
 
+Result<void> fttt::capi::check_unused_fields(const ft_tt_operand& operand, size_t index) {
+  if (operand.reserved != 0)
+    return fail(Errc::unsupported, "operand {} sets its reserved field; zero it", index);
+  if (operand.tensor == nullptr && operand.expert != 0)
+    return fail(Errc::invalid, "operand {} names an expert, but no tensor", index);
+  if (operand.tensor != nullptr && (operand.input != nullptr || operand.output != nullptr ||
+                                    operand.count != 0 || operand.host_format != 0))
+    return fail(Errc::invalid, "operand {} has both a tensor and fields for host values; give one", index);
+  return {};
+}
+
 Result<fttt::capi::Operands> fttt::capi::Operands::of(const ft_tt_plan& plan, const ft_tt_operand* operands,
                                                       uint32_t count) {
   if (count > max_operands)
@@ -72,8 +86,7 @@ Result<fttt::capi::Operands> fttt::capi::Operands::of(const ft_tt_plan& plan, co
     if (operand.tensor != nullptr && operand.tensor->device.get() != &plan.plan->device()) {
       return fail(Errc::invalid, "operand {} is on another device than the plan", all.count_);
     }
-    if (operand.reserved != 0)
-      return fail(Errc::unsupported, "operand {} sets its reserved field; zero it", all.count_);
+    FT_TRY(check_unused_fields(operand, all.count_));
     all.operands_[all.count_++] = {operand.tensor != nullptr ? &operand.tensor->tensor : nullptr,
                                    operand.input,
                                    operand.output,

@@ -38,6 +38,7 @@ Result<pto::HostTensor> read_from_card(const ft_tt_operand& operand, const pto::
 
 Result<pto::HostTensor> read_operand(const ft_tt_operand& operand, const pto::TensorDeclaration& declared,
                                      const pto::TensorUse& use) {
+  if (!use.loaded && !use.stored) return pto::HostTensor{};
   if (operand.tensor != nullptr) return read_from_card(operand, declared, use);
   const uint64_t count = uint64_t{declared.rows} * declared.columns;
   if (operand.count != count) {
@@ -88,6 +89,7 @@ Result<void> interpret_operands(const ft_tt_pto_program& handle, uint32_t member
   const std::vector<pto::TensorUse> uses = pto::tensor_uses(program, member_count);
   std::vector<pto::HostTensor> tensors;
   for (size_t index = 0; index < operands.size(); ++index) {
+    FT_TRY(check_unused_fields(operands[index], index));
     auto tensor = read_operand(operands[index], program.tensors()[index], uses[index]);
     if (!tensor) return in_context(fmt::format("operand {}", index), tensor.error());
     tensors.push_back(std::move(*tensor));

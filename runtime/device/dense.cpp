@@ -37,6 +37,7 @@ void for_each_face_row(const TileRun& run, Visit visit) {
   const uint32_t face_rows = std::min(shape.stored_rows(), tile::face_side);
   for (uint32_t index = 0; index < run.count; index++) {
     const uint64_t number = run.first + index + index / abi::stripe_tiles * run.stripe_gap;
+    if (run.only && !(*run.only)[number]) continue;
     const uint64_t top = number / shape.tile_columns() * tile::side;
     const uint64_t left = number % shape.tile_columns() * tile::side;
     const uint64_t rows = std::min<uint64_t>(tile::side, shape.rows - top);

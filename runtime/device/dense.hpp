@@ -3,10 +3,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <vector>
 
 #include "runtime/device/tensor.hpp"
 
 namespace fttt {
+
+// Chooses some of a tensor's tiles, by their numbers. Null is all of them.
+using TileMask = std::shared_ptr<const std::vector<bool>>;
 
 // Tiles of a dense tensor that are consecutive in one bank, or in the gateway's ring.
 struct TileRun {
@@ -14,6 +19,7 @@ struct TileRun {
   uint64_t first = 0;
   uint32_t count = 0;
   uint32_t stripe_gap = 0;  // The tiles of other banks that follow each stripe.
+  TileMask only{};          // The others are passed over.
 
   uint32_t bytes() const { return count * shape.tile_bytes(); }
 };

@@ -77,8 +77,16 @@ Result<void> Device::abort() {
 }
 
 Result<void> Device::timed_out(std::chrono::milliseconds timeout) {
-  // A caller who only looks is spared the reads of a diagnosis; and a simulated chip must be given its turn.
+  // A caller who only looks is spared the reads of a diagnosis, but must still learn that the card is lost.
+  // A simulated chip must be given its turn.
   if (timeout.count() == 0) {
+    constexpr std::chrono::milliseconds pulse_interval{10};
+    if (std::exchange(looked_at_, queue_.retired() + 1) != queue_.retired() + 1) {
+      last_pulse_ = card_->now();
+    } else if (card_->now() >= last_pulse_ + pulse_interval) {
+      last_pulse_ = card_->now();
+      FT_TRY(card_->check_alive());
+    }
     FT_TRY(card_->idle(card_->now()));
     return fail(Errc::timeout, "launch {} has not finished yet", queue_.retired() + 1);
   }
@@ -115,6 +123,7 @@ Result<void> Device::poll_until(Done done, std::chrono::milliseconds timeout,
 Result<void> Device::outcome_of(Ticket ticket) const {
   const auto range = std::ranges::lower_bound(canceled_, ticket, {}, &std::pair<Ticket, Ticket>::second);
   if (range == canceled_.end() || ticket <= range->first) return {};
+  FT_TRY(card_->check_alive());
   return fail(Errc::canceled, "launch {} was abandoned before it finished; launch it again", ticket);
 }
 

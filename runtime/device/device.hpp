@@ -74,6 +74,8 @@ class Device {
   std::vector<std::shared_ptr<const void>> undrained_;
   uint64_t generation_ = 1;                          // Goes up whenever the cores are stopped.
   std::vector<std::pair<Ticket, Ticket>> canceled_;  // Ascending ranges: after the first, up to the second.
+  Ticket looked_at_ = 0;                             // The launch that a wait of zero last found unfinished.
+  Instant last_pulse_{};  // When that began, or the card was last found alive since.
   Ticket last_dram_reader_ = 0, last_dram_writer_ = 0, last_multicaster_ = 0, last_stray_ = 0;
 };
 
@@ -99,7 +101,8 @@ class Device::Session {
 
   // These queue as many commands as it takes. Null values write zeros; a read's arrive with its ticket.
   Result<Ticket> write_dense(const Tensor& tensor, const void* values, tile::Format format);
-  Result<Ticket> read_dense(const Tensor& tensor, void* values, tile::Format format);
+  Result<Ticket> read_dense(const Tensor& tensor, void* values, tile::Format format,
+                            const TileMask& only = {});
   Result<Ticket> read_bytes(uint32_t bank, uint32_t address, std::span<std::byte> out);
 
   // Waits for everything in flight, and reports on `ticket`. Any failure, even a timeout, abandons it all.

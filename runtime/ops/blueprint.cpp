@@ -99,6 +99,7 @@ pto::Verdict<Blueprint> Blueprint::make(const pto::Checked& checked, const Topol
     planned = blueprint.plan_paths(checked, fidelity);
   }
   FT_TRY(std::move(planned));
+  find_stored_tiles(checked, blueprint.tensors_);
   multicast = multicast && has_step(blueprint.paths_.front().records, abi::Op::load_shared);
   FT_TRY(blueprint.write_command(topology));
   return blueprint;

@@ -17,9 +17,6 @@ bool in_ring(Home home) { return home >= Home::pulled; }
 
 Result<void> check_on_card(const TensorUse& use, const Operand& operand) {
   TensorShape given = operand.tensor->shape;
-  if (operand.input != nullptr || operand.output != nullptr) {
-    return fail(Errc::invalid, "it has both a tensor and host values; give one");
-  }
   if (operand.expert >= given.experts) {
     return fail(Errc::invalid, "there is no expert {}: the tensor has {}, counted from 0", operand.expert,
                 given.experts);
@@ -88,15 +85,15 @@ class Plan::Launcher {
     FT_TRY(allocate_scratch());
     FT_TRY(session_.start(*plan_.cores_, plan_.generation_));
     for (size_t index = 0; index < uses_.size(); index++) {
-      if (homes_[index] != Home::scratch || !uses_[index].needs_input()) continue;
+      if (homes_[index] != Home::scratch || !uses_[index].loaded) continue;
       FT_TRY(session_.write_dense(*plan_.scratch_[index], input_of(operands_[index]),
                                   operands_[index].host_format));
     }
     Ticket ticket = FT_TRY(submit_run(traced));
     for (size_t index = 0; index < uses_.size(); index++) {
       if (homes_[index] != Home::scratch || uses_[index].stores == 0) continue;
-      ticket = FT_TRY(
-          session_.read_dense(*plan_.scratch_[index], operands_[index].output, operands_[index].host_format));
+      ticket = FT_TRY(session_.read_dense(*plan_.scratch_[index], operands_[index].output,
+                                          operands_[index].host_format, uses_[index].stored));
     }
     return ticket;
   }
@@ -146,9 +143,9 @@ class Plan::Launcher {
       if (!is_used(use)) continue;
       if (operands_[index].tensor != nullptr) {
         home = Home::dram;
-      } else if (use.needs_input()) {
+      } else if (use.loaded) {
         home = use.stores != 0 ? Home::pulled_and_pushed : Home::pulled;
-      } else if (session_.queue().has_host_memory() && use.packet_stores &&
+      } else if (session_.queue().has_host_memory() && use.overwritten && use.packet_stores &&
                  use.shape.bytes() >= min_announced_bytes && notices + use.stores < abi::max_notices) {
         home = Home::announced;
         notices += use.stores;
@@ -182,15 +179,16 @@ class Plan::Launcher {
     const TensorUse& use = uses_[index];
     const Operand& operand = operands_[index];
     const Home home = homes_[index];
-    const TileRun run{use.shape, 0, static_cast<uint32_t>(use.shape.tiles())};
+    TileRun run{use.shape, 0, static_cast<uint32_t>(use.shape.tiles())};
     place = {address, use.shape.tile_bytes(), 0, 0, 0, abi::Spread::ring, home == Home::announced};
-    if (use.needs_input()) {
+    if (use.loaded) {
       to_tiles(run, input_of(operand), operand.host_format, session_.queue().memory(address));
       command.pull.bytes += run.bytes();
     }
     if (home == Home::pulled) command.push.address += run.bytes();
     if (home == Home::pulled_and_pushed || home == Home::pushed) command.push.bytes += run.bytes();
     if (use.stores != 0) {
+      run.only = use.stored;
       Flight& flight = session_.queue().next_flight();
       flight.deliveries[flight.delivery_count++] = {
           {address, run.bytes()}, operand.output, run, operand.host_format};

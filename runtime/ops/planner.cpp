@@ -30,8 +30,9 @@ Result<Team> choose_team(const Site& site, const Matmul& matmul, Sharing sharing
 }  // namespace
 
 Result<Team> requested_team(const Site& site, const PlanOptions& options) {
-  Group group = FT_TRY(place_group(site.usable, options.group.value_or(GroupRequest{})));
-  return Team{{std::move(group)}, options.sharing != Sharing::read};
+  const bool multicast = options.sharing != Sharing::read;
+  Group group = FT_TRY(place_group(site.usable, options.group.value_or(GroupRequest{}), multicast));
+  return Team{{std::move(group)}, multicast};
 }
 
 Result<Design> design_matmul(const Site& site, const Matmul& matmul, const PlanOptions& options) {

@@ -5,48 +5,84 @@
 namespace fttt::ops {
 namespace {
 
-using LoadCounts = std::map<uint8_t, uint64_t>;
+// One buffer's weight loads in an outermost loop, or in a step outside any loop.
+struct Stretch {
+  std::span<abi::Step> steps;
+  uint32_t first = 0, iterations = 1;
+  double loads = 0;   // In each iteration; it may pass 2^64.
+  bool fixed = true;  // None moves with the loop's index.
 
-// One iteration's weight loads into each buffer. Empty if one of them moves with the loop's index.
-LoadCounts count_fixed_loads(std::span<const abi::Step> body) {
-  constexpr uint64_t more_than_any_ring = UINT16_MAX + 1;
-  LoadCounts loads;
-  std::vector<uint64_t> times{1};
-  for (const abi::Step& step : body) {
-    if (step.op == abi::Op::repeat)
-      times.push_back(std::min(more_than_any_ring, times.back() * (step.loop.limit - step.loop.first)));
-    if (step.op == abi::Op::end_repeat) times.pop_back();
-    if (step.op != abi::Op::load_weight) continue;
-    if (step.transfer.tensor_tile.per_loop[0] != 0) return {};
-    loads[step.target] += times.back();
+  // Those that must read, before a ring of this size holds what the rest need.
+  uint32_t reading_iterations(uint32_t slots) const {
+    if (!fixed || loads > slots || slots % static_cast<uint32_t>(loads) != 0) return iterations;
+    return std::min(iterations, slots / static_cast<uint32_t>(loads));
   }
-  return loads;
+};
+
+bool loads_into(const abi::Step& step, size_t buffer) {
+  return step.op == abi::Op::load_weight && step.target == buffer;
 }
 
-bool keep_in_loop(const abi::LoopStep& loop, std::span<abi::Step> body, std::span<abi::Buffer> buffers) {
-  const LoadCounts loads = count_fixed_loads(body);
-  const auto fits = [&](const auto& count) { return count.second <= buffers[count.first].slots; };
-  if (loop.limit - loop.first < 2 || loads.empty() || !std::ranges::all_of(loads, fits)) return false;
-  for (abi::Step& step : body) {
-    if (step.op != abi::Op::load_weight) continue;
-    const uint32_t count = loads.at(step.target);
-    const uint32_t reading_iterations = ceil_div(abi::min_slots, count);
-    buffers[step.target].slots = count * reading_iterations;
-    step.kept_from = loop.first + reading_iterations;
+Stretch first_stretch(std::span<abi::Step> steps, size_t buffer) {
+  Stretch stretch{steps.first(1)};
+  if (steps.front().op == abi::Op::repeat) {
+    const abi::LoopStep& loop = steps.front().loop;
+    stretch = {steps.first(loop.length + 1), loop.first, loop.limit - loop.first};
   }
-  return true;
+  std::vector<double> times{1};
+  for (const abi::Step& step : stretch.steps) {
+    if (step.op == abi::Op::repeat)
+      times.push_back(step.loop.depth == 0 ? 1 : times.back() * (step.loop.limit - step.loop.first));
+    if (step.op == abi::Op::end_repeat) times.pop_back();
+    if (!loads_into(step, buffer)) continue;
+    stretch.loads += times.back();
+    stretch.fixed = stretch.fixed && step.transfer.tensor_tile.per_loop[0] == 0;
+  }
+  return stretch;
+}
+
+double reads_with(std::span<const Stretch> stretches, uint32_t slots) {
+  double reads = 0;
+  for (const Stretch& stretch : stretches) reads += stretch.loads * stretch.reading_iterations(slots);
+  return reads;
+}
+
+void keep_in_buffer(PathRecords& records, size_t buffer) {
+  std::vector<Stretch> stretches;
+  double loads = 0;
+  for (std::span<abi::Step> steps{records.steps}; !steps.empty();) {
+    const Stretch stretch = first_stretch(steps, buffer);
+    steps = steps.subspan(stretch.steps.size());
+    loads += stretch.loads * stretch.iterations;
+    if (stretch.loads != 0) stretches.push_back(stretch);
+  }
+
+  // A smaller ring hides less of DRAM's latency from the reads that remain, so it must spare a third of them.
+  uint32_t best_slots = 0;
+  double fewest_reads = loads * 2 / 3 + 0.5;
+  for (const Stretch& stretch : stretches) {
+    if (stretch.loads > records.buffers[buffer].slots) continue;
+    const uint32_t slots = round_up(abi::min_slots, static_cast<uint32_t>(stretch.loads));
+    const double reads = reads_with(stretches, slots);
+    if (reads >= std::min(fewest_reads, loads)) continue;
+    best_slots = slots;
+    fewest_reads = reads;
+  }
+  if (best_slots == 0) return;
+
+  records.buffers[buffer].slots = best_slots;
+  for (const Stretch& stretch : stretches) {
+    const uint32_t reading = stretch.reading_iterations(best_slots);
+    for (abi::Step& step : stretch.steps) {
+      if (loads_into(step, buffer) && reading != stretch.iterations) step.kept_from = stretch.first + reading;
+    }
+  }
 }
 
 }  // namespace
 
 void keep_weights(PathRecords& records) {
-  const std::span steps{records.steps};
-  for (size_t index = 0; index < steps.size(); index++) {
-    if (steps[index].op != abi::Op::repeat) continue;
-    const abi::LoopStep& loop = steps[index].loop;
-    if (keep_in_loop(loop, steps.subspan(index + 1, loop.length - 1), records.buffers)) return;
-    index += loop.length;
-  }
+  for (size_t buffer = 0; buffer < records.buffers.size(); buffer++) keep_in_buffer(records, buffer);
 }
 
 }  // namespace fttt::ops

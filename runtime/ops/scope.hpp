@@ -27,17 +27,6 @@ struct Scope {
     }
     return offset;
   }
-
-  template <class Visit>
-  void for_each_point(Visit visit) const {
-    pto::Point point{first_member, {}};
-    while (point.member != first_member + member_count) {
-      visit(point);
-      uint32_t loop = 0;
-      while (loop < pto::max_loop_depth && ++point.indices[loop] == counts[loop]) point.indices[loop++] = 0;
-      if (loop == pto::max_loop_depth) point.member++;
-    }
-  }
 };
 
 }  // namespace fttt::ops

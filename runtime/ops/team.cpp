@@ -101,7 +101,7 @@ uint32_t Team::member_count() const {
   return count;
 }
 
-Result<Group> place_group(std::span<const NocCoord> usable, const GroupRequest& request) {
+Result<Group> place_group(std::span<const NocCoord> usable, const GroupRequest& request, bool multicast) {
   const uint32_t rows = request.rows;
   const uint32_t columns = request.columns;
   const uint64_t members = uint64_t{rows} * columns;
@@ -131,7 +131,9 @@ Result<Group> place_group(std::span<const NocCoord> usable, const GroupRequest& 
     }
     origin = *first;
   }
-  Result<Group> group = group_of(box_at(*origin, rows, columns), request.leader);
+  const Rect box = box_at(*origin, rows, columns);
+  if (!multicast) return Group{box, box.high, {}};
+  Result<Group> group = group_of(box, request.leader);
   if (!group) return Failure{Error{Errc::invalid, group.error().message}};
   return group;
 }

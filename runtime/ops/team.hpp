@@ -42,7 +42,9 @@ struct GroupRequest {
   std::optional<uint32_t> leader{};  // Among the members, row by row; the last by default.
 };
 
-Result<Group> place_group(std::span<const NocCoord> usable, const GroupRequest& request);
+// Without `multicast`, the group has no rectangles, and so no limit on them.
+Result<Group> place_group(std::span<const NocCoord> usable, const GroupRequest& request,
+                          bool multicast = true);
 
 // Up to `count` members that will read equal, consecutive shares of a tensor, each as near as may be to the
 // bank that holds its share.

@@ -1,5 +1,7 @@
 #include "runtime/ops/usage.hpp"
 
+#include <algorithm>
+
 #include "firmware/hw/niu.hpp"
 #include "runtime/ops/scope.hpp"
 
@@ -29,25 +31,40 @@ uint64_t executions(const Scope& scope) {
   return saturated(total);
 }
 
-// Given that as many tiles are stored as the tensor has.
-bool stores_are_distinct(const std::vector<StoreSite>& sites, uint32_t tensor, const TensorShape& shape) {
-  std::vector<bool> stored(shape.tiles());
-  bool distinct = true;
-  for (const StoreSite& site : sites) {
-    if (site.block.tensor != tensor) continue;
-    site.scope.for_each_point([&](const pto::Point& point) {
-      const uint64_t top = pto::evaluate(site.block.row, point) / tile::side;
-      const uint64_t left = pto::evaluate(site.block.column, point) / tile::side;
-      for (uint32_t row = 0; row < ceil_div(site.block.rows, tile::side); row++) {
-        for (uint32_t column = 0; column < ceil_div(site.block.columns, tile::side); column++) {
-          auto tile = stored[(top + row) * shape.tile_columns() + left + column];
-          distinct = distinct && !tile;
-          tile = true;
-        }
-      }
-    });
+// Adds to the ascending `tiles` their copies at 1 to `count` - 1 times `step`. Doubling keeps the time in
+// proportion to the result, however much the copies overlap.
+void sweep(std::vector<int64_t>& tiles, int64_t step, uint64_t count) {
+  for (uint64_t done = 1; step != 0 && done < count;) {
+    const uint64_t more = std::min(done, count - done);
+    std::vector<int64_t> moved = tiles, both;
+    for (int64_t& tile : moved) tile += step * static_cast<int64_t>(more);
+    std::ranges::set_union(tiles, moved, std::back_inserter(both));
+    tiles = std::move(both);
+    done += more;
   }
-  return distinct;
+}
+
+std::vector<int64_t> tiles_of(const StoreSite& site, const TensorShape& shape) {
+  const auto& [block, scope] = site;
+  const pto::Affine row = scope.simplify(block.row), column = scope.simplify(block.column);
+  const auto tile_at = [&](int64_t top, int64_t left) {
+    return top / tile::side * shape.tile_columns() + left / tile::side;
+  };
+  const pto::Point origin{scope.first_member, {}};
+  std::vector<int64_t> tiles{tile_at(pto::evaluate(row, origin), pto::evaluate(column, origin))};
+  sweep(tiles, 1, ceil_div(block.columns, tile::side));
+  sweep(tiles, shape.tile_columns(), ceil_div(block.rows, tile::side));
+  sweep(tiles, tile_at(row.per_member, column.per_member), scope.member_count);
+  for (uint32_t loop = 0; loop < pto::max_loop_depth; loop++)
+    sweep(tiles, tile_at(row.per_loop[loop], column.per_loop[loop]), scope.counts[loop]);
+  return tiles;
+}
+
+std::vector<StoreSite> find_sites(const pto::Checked& checked, std::vector<TensorUse>& uses) {
+  std::vector<StoreSite> sites;
+  for (const pto::Path& path : checked.paths())
+    collect_sites(path.ops, {path.first_member, path.member_count}, uses, sites);
+  return sites;
 }
 
 }  // namespace
@@ -64,27 +81,35 @@ TensorShape shape_of(const pto::TensorDeclaration& declaration) {
 std::vector<TensorUse> find_uses(const pto::Checked& checked) {
   std::vector<TensorUse> uses;
   for (const pto::TensorDeclaration& declaration : checked.tensors()) uses.push_back({shape_of(declaration)});
-  std::vector<StoreSite> sites;
-  for (const pto::Path& path : checked.paths())
-    collect_sites(path.ops, {path.first_member, path.member_count}, uses, sites);
-
-  std::vector<uint64_t> stored_tiles(uses.size());
-  for (const auto& [block, scope] : sites) {
+  for (const auto& [block, scope] : find_sites(checked, uses)) {
     TensorUse& use = uses[block.tensor];
     const uint32_t tile_rows = ceil_div(block.rows, tile::side);
     const uint64_t tiles = uint64_t{tile_rows} * ceil_div(block.columns, tile::side);
     use.stores = saturated(checked_add(use.stores, executions(scope)));
     use.packet_stores =
         use.packet_stores && tile_rows == 1 && tiles * use.shape.tile_bytes() <= hw::niu::max_request_bytes;
-    stored_tiles[block.tensor] =
-        saturated(checked_add(stored_tiles[block.tensor], checked_mul(tiles, executions(scope))));
-  }
-  for (uint32_t tensor = 0; tensor < uses.size(); tensor++) {
-    TensorUse& use = uses[tensor];
-    use.overwritten =
-        stored_tiles[tensor] == use.shape.tiles() && stores_are_distinct(sites, tensor, use.shape);
   }
   return uses;
+}
+
+void find_stored_tiles(const pto::Checked& checked, std::vector<TensorUse>& uses) {
+  const std::vector<StoreSite> sites = find_sites(checked, uses);
+  for (uint32_t tensor = 0; tensor < uses.size(); tensor++) {
+    TensorUse& use = uses[tensor];
+    if (use.stores == 0) continue;
+    std::vector<bool> stored(use.shape.tiles());
+    uint64_t writes = 0;
+    for (const StoreSite& site : sites) {
+      if (site.block.tensor != tensor) continue;
+      for (const int64_t tile : tiles_of(site, use.shape)) stored.at(tile) = true;
+      const uint64_t tiles =
+          uint64_t{ceil_div(site.block.rows, tile::side)} * ceil_div(site.block.columns, tile::side);
+      writes = saturated(checked_add(writes, checked_mul(tiles, executions(site.scope))));
+    }
+    const bool whole = std::ranges::find(stored, false) == stored.end();
+    use.overwritten = whole && writes == stored.size();
+    if (!whole) use.stored = std::make_shared<const std::vector<bool>>(std::move(stored));
+  }
 }
 
 }  // namespace fttt::ops

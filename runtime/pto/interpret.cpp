@@ -222,7 +222,9 @@ Verdict<void> interpret(const Program& program, uint32_t member_count, RuleSet r
     return malformed("", "it declares {} tensors, but {} were given", program.tensors().size(),
                      tensors.size());
   }
+  const std::vector<TensorUse> uses = tensor_uses(program, member_count);
   for (size_t index = 0; index < tensors.size(); ++index) {
+    if (!uses[index].loaded && !uses[index].stored) continue;
     const TensorDeclaration& declared = program.tensors()[index];
     if (tensors[index].values.size() == size_t{declared.rows} * declared.columns) continue;
     return malformed("", "tensor {} is {} x {}, but {} values were given", index, declared.rows,

@@ -125,7 +125,7 @@ struct Store::State {
     }
     live_bytes = new_live_bytes;
     if (damage) warn(fmt::format("{}; a new directory replaces the old one and its models", damage->message));
-damage.reset();
+    damage.reset();
     in_doubt = false;
     return {};
   }

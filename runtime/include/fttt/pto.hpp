@@ -115,13 +115,13 @@ class Program {
 
   ft_tt_pto_program* get() const { return handle_.get(); }
 
-  Tensor tensor(uint32_t rows, uint32_t columns, uint32_t format) {
+  Tensor tensor(uint32_t rows, uint32_t columns, ft_tt_tensor_format format) {
     Tensor tensor;
     ft_tt_pto_declare_tensor(get(), rows, columns, format, &tensor.index);
     return tensor;
   }
 
-  Tensor weight(uint32_t rows, uint32_t columns, uint32_t format) {
+  Tensor weight(uint32_t rows, uint32_t columns, ft_tt_tensor_format format) {
     Tensor tensor;
     ft_tt_pto_declare_weight(get(), rows, columns, format, &tensor.index);
     return tensor;

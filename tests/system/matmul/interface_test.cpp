@@ -66,6 +66,16 @@ TEST_CASE("wrong operands and options are refused, and nothing is launched") {
   CHECK(refused(plan.launch({x, ft_tt::on_card(weight, 1), ft_tt::out(y)}), FT_TT_EINVAL, "no expert 1"));
   CHECK(refused(plan.launch({x, ft_tt::on_card(small_weight(other)), ft_tt::out(y)}), FT_TT_EINVAL,
                 "another device"));
+  ft_tt_operand stray = x;
+  stray.expert = 3;
+  CHECK(refused(plan.launch({stray, w, ft_tt::out(y)}), FT_TT_EINVAL, "names an expert"));
+  stray = w;
+  stray.count = 5;
+  CHECK(refused(plan.launch({x, stray, ft_tt::out(y)}), FT_TT_EINVAL, "give one"));
+  CHECK(refused(ft_tt::Plan::matmul(weight, 1, {}, {.group_rows = 9, .group_columns = 2}), FT_TT_EINVAL,
+                "multicasts"));
+  CHECK(ft_tt::Plan::matmul(weight, 1, {},
+                            {.sharing = FT_TT_SHARING_READ, .group_rows = 9, .group_columns = 2}));
   CHECK(refused(ft_tt::Plan::matmul(dense, 1), FT_TT_EINVAL, "not a weight"));
   CHECK(
       refused(ft_tt::Plan::matmul(weight, 1, {.bias = true, .accumulate = true}), FT_TT_ENOTSUP, "not both"));
@@ -105,6 +115,13 @@ TEST_CASE("structs of older and newer callers are honoured") {
   CHECK(ft_tt_device_get_info(device.get(), &info) == FT_TT_OK);
   CHECK(info.grid_rows == 10);
   CHECK(info.banks == 77);
+  struct {
+    ft_tt_device_info known;
+    uint64_t later;
+  } longer{};
+  longer.known.size = sizeof longer;
+  CHECK(ft_tt_device_get_info(device.get(), &longer.known) == FT_TT_OK);
+  CHECK(longer.known.size == sizeof longer.known);
 
   struct {
     ft_tt_matmul_options known;
@@ -117,6 +134,9 @@ TEST_CASE("structs of older and newer callers are honoured") {
   ft_tt_plan_close(plan);
   newer.later = 1;
   CHECK(ft_tt_plan_matmul(weight.get(), 1, &newer.known, nullptr, &plan) == FT_TT_ENOTSUP);
+  for (const ft_tt_matmul_options junk :
+       {ft_tt_matmul_options{6, 0, 0, 0, 0}, {sizeof(ft_tt_matmul_options), 0, 0, 7, 0}})
+    CHECK(ft_tt_plan_matmul(weight.get(), 1, &junk, nullptr, &plan) == FT_TT_EINVAL);
 }
 
 TEST_CASE("handles can be closed in any order, with a launch in flight") {

@@ -185,6 +185,69 @@ TEST_CASE("tiles of several tile rows are moved and stored in every layout that 
   }
 }
 
+TEST_CASE("queued launches that store parts of one host array leave the rest of it alone") {
+  const ft_tt::Device device = given(ft_tt::Device::open(device_spec().c_str()));
+  // The taller one passes through scratch DRAM.
+  for (const uint32_t rows : {96U, 3200U}) {
+    constexpr uint32_t columns = 170;
+    const std::vector<float> ones(size_t{32} * 32, 1);
+    std::vector<float> y(size_t{rows} * columns, 0.1234567F), expected = y;
+    ft_tt::Ticket last = 0;
+    for (const uint32_t left : {0U, 32U}) {
+      ft_tt::pto::Program p;
+      const auto tile = p.tload(p.tensor(32, 32, FT_TT_FORMAT_BF16).block(0, 0, 32, 32), ft_tt::pto::m32);
+      const auto to = p.tensor(rows, columns, FT_TT_FORMAT_BF16);
+      p.tensor(1 << 14, 1 << 14, FT_TT_FORMAT_BF16);  // Unused, so its operand may be zeros.
+      p.repeat(2, [&](ft_tt::pto::Offset i) {
+        p.repeat(3, [&](ft_tt::pto::Offset) {
+          p.tstore(to.block(i * -64 + 64, ft_tt::pto::member * 64 + left, 32, 32), tile);
+        });
+      });
+      const ft_tt::Plan plan = given(ft_tt::Plan::program(device, p, {.group_rows = 1, .group_columns = 2}));
+      last = given(plan.launch({ft_tt::in(ones), ft_tt::out(y), {}}));
+      REQUIRE(p.interpret(2, {ft_tt::in(ones), ft_tt::out(expected), {}}).has_value());
+    }
+    given(device.wait(last));
+    CHECK(std::ranges::count(y, 1.0F) == 8 * 32 * 32);
+    CHECK(same_bits(y, expected));
+  }
+}
+
+TEST_CASE("weights are kept in L1 in every loop that gains by it, and not where a long stream would lose") {
+  const ft_tt::Device device = given(ft_tt::Device::open(device_spec().c_str()));
+  const auto kept_loops = [&](uint32_t repeats, uint32_t streamed) {
+    Sample sample;
+    sample.tensors = {{32, 32, FT_TT_FORMAT_BF16, false, false, false},
+                      {32, 32 * 64, FT_TT_FORMAT_BF16, true, true, false},
+                      {32, 32, FT_TT_FORMAT_FP32, false, false, true}};
+    for (SampleTensor& tensor : sample.tensors) {
+      for (uint32_t index = 0; index < tensor.rows * tensor.columns; ++index)
+        tensor.values.push_back(index % 7);
+    }
+    ft_tt::pto::Program& p = sample.program;
+    const auto a = p.tload(p.tensor(32, 32, FT_TT_FORMAT_BF16).block(0, 0, 32, 32), ft_tt::pto::m32);
+    const auto w = p.weight(32, 32 * 64, FT_TT_FORMAT_BF16);
+    const auto b = p.tload(w.block(0, 0, 32, 32), ft_tt::pto::n8);
+    const auto sum = p.tmatmul(a, b);
+    const auto add = [&](ft_tt::pto::Offset column) {
+      p.tmatmul_acc(sum, a, p.tload(w.block(0, column, 32, 32), ft_tt::pto::n8, b), {.into = sum});
+    };
+    for (const uint32_t column : {32U, 64U}) p.repeat(repeats, [&](ft_tt::pto::Offset) { add(column); });
+    p.repeat(streamed, [&](ft_tt::pto::Offset i) { add(i * 32); });
+    p.tstore(p.tensor(32, 32, FT_TT_FORMAT_FP32).block(0, 0, 32, 32), sum);
+
+    const ft_tt::Plan plan = given(ft_tt::Plan::program(device, p));
+    CHECK(launched(device, plan, sample) == interpreted(sample));
+    const std::string text{given(plan.explain())};
+    size_t count = 0;
+    for (size_t at = text.find("kept in L1"); at != text.npos; at = text.find("kept in L1", at + 1)) ++count;
+    return count;
+  };
+  CHECK(kept_loops(12, 2) == 2);
+  CHECK(kept_loops(2, 2) == 0);
+  CHECK(kept_loops(12, 64) == 0);
+}
+
 TEST_CASE("the interpreter reads weights and dense tensors back from the card") {
   constexpr uint32_t k = 70;
   constexpr uint32_t n = 45;

@@ -166,6 +166,18 @@ TEST_CASE("a card that is lost in mid-launch is reported as lost") {
   CAPTURE(error.message);
   CHECK(error.code == Errc::no_device);
   CHECK(error_of(job->launch()).code == Errc::no_device);
+  CHECK(error_of(device->wait(ticket)).code == Errc::no_device);
+}
+
+TEST_CASE("polling with waits of zero also finds that the card is lost") {
+  const auto device = open_device("fake");
+  const auto job = must(Job::prepare(device, {.m = 4, .k = 512, .n = 256}));
+  const Ticket ticket = must(job->launch());
+  device->card().fake_chip()->lose_card();
+  Errc code = Errc::timeout;
+  for (int look = 0; look < 100'000 && code == Errc::timeout; look++)
+    code = error_of(device->wait(ticket, {})).code;
+  CHECK(code == Errc::no_device);
 }
 
 }  // namespace fttt::test
