@@ -23,11 +23,11 @@ inline constexpr uint32_t mvmul_cycles = 5;
 
 // UNPACR_Regular.md: working out the address holds the thread.
 inline constexpr uint32_t unpack_issue_cycles = 2;
-// UNPACR_Regular.md, Blackhole's default throttle. tt-llk issue 131 agrees: 28 cycles for a bf16 tile is 58%.
-// The two unpackers share this rate, as the same page says that they do at full speed.
+// UNPACR_Regular.md, Blackhole's default throttle. tenstorrent/tt-llk#131 agrees: 28 cycles for a bf16 tile
+// is 58%. The two unpackers share this rate, as the same page says that they do at full speed.
 inline constexpr uint32_t unpack_bytes_per_cycle = 128;
 inline constexpr uint32_t unpack_bfp4_bytes_per_cycle = 64;
-// tt-llk issue 130: 39 cycles for a bf16 tile is 80% of Blackhole's packer.
+// tenstorrent/tt-llk#130: 39 cycles for a bf16 tile is 80% of Blackhole's packer.
 inline constexpr uint32_t pack_bytes_per_cycle = 64;
 // Estimate: an unpacker or the packer takes as long to reach L1 as a hart's load (BabyRISCV/README.md).
 inline constexpr uint32_t l1_latency_cycles = 8;
