@@ -116,13 +116,14 @@ TEST_CASE("no output replaces a model, a card's state or another output") {
   const Scratch scratch;
   run_ok({"ft-load", data_path("fttw/valid/v2-wide.fttw"), "--device", "fake:state=" + scratch / "card.npy"});
   write_text(scratch / "model.npy", read_text(data_path("fttw/valid/v2-wide.fttw")));
-  write_text(scratch / "source.npy", read_text(data_path("checkpoints/llama.gguf")));
+  write_text(scratch / "source.npy", read_text(data_path("fttw/convert/tiny-llama.gguf")));
   for (const char* name : {"card.npy", "model.npy", "source.npy"}) {
     for (const char* option : {"-o", "--trace"})
       CHECK(contains(run_failing(1, wide_matmul({"--rows", "1", option, scratch / name})), "would replace"));
   }
-  CHECK(contains(run_failing(1, {"ft-convert", data_path("checkpoints/llama"), "-o", scratch / "card.npy"}),
-                 "state file"));
+  CHECK(contains(
+      run_failing(1, {"ft-convert", data_path("fttw/convert/tiny-llama.gguf"), "-o", scratch / "card.npy"}),
+      "state file"));
   CHECK(contains(run_failing(1, wide_matmul({"--rows", "1", "-o", scratch / "R.names.json", "--trace",
                                              scratch / "R.NPY"})),
                  "overwritten"));
