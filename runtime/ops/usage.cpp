@@ -31,6 +31,10 @@ uint64_t executions(const Scope& scope) {
   return saturated(total);
 }
 
+uint64_t tile_count(const pto::Block& block) {
+  return uint64_t{ceil_div(block.rows, tile::side)} * ceil_div(block.columns, tile::side);
+}
+
 // Adds to the ascending `tiles` their copies at 1 to `count` - 1 times `step`. Doubling keeps the time in
 // proportion to the result, however much the copies overlap.
 void sweep(std::vector<int64_t>& tiles, int64_t step, uint64_t count) {
@@ -83,11 +87,9 @@ std::vector<TensorUse> find_uses(const pto::Checked& checked) {
   for (const pto::TensorDeclaration& declaration : checked.tensors()) uses.push_back({shape_of(declaration)});
   for (const auto& [block, scope] : find_sites(checked, uses)) {
     TensorUse& use = uses[block.tensor];
-    const uint32_t tile_rows = ceil_div(block.rows, tile::side);
-    const uint64_t tiles = uint64_t{tile_rows} * ceil_div(block.columns, tile::side);
     use.stores = saturated(checked_add(use.stores, executions(scope)));
-    use.packet_stores =
-        use.packet_stores && tile_rows == 1 && tiles * use.shape.tile_bytes() <= hw::niu::max_request_bytes;
+    use.packet_stores = use.packet_stores && block.rows <= tile::side &&
+                        tile_count(block) * use.shape.tile_bytes() <= hw::niu::max_request_bytes;
   }
   return uses;
 }
@@ -102,9 +104,7 @@ void find_stored_tiles(const pto::Checked& checked, std::vector<TensorUse>& uses
     for (const StoreSite& site : sites) {
       if (site.block.tensor != tensor) continue;
       for (const int64_t tile : tiles_of(site, use.shape)) stored.at(tile) = true;
-      const uint64_t tiles =
-          uint64_t{ceil_div(site.block.rows, tile::side)} * ceil_div(site.block.columns, tile::side);
-      writes = saturated(checked_add(writes, checked_mul(tiles, executions(site.scope))));
+      writes = saturated(checked_add(writes, checked_mul(tile_count(site.block), executions(site.scope))));
     }
     const bool whole = std::ranges::find(stored, false) == stored.end();
     use.overwritten = whole && writes == stored.size();

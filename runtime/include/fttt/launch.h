@@ -84,7 +84,7 @@ typedef struct ft_tt_operand {
   const void* input;          /**< host values that the launch reads; they are copied before it is queued */
   void* output;               /**< host values that it writes; keep them until its wait or an abort returns.
                                    If it also reads them and `input` is NULL, they are read from here.
- Elements that it does not store are left alone */
+                                   Elements that it does not store are left alone */
   uint64_t count;             /**< elements that `input` and `output` each hold */
   uint32_t host_format;       /**< of those elements: FT_TT_FORMAT_FP32 or FT_TT_FORMAT_BF16 */
   uint32_t expert;            /**< which matrix of a stack */
