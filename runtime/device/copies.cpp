@@ -71,9 +71,10 @@ Result<Ticket> Device::Session::write_dense(const Tensor& tensor, const void* va
 }
 
 Result<Ticket> Device::Session::read_dense(const Tensor& tensor, void* values, tile::Format format,
-                                           const TileMask& only) {
+                                           const TileMask& only, const NonFiniteMap& non_finite) {
   return for_each_piece(tensor, [&](TileRun run, uint32_t bank, uint32_t address) -> Result<Ticket> {
     run.only = only;
+    run.non_finite = non_finite;
     FT_TRY(reserve(run.bytes()));
     Flight& flight = queue().next_flight();
     flight.keep[0] = tensor.keep;

@@ -71,6 +71,7 @@ void from_tiles(const TileRun& run, const std::byte* tiles, Format values_format
     convert_row(tiles + in_tiles * element_bytes(format), format,
                 static_cast<std::byte*>(values) + in_matrix * element_bytes(values_format), values_format,
                 count);
+    if (run.non_finite) mark_non_finite(*run.non_finite, in_matrix, count, values, values_format);
   });
 }
 

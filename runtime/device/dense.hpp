@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/device/tensor.hpp"
+#include "runtime/device/non_finite.hpp"
 
 namespace fttt {
 
@@ -18,8 +18,9 @@ struct TileRun {
   TensorShape shape;
   uint64_t first = 0;
   uint32_t count = 0;
-  uint32_t stripe_gap = 0;  // The tiles of other banks that follow each stripe.
-  TileMask only{};          // The others are passed over.
+  uint32_t stripe_gap = 0;    // The tiles of other banks that follow each stripe.
+  TileMask only{};            // The others are passed over.
+  NonFiniteMap non_finite{};  // Of the whole tensor; from_tiles() corrects these values.
 
   uint32_t bytes() const { return count * shape.tile_bytes(); }
 };

@@ -102,7 +102,7 @@ class Device::Session {
   // These queue as many commands as it takes. Null values write zeros; a read's arrive with its ticket.
   Result<Ticket> write_dense(const Tensor& tensor, const void* values, tile::Format format);
   Result<Ticket> read_dense(const Tensor& tensor, void* values, tile::Format format,
-                            const TileMask& only = {});
+                            const TileMask& only = {}, const NonFiniteMap& non_finite = {});
   Result<Ticket> read_bytes(uint32_t bank, uint32_t address, std::span<std::byte> out);
 
   // Waits for everything in flight, and reports on `ticket`. Any failure, even a timeout, abandons it all.

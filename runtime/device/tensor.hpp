@@ -11,6 +11,8 @@
 
 namespace fttt {
 
+class NonFinite;
+
 struct TensorShape {
   // A weight is K rows by N columns of whole tiles, numbered down each tile column; launches only read it.
   // A dense tensor (fp32 or bf16) holds activations, biases or results, numbered along each tile row.
@@ -59,6 +61,9 @@ struct Tensor {
   // In place of shards, short runs of tiles go to the banks in turn. Every group wants the same rows of x at
   // the same moment, and in one shard they would all queue at one bank.
   bool striped = false;
+  // Where its values are NaN or infinite once every queued launch has run. Copies of a tensor share this, and
+  // use it only under a Session. Null for a tensor that callers cannot write.
+  std::shared_ptr<std::shared_ptr<const NonFinite>> non_finite{};
 
   Sharding sharding() const { return {shape.tiles(), banks}; }
   uint64_t expert_stride_bytes() const { return sharding().tile_count(0) * shape.tile_bytes(); }

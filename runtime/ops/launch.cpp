@@ -1,6 +1,7 @@
 // One launch: checks its operands, gives each a place that the members can reach, and queues the command.
 #include <cstring>
 
+#include "runtime/base/log.hpp"
 #include "runtime/ops/plan.hpp"
 
 namespace fttt::ops {
@@ -8,6 +9,9 @@ namespace {
 
 // A smaller result is pushed in one piece at the end, which spares each store a round trip to the gateway.
 constexpr uint64_t min_announced_bytes = 4096;
+
+// A matmul's operands.
+constexpr size_t matmul_x = 0, matmul_y = 2;
 
 // Where an operand is while the members run. Those in the ring lie in this order, so that what is pulled
 // from the host is one range, and so is what is pushed to it at the end.
@@ -81,6 +85,7 @@ class Plan::Launcher {
 
   Result<Ticket> launch(bool traced) {
     FT_TRY(check_operands());
+    follow_non_finite();
     choose_homes();
     FT_TRY(allocate_scratch());
     FT_TRY(session_.start(*plan_.cores_, plan_.generation_));
@@ -90,10 +95,12 @@ class Plan::Launcher {
                                   operands_[index].host_format));
     }
     Ticket ticket = FT_TRY(submit_run(traced));
+    record_non_finite();
     for (size_t index = 0; index < uses_.size(); index++) {
       if (homes_[index] != Home::scratch || uses_[index].stores == 0) continue;
-      ticket = FT_TRY(session_.read_dense(*plan_.scratch_[index], operands_[index].output,
-                                          operands_[index].host_format, uses_[index].stored));
+      ticket =
+          FT_TRY(session_.read_dense(*plan_.scratch_[index], operands_[index].output,
+                                     operands_[index].host_format, uses_[index].stored, non_finite_result_));
     }
     return ticket;
   }
@@ -133,6 +140,45 @@ class Plan::Launcher {
       }
     }
     return {};
+  }
+
+  NonFiniteMap non_finite_in(size_t index) const {
+    const Operand& operand = operands_[index];
+    if (!uses_[index].loaded) return nullptr;
+    if (operand.tensor == nullptr)
+      return find_non_finite(uses_[index].shape, input_of(operand), operand.host_format);
+    return operand.tensor->non_finite ? *operand.tensor->non_finite : nullptr;
+  }
+
+  // Only for a matmul is it known which results depend on which inputs.
+  void follow_non_finite() {
+    const Design& design = plan_.design_;
+    NonFiniteMap x, addend;
+    std::string found;
+    for (size_t index = 0; index < uses_.size(); index++) {
+      const NonFiniteMap map = non_finite_in(index);
+      if (!map) continue;
+      found += fmt::format("operand {} has {}; ", index, describe(*map));
+      if (index == matmul_x) x = map;
+      if (index == design.addend) addend = map;
+    }
+    if (found.empty()) return;
+    if (design.matmul) {
+      non_finite_result_ = non_finite_of_matmul(uses_[matmul_y].shape, x, addend, design.matmul->relu);
+      warn(found + (x ? "the results of such a row are NaN" : "they pass into the result"));
+    } else {
+      warn(found +
+           "a tile program multiplies them as large numbers, so results that depend on them are wrong");
+    }
+  }
+
+  void record_non_finite() const {
+    for (size_t index = 0; index < uses_.size(); index++) {
+      const TensorUse& use = uses_[index];
+      if (use.stores == 0 || homes_[index] != Home::dram || !operands_[index].tensor->non_finite) continue;
+      NonFiniteMap& map = *operands_[index].tensor->non_finite;
+      map = map && use.stored ? without_tiles(*map, *use.stored) : non_finite_result_;
+    }
   }
 
   void choose_homes() {
@@ -189,6 +235,7 @@ class Plan::Launcher {
     if (home == Home::pulled_and_pushed || home == Home::pushed) command.push.bytes += run.bytes();
     if (use.stores != 0) {
       run.only = use.stored;
+      run.non_finite = non_finite_result_;
       Flight& flight = session_.queue().next_flight();
       flight.deliveries[flight.delivery_count++] = {
           {address, run.bytes()}, operand.output, run, operand.host_format};
@@ -249,6 +296,7 @@ class Plan::Launcher {
   std::span<const Operand> operands_;
   std::array<Home, max_operands> homes_{};
   uint64_t ring_bytes_ = 0;
+  NonFiniteMap non_finite_result_;  // Of a matmul's one result.
 };
 
 Result<Ticket> Plan::launch(Device::Session& session, std::span<const Operand> operands, bool traced) {

@@ -50,6 +50,7 @@ Result<Design> design_matmul(const Site& site, const Matmul& matmul, const PlanO
   if (!blueprint) return Failure{blueprint.error().error()};
   Design design{std::move(program), std::move(*blueprint)};
   if (matmul.addend != Matmul::Addend::none) design.addend = checked->tensors().size() - 1;
+  design.matmul = matmul;
   return design;
 }
 

@@ -24,6 +24,7 @@ struct Design {
   pto::Program program;
   Blueprint blueprint;
   std::optional<uint32_t> addend{};  // An operand that may be the same tensor as the result.
+  std::optional<Matmul> matmul{};    // Unless the program is the caller's own.
 };
 
 // The one group that the options ask for, or a single core.

@@ -24,6 +24,7 @@ Result<Tensor> create_tensor(Device& device, uint32_t rows, uint32_t columns, ti
   }
   Tensor tensor =
       FT_TRY(device.store().allocate_activations({TensorShape::Kind::dense, format, rows, columns}));
+  tensor.non_finite = std::make_shared<NonFiniteMap>();
   Device::Session session{device};
   FT_TRY(session.finish(FT_TRY(session.write_dense(tensor, nullptr, format))));
   return tensor;
@@ -34,13 +35,16 @@ Result<void> write_tensor(Device& device, const Tensor& tensor, std::span<const 
   if (tensor.read_only)
     return fail(Errc::permission, "a tensor of a staged model cannot be written; create one");
   Device::Session session{device};
+  if (tensor.non_finite)
+    *tensor.non_finite = find_non_finite(tensor.shape, values.data(), tile::Format::fp32);
   return session.finish(FT_TRY(session.write_dense(tensor, values.data(), tile::Format::fp32)));
 }
 
 Result<void> read_tensor(Device& device, const Tensor& tensor, std::span<float> out) {
   FT_TRY(check_values(tensor.shape, out.size()));
   Device::Session session{device};
-  return session.finish(FT_TRY(session.read_dense(tensor, out.data(), tile::Format::fp32)));
+  const NonFiniteMap non_finite = tensor.non_finite ? *tensor.non_finite : nullptr;
+  return session.finish(FT_TRY(session.read_dense(tensor, out.data(), tile::Format::fp32, {}, non_finite)));
 }
 
 }  // namespace fttt::ops

@@ -95,7 +95,11 @@ typedef struct ft_tt_operand {
 typedef uint64_t ft_tt_ticket;
 
 /** Queues a launch. It blocks while the queue is full, which host operands of over 956 KiB make it by
- *  themselves. Launches complete in order, and each sees what earlier ones stored in DRAM tensors. */
+ *  themselves. Launches complete in order, and each sees what earlier ones stored in DRAM tensors.
+ *
+ *  NaN or infinity in an operand, after rounding to its format, is no error; the log callback gets one
+ *  warning for the launch. In a matmul, such a row of x gives a row of NaN, and such a value of the addend
+ *  passes into its own results. A tile program multiplies them as if they were large numbers. */
 FT_TT_API int ft_tt_launch(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
                            ft_tt_ticket* out_ticket);
 
