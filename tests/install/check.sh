@@ -27,6 +27,17 @@ headers_stand_alone() {
   done
 }
 
+a_dropped_result_is_a_warning() {
+  local flags
+  read -ra flags <<<"$(pkg-config --cflags fttt)"
+  printf '#include <fttt/fttt.hpp>\nvoid drop(const ft_tt::Device& device) { device.wait(1); }\n' >dropped.cpp
+  # Without exceptions, since the headers must serve such programs too.
+  c++ -std=c++20 -fno-exceptions "${flags[@]}" -fsyntax-only dropped.cpp 2>warnings.txt
+  grep -F unused-result warnings.txt
+  grep -E '^ *(static |inline )?(Result|tl::expected)<' "$prefix"/include/fttt/*.hpp >unmarked.txt || true
+  diff /dev/null unmarked.txt
+}
+
 programs_link_through_pkg_config() {
   local shared static
   read -ra shared <<<"$(pkg-config --cflags --libs fttt)"
@@ -97,10 +108,10 @@ library_and_commands_are_small() {
 }
 
 status=0
-for check in headers_stand_alone programs_link_through_pkg_config programs_link_through_cmake \
-  both_libraries_export_the_same abi_matches_the_baseline commands_convert_load_and_multiply \
-  every_command_and_function_has_a_manual_page the_page_of_commands_matches_their_help \
-  library_and_commands_are_small; do
+for check in headers_stand_alone a_dropped_result_is_a_warning programs_link_through_pkg_config \
+  programs_link_through_cmake both_libraries_export_the_same abi_matches_the_baseline \
+  commands_convert_load_and_multiply every_command_and_function_has_a_manual_page \
+  the_page_of_commands_matches_their_help library_and_commands_are_small; do
   # Not in a condition, where bash would ignore -e.
   (
     set -e

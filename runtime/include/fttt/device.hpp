@@ -18,15 +18,15 @@ class Tensor {
   explicit Tensor(ft_tt_tensor* owned) : handle_{owned} {}
   ft_tt_tensor* get() const { return handle_.get(); }
 
-  Result<ft_tt_tensor_info> info() const {
+  [[nodiscard]] Result<ft_tt_tensor_info> info() const {
     return detail::query<ft_tt_tensor_info>(ft_tt_tensor_get_info, get());
   }
 
-  Result<void> write(std::span<const float> values) const {
+  [[nodiscard]] Result<void> write(std::span<const float> values) const {
     return detail::check(ft_tt_tensor_write(get(), values.data(), values.size()));
   }
 
-  Result<void> read(std::span<float> out) const {
+  [[nodiscard]] Result<void> read(std::span<float> out) const {
     return detail::check(ft_tt_tensor_read(get(), out.data(), out.size()));
   }
 
@@ -37,7 +37,7 @@ class Tensor {
 class Device {
  public:
   // Null means $FTTT_DEVICE, else "card:0".
-  static Result<Device> open(const char* spec = nullptr) {
+  [[nodiscard]] static Result<Device> open(const char* spec = nullptr) {
     ft_tt_device* opened = nullptr;
     if (const int code = ft_tt_device_open(spec, &opened); code != FT_TT_OK) return detail::failure(code);
     return Device{opened};
@@ -46,16 +46,16 @@ class Device {
   explicit Device(ft_tt_device* owned) : handle_{owned} {}
   ft_tt_device* get() const { return handle_.get(); }
 
-  Result<ft_tt_device_info> info() const {
+  [[nodiscard]] Result<ft_tt_device_info> info() const {
     return detail::query<ft_tt_device_info>(ft_tt_device_get_info, get());
   }
 
-  Result<ft_tt_device_counters> counters() const {
+  [[nodiscard]] Result<ft_tt_device_counters> counters() const {
     return detail::query<ft_tt_device_counters>(ft_tt_device_get_counters, get());
   }
 
   // A dense tensor of zeros.
-  Result<Tensor> tensor(uint32_t rows, uint32_t columns, ft_tt_tensor_format format) const {
+  [[nodiscard]] Result<Tensor> tensor(uint32_t rows, uint32_t columns, ft_tt_tensor_format format) const {
     ft_tt_tensor* made = nullptr;
     if (const int code = ft_tt_tensor_create(get(), rows, columns, format, &made); code != FT_TT_OK) {
       return detail::failure(code);
@@ -64,13 +64,14 @@ class Device {
   }
 
   // With a timeout of zero or less, it only looks.
-  Result<void> wait(Ticket ticket, std::chrono::milliseconds timeout = std::chrono::milliseconds{
-                                       FT_TT_DEFAULT_TIMEOUT_MS}) const {
+  [[nodiscard]] Result<void> wait(Ticket ticket,
+                                  std::chrono::milliseconds timeout = std::chrono::milliseconds{
+                                      FT_TT_DEFAULT_TIMEOUT_MS}) const {
     const auto milliseconds = static_cast<uint32_t>(std::clamp<int64_t>(timeout.count(), 0, UINT32_MAX));
     return detail::check(ft_tt_wait(get(), ticket, milliseconds));
   }
 
-  Result<void> abort() const { return detail::check(ft_tt_abort(get())); }
+  [[nodiscard]] Result<void> abort() const { return detail::check(ft_tt_abort(get())); }
   void interrupt() const { ft_tt_interrupt(get()); }
 
  private:

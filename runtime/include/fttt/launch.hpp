@@ -41,8 +41,8 @@ struct MatmulOptions {
 class Plan {
  public:
   // Its operands are x, the weight, y, and the addend if there is one.
-  static Result<Plan> matmul(const Tensor& weight, uint32_t m, const MatmulOptions& matmul = {},
-                             const PlanOptions& options = {}) {
+  [[nodiscard]] static Result<Plan> matmul(const Tensor& weight, uint32_t m, const MatmulOptions& matmul = {},
+                                           const PlanOptions& options = {}) {
     const ft_tt_matmul_options what{sizeof what, matmul.bias, matmul.accumulate, matmul.relu,
                                     matmul.bf16_output};
     const ft_tt_plan_options where = to_c(options);
@@ -54,7 +54,8 @@ class Plan {
 
   // `program` is a pto::Program, whose tensors are the plan's operands.
   template <class Program>
-  static Result<Plan> program(const Device& device, const Program& program, const PlanOptions& options = {}) {
+  [[nodiscard]] static Result<Plan> program(const Device& device, const Program& program,
+                                            const PlanOptions& options = {}) {
     const ft_tt_plan_options where = to_c(options);
     ft_tt_plan* made = nullptr;
     if (const int code = ft_tt_plan_program(device.get(), program.get(), &where, &made); code != FT_TT_OK)
@@ -65,22 +66,24 @@ class Plan {
   explicit Plan(ft_tt_plan* owned) : handle_{owned} {}
   ft_tt_plan* get() const { return handle_.get(); }
 
-  Result<ft_tt_plan_info> info() const { return detail::query<ft_tt_plan_info>(ft_tt_plan_get_info, get()); }
+  [[nodiscard]] Result<ft_tt_plan_info> info() const {
+    return detail::query<ft_tt_plan_info>(ft_tt_plan_get_info, get());
+  }
 
-  Result<std::string_view> explain() const {
+  [[nodiscard]] Result<std::string_view> explain() const {
     const char* text = nullptr;
     if (const int code = ft_tt_plan_explain(get(), &text); code != FT_TT_OK) return detail::failure(code);
     return text;
   }
 
-  Result<Ticket> launch(std::span<const ft_tt_operand> operands) const {
+  [[nodiscard]] Result<Ticket> launch(std::span<const ft_tt_operand> operands) const {
     Ticket ticket = 0;
     const int code = ft_tt_launch(get(), operands.data(), static_cast<uint32_t>(operands.size()), &ticket);
     if (code != FT_TT_OK) return detail::failure(code);
     return ticket;
   }
 
-  Result<Ticket> launch(std::initializer_list<ft_tt_operand> operands) const {
+  [[nodiscard]] Result<Ticket> launch(std::initializer_list<ft_tt_operand> operands) const {
     return launch(std::span{operands.begin(), operands.size()});
   }
 

@@ -12,7 +12,8 @@ namespace ft_tt {
 
 class Model {
  public:
-  static Result<Model> load(const Device& device, const std::string& path, ft_tt_load_options options = {}) {
+  [[nodiscard]] static Result<Model> load(const Device& device, const std::string& path,
+                                          ft_tt_load_options options = {}) {
     options.size = sizeof options;
     ft_tt_model* made = nullptr;
     if (const int code = ft_tt_model_load(device.get(), path.c_str(), &options, &made); code != FT_TT_OK) {
@@ -21,7 +22,7 @@ class Model {
     return Model{made};
   }
 
-  static Result<Model> attach(const Device& device, const std::string& name) {
+  [[nodiscard]] static Result<Model> attach(const Device& device, const std::string& name) {
     ft_tt_model* found = nullptr;
     if (const int code = ft_tt_model_attach(device.get(), name.c_str(), &found); code != FT_TT_OK) {
       return detail::failure(code);
@@ -29,12 +30,12 @@ class Model {
     return Model{found};
   }
 
-  static Result<void> unload(const Device& device, const std::string& name) {
+  [[nodiscard]] static Result<void> unload(const Device& device, const std::string& name) {
     return detail::check(ft_tt_model_unload(device.get(), name.c_str()));
   }
 
   // The names of the staged models.
-  static Result<std::vector<std::string>> list(const Device& device) {
+  [[nodiscard]] static Result<std::vector<std::string>> list(const Device& device) {
     std::vector<std::string> names;
     const auto add = [](void* user, const ft_tt_model_info* info) {
       static_cast<std::vector<std::string>*>(user)->emplace_back(info->name);
@@ -48,18 +49,18 @@ class Model {
   explicit Model(ft_tt_model* owned) : handle_{owned} {}
   ft_tt_model* get() const { return handle_.get(); }
 
-  Result<ft_tt_model_info> info() const {
+  [[nodiscard]] Result<ft_tt_model_info> info() const {
     return detail::query<ft_tt_model_info>(ft_tt_model_get_info, get());
   }
 
-  Result<std::string> tensor_name(uint32_t index) const {
+  [[nodiscard]] Result<std::string> tensor_name(uint32_t index) const {
     const char* name = nullptr;
     if (const int code = ft_tt_model_get_tensor_name(get(), index, &name); code != FT_TT_OK)
       return detail::failure(code);
     return name;
   }
 
-  Result<Tensor> tensor(const std::string& name) const {
+  [[nodiscard]] Result<Tensor> tensor(const std::string& name) const {
     ft_tt_tensor* found = nullptr;
     if (const int code = ft_tt_model_open_tensor(get(), name.c_str(), &found); code != FT_TT_OK) {
       return detail::failure(code);
@@ -67,7 +68,7 @@ class Model {
     return Tensor{found};
   }
 
-  Result<void> verify(ft_tt_progress_callback progress = nullptr, void* user = nullptr) const {
+  [[nodiscard]] Result<void> verify(ft_tt_progress_callback progress = nullptr, void* user = nullptr) const {
     return detail::check(ft_tt_model_verify(get(), progress, user));
   }
 
@@ -76,8 +77,8 @@ class Model {
 };
 
 // `values` is row-major [experts, N, K].
-inline Result<Tensor> make_weight(const Device& device, ft_tt_weight_options options,
-                                  std::span<const float> values) {
+[[nodiscard]] inline Result<Tensor> make_weight(const Device& device, ft_tt_weight_options options,
+                                                std::span<const float> values) {
   options.size = sizeof options;
   ft_tt_tensor* made = nullptr;
   const int code = ft_tt_weight_create(device.get(), &options, values.data(), values.size(), &made);
@@ -87,7 +88,8 @@ inline Result<Tensor> make_weight(const Device& device, ft_tt_weight_options opt
 
 // `rows(first, count, out)` fills in that many rows of [experts * N, K], and returns false to cancel.
 template <class Rows>
-Result<Tensor> make_weight_from_rows(const Device& device, ft_tt_weight_options options, Rows rows) {
+[[nodiscard]] Result<Tensor> make_weight_from_rows(const Device& device, ft_tt_weight_options options,
+                                                   Rows rows) {
   options.size = sizeof options;
   const auto fill = [](void* user, uint64_t first, uint32_t count, float* out) {
     return (*static_cast<Rows*>(user))(first, count, out) ? 0 : 1;

@@ -193,19 +193,19 @@ class Program {
   }
 
   // Applies PTO's rules for a group of that many cores. It needs no device.
-  tl::expected<void, Rejection> check(uint32_t member_count = 1) const {
+  [[nodiscard]] tl::expected<void, Rejection> check(uint32_t member_count = 1) const {
     return outcome(ft_tt_pto_check(get(), member_count));
   }
 
   // Runs it on the host in PTO's own arithmetic. It may read tensors on the card, but stores only to the
   // host.
-  tl::expected<void, Rejection> interpret(uint32_t member_count,
-                                          std::span<const ft_tt_operand> operands) const {
+  [[nodiscard]] tl::expected<void, Rejection> interpret(uint32_t member_count,
+                                                        std::span<const ft_tt_operand> operands) const {
     return outcome(
         ft_tt_pto_interpret(get(), member_count, operands.data(), static_cast<uint32_t>(operands.size())));
   }
-  tl::expected<void, Rejection> interpret(uint32_t member_count,
-                                          std::initializer_list<ft_tt_operand> operands) const {
+  [[nodiscard]] tl::expected<void, Rejection> interpret(uint32_t member_count,
+                                                        std::initializer_list<ft_tt_operand> operands) const {
     return interpret(member_count, std::span{operands.begin(), operands.size()});
   }
 
@@ -218,7 +218,7 @@ class Program {
  private:
   static ft_tt_pto_tile name_of(const std::optional<Tile>& tile) { return tile ? tile->name() : 0; }
 
-  static tl::expected<void, Rejection> outcome(int code) {
+  [[nodiscard]] static tl::expected<void, Rejection> outcome(int code) {
     if (code == FT_TT_OK) return {};
     return tl::make_unexpected(rejection_of(detail::failure(code).value()));
   }

@@ -7,6 +7,8 @@
 #include <memory>
 #include <string>
 #include <tl/expected.hpp>
+#include <type_traits>
+#include <utility>
 
 namespace ft_tt {
 
@@ -24,7 +26,7 @@ inline tl::unexpected<Error> failure(int code) {
   return tl::make_unexpected(Error{code, ft_tt_last_error()});
 }
 
-inline Result<void> check(int code) {
+[[nodiscard]] inline Result<void> check(int code) {
   if (code != FT_TT_OK) return failure(code);
   return {};
 }
@@ -42,14 +44,33 @@ using Handle = std::unique_ptr<T, Closer<close>>;
 
 // Calls a C function that fills in a struct starting with its size.
 template <class Info, class Function, class Object>
-Result<Info> query(Function function, Object* object) {
+[[nodiscard]] Result<Info> query(Function function, Object* object) {
   Info info{};
   info.size = sizeof info;
   if (const int code = function(object, &info); code != FT_TT_OK) return failure(code);
   return info;
 }
 
+#ifdef __cpp_exceptions
+template <class E>
+struct Thrown : tl::bad_expected_access<E> {
+  using tl::bad_expected_access<E>::bad_expected_access;
+  const char* what() const noexcept override { return this->error().message.c_str(); }
+};
+#endif
+
 }  // namespace detail
+
+#ifdef __cpp_exceptions
+// The value of any result, even a void one: `or_throw(device.wait(ticket))`. An error is thrown as a
+// tl::bad_expected_access, whose what() is the error's message and whose error() is the error itself.
+template <class T, class E>
+T or_throw(tl::expected<T, E> result) {
+  if (!result) throw detail::Thrown<E>{std::move(result.error())};
+  if constexpr (!std::is_void_v<T>) return std::move(*result);
+}
+#endif
+
 }  // namespace ft_tt
 
 #endif

@@ -11,44 +11,48 @@ namespace ft_tt {
 
 class Fake {
  public:
-  static Result<Fake> from(const Device& device) {
+  [[nodiscard]] static Result<Fake> from(const Device& device) {
     ft_tt_fake* found = nullptr;
     if (const int code = ft_tt_fake_from_device(device.get(), &found); code != FT_TT_OK)
       return detail::failure(code);
     return Fake{found};
   }
 
-  static Result<void> abandon(const Device& device) {
+  [[nodiscard]] static Result<void> abandon(const Device& device) {
     return detail::check(ft_tt_fake_abandon(device.get()));
   }
 
   explicit Fake(ft_tt_fake* owned) : handle_{owned} {}
   ft_tt_fake* get() const { return handle_.get(); }
 
-  Result<Device> open_device() const {
+  [[nodiscard]] Result<Device> open_device() const {
     ft_tt_device* opened = nullptr;
     if (const int code = ft_tt_fake_open_device(get(), &opened); code != FT_TT_OK)
       return detail::failure(code);
     return Device{opened};
   }
 
-  Result<void> run(uint64_t cycles) const { return detail::check(ft_tt_fake_run(get(), cycles)); }
-  Result<void> stall_core(ft_tt_noc_coord core, bool stalled = true) const {
+  [[nodiscard]] Result<void> run(uint64_t cycles) const {
+    return detail::check(ft_tt_fake_run(get(), cycles));
+  }
+  [[nodiscard]] Result<void> stall_core(ft_tt_noc_coord core, bool stalled = true) const {
     return detail::check(ft_tt_fake_stall_core(get(), core, stalled ? 1 : 0));
   }
-  Result<void> lose_card() const { return detail::check(ft_tt_fake_lose_card(get())); }
-  Result<void> fail_access(uint64_t nth) const { return detail::check(ft_tt_fake_fail_access(get(), nth)); }
-  Result<void> corrupt_dram(uint32_t bank, uint64_t address, uint64_t bytes) const {
+  [[nodiscard]] Result<void> lose_card() const { return detail::check(ft_tt_fake_lose_card(get())); }
+  [[nodiscard]] Result<void> fail_access(uint64_t nth) const {
+    return detail::check(ft_tt_fake_fail_access(get(), nth));
+  }
+  [[nodiscard]] Result<void> corrupt_dram(uint32_t bank, uint64_t address, uint64_t bytes) const {
     return detail::check(ft_tt_fake_corrupt_dram(get(), bank, address, bytes));
   }
-  Result<void> power_down() const { return detail::check(ft_tt_fake_power_down(get())); }
+  [[nodiscard]] Result<void> power_down() const { return detail::check(ft_tt_fake_power_down(get())); }
 
-  Result<ft_tt_fake_counters> counters() const {
+  [[nodiscard]] Result<ft_tt_fake_counters> counters() const {
     return detail::query<ft_tt_fake_counters>(ft_tt_fake_get_counters, get());
   }
 
   // Their strings last as long as this object.
-  Result<std::vector<ft_tt_fake_hazard>> hazards() const {
+  [[nodiscard]] Result<std::vector<ft_tt_fake_hazard>> hazards() const {
     std::vector<ft_tt_fake_hazard> all;
     for (;;) {
       ft_tt_fake_hazard hazard{};

@@ -12,7 +12,7 @@ namespace ft_tt {
 class Trace {
  public:
   // Runs the launch to its end.
-  static Result<Trace> of_launch(const Plan& plan, std::span<const ft_tt_operand> operands) {
+  [[nodiscard]] static Result<Trace> of_launch(const Plan& plan, std::span<const ft_tt_operand> operands) {
     ft_tt_trace* made = nullptr;
     const int code =
         ft_tt_launch_traced(plan.get(), operands.data(), static_cast<uint32_t>(operands.size()), &made);
@@ -20,18 +20,19 @@ class Trace {
     return Trace{made};
   }
 
-  static Result<Trace> of_launch(const Plan& plan, std::initializer_list<ft_tt_operand> operands) {
+  [[nodiscard]] static Result<Trace> of_launch(const Plan& plan,
+                                               std::initializer_list<ft_tt_operand> operands) {
     return of_launch(plan, std::span{operands.begin(), operands.size()});
   }
 
   explicit Trace(ft_tt_trace* owned) : handle_{owned} {}
   ft_tt_trace* get() const { return handle_.get(); }
 
-  Result<ft_tt_trace_info> info() const {
+  [[nodiscard]] Result<ft_tt_trace_info> info() const {
     return detail::query<ft_tt_trace_info>(ft_tt_trace_get_info, get());
   }
 
-  Result<ft_tt_trace_event> event(uint64_t index) const {
+  [[nodiscard]] Result<ft_tt_trace_event> event(uint64_t index) const {
     const auto get_event = [index](const ft_tt_trace* trace, ft_tt_trace_event* out) {
       return ft_tt_trace_get_event(trace, index, out);
     };
@@ -39,7 +40,7 @@ class Trace {
   }
 
   // The indices of the events that it runs from and to.
-  Result<std::pair<uint64_t, uint64_t>> flow(uint64_t index) const {
+  [[nodiscard]] Result<std::pair<uint64_t, uint64_t>> flow(uint64_t index) const {
     std::pair<uint64_t, uint64_t> ends;
     const int code = ft_tt_trace_get_flow(get(), index, &ends.first, &ends.second);
     if (code != FT_TT_OK) return detail::failure(code);
@@ -47,7 +48,7 @@ class Trace {
   }
 
   // It belongs to the trace.
-  Result<std::string_view> text(ft_tt_trace_text kind) const {
+  [[nodiscard]] Result<std::string_view> text(ft_tt_trace_text kind) const {
     const char* made = nullptr;
     if (const int code = ft_tt_trace_get_text(get(), kind, &made); code != FT_TT_OK)
       return detail::failure(code);
