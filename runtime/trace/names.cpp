@@ -94,6 +94,17 @@ Result<void> read_scalars(const Value& root, Names& names) {
   return {};
 }
 
+Result<void> check_name_lengths(const Names& names) {
+  const auto check = [](std::string_view owner, size_t number, const std::string& name) -> Result<void> {
+    if (name.size() <= max_name_bytes) return {};
+    return fail(Errc::invalid, "the name of {} {} has {} bytes, and the limit is {}; shorten it", owner,
+                number, name.size(), max_name_bytes);
+  };
+  for (const auto& [id, name] : names.events) FT_TRY(check("event", id, name));
+  for (size_t hart = 0; hart < names.harts.size(); ++hart) FT_TRY(check("hart", hart, names.harts[hart]));
+  return {};
+}
+
 Result<void> check_version(const Value* version) {
   if (version == nullptr) return {};
   if (!is_whole_up_to(*version, UINT32_MAX)) return fail(Errc::invalid, R"("version" is not a whole number)");
@@ -133,6 +144,7 @@ Result<Names> parse_names(std::string_view json) {
   FT_TRY(read_events(member(root, "events"), names));
   FT_TRY(read_lists(root, names));
   FT_TRY(read_scalars(root, names));
+  FT_TRY(check_name_lengths(names));
   return names;
 }
 

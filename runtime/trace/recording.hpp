@@ -15,6 +15,8 @@ namespace fttt::trace {
 
 inline constexpr uint32_t names_version = 1;
 inline constexpr uint64_t max_names_bytes = 1 << 20;
+// Of an event or a hart. The exports repeat such a name for every event or row.
+inline constexpr size_t max_name_bytes = 1024;
 inline constexpr size_t max_declared_flows = 256;
 inline constexpr uint32_t max_event_id = (1 << 24) - 1;
 inline constexpr double default_clock_mhz = 1350;

@@ -111,6 +111,11 @@ TEST_CASE("a names file of version 1 keeps its meaning") {
   CHECK(must(trace::parse_names("\xef\xbb\xbf{\"events\": {},\r\n\"later\": 1}")).clock_mhz == 1350);
 }
 
+TEST_CASE("a name may be as long as the limit") {
+  const std::string name(1024, 'n');
+  CHECK(must(trace::parse_names(R"({"events": {"7": ")" + name + "\"}}")).events.at(7) == name);
+}
+
 TEST_CASE("a malformed names file is refused with its cause") {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "not JSON"},
@@ -124,6 +129,9 @@ TEST_CASE("a malformed names file is refused with its cause") {
       {R"({"events": {}, "flows": ["a", "b"]})", "\"flows\" is not a list like"},
       {R"({"events": {}, "cores": [[1, -2]]})", "\"cores\" is not"},
       {R"({"events": {}, "clock_mhz": 0})", "\"clock_mhz\" is not"},
+      {R"({"events": {"7": ")" + std::string(1025, 'n') + "\"}}",
+       "event 7 has 1025 bytes, and the limit is 1024"},
+      {R"({"events": {}, "harts": ["a", ")" + std::string(1025, 'n') + "\"]}", "hart 1 has 1025 bytes"},
       {R"({"version": 2})", "upgrade libfttt"},
       {R"({"events": {}, "title": )" + std::string(50'000, '[') + std::string(50'000, ']') + "}",
        "\"title\" is not"},

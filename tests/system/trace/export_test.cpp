@@ -77,12 +77,34 @@ TEST_CASE("names stay text in every export") {
   recording.names.harts.assign(5, name);
   const auto timeline = must(trace::decode(recording));
 
-  CHECK(contains(trace::to_events_csv(timeline), ",\"'=A1,\"\"<b>&\n\x1b\",0,1000,"));
+  CHECK(contains(trace::to_events_csv(timeline), ",\"'=A1,\"\"<b>&\n\\u001b\",0,1000,"));
   CHECK(json_at(trace::to_chrome_json(timeline), "/traceEvents/4/name") == name);
   const std::string svg = trace::to_svg(timeline);
   CHECK(contains(svg, "=A1,&#34;&#60;b&#62;&#38;\\n\\u001b"));
   CHECK_FALSE(contains(svg, "<b>"));
   CHECK_FALSE(contains(svg + trace::to_summary(timeline), "\x1b"));
+}
+
+TEST_CASE("no name in a CSV file is a formula or steers a terminal") {
+  std::vector<Written> records;
+  add_range(records, 0, 1, 0, 1000);
+  auto recording = record(1, 2, records);
+  const std::vector<std::pair<std::string, std::string>> cases{{" =1+1", "' =1+1"},
+                                                               {"\n @a", "\"'\n @a\""},
+                                                               {"\u00a0-1", "'\u00a0-1"},
+                                                               {"\uff1d1", "'\uff1d1"},
+                                                               {"a;=1", "\"a;=1\""},
+                                                               {"\r=1", "\\r=1"},
+                                                               {" a-b", " a-b"},
+                                                               {"", ""},
+                                                               {"\x1b[2J\u009b", "\\u001b[2J\\u009b"}};
+  for (const auto& [name, field] : cases) {
+    recording.names.events[1] = name;
+    recording.names.flows = {{name, name}};
+    const auto timeline = must(trace::decode(recording));
+    CHECK(trace::to_events_csv(timeline).ends_with("\nslice,0,0,0," + field + ",0,1000,0\n"));
+    CHECK(trace::to_flows_csv(timeline).ends_with("\n" + field + ",0,0,0,1000," + field + ",0,0,0\n"));
+  }
 }
 
 TEST_CASE("a picture of many cores labels each, and only the first in detail") {
