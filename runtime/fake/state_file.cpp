@@ -25,6 +25,10 @@ struct StateHeader {
   uint64_t garbage_seed = 0;
 };
 
+// After the header lies the size that the file had reached. Beyond its end a file reads as garbage, so
+// nothing else tells a file that was cut short from one that was never written there.
+constexpr uint64_t least_size_offset = sizeof(StateHeader);
+
 Result<StateHeader> read_header(int fd, const std::string& path) {
   StateHeader header;
   if (!read_exactly(fd, 0, std::as_writable_bytes(std::span{&header, 1}), path) ||
@@ -48,6 +52,19 @@ Result<uint64_t> size_of_regular_file(int fd, const std::string& path) {
   return status.st_size;
 }
 
+// The recorded size, or 0 if there is none. It is read before the true size, which an owner may be raising.
+Result<uint64_t> checked_least_size(int fd, const std::string& path) {
+  uint64_t least_bytes = 0;
+  const ssize_t got = pread(fd, &least_bytes, sizeof least_bytes, least_size_offset);
+  if (got < 0) return file_failure("read", path, errno);
+  const uint64_t bytes = FT_TRY(size_of_regular_file(fd, path));
+  if (bytes >= least_bytes && (got == 0 || bytes > state_data_offset)) return least_bytes;
+  return fail(Errc::io,
+              "the state file {} was cut short, to {} bytes; copy it again, or delete it and stage its "
+              "models again",
+              quote(path), bytes);
+}
+
 }  // namespace
 
 Result<StateFile> StateFile::open(const std::string& path, uint64_t garbage_seed) {
@@ -65,7 +82,8 @@ Result<StateFile> StateFile::open(const std::string& path, uint64_t garbage_seed
     flock(file.get(), LOCK_UN);
   }
   const StateHeader header = FT_TRY(read_header(file.get(), path));
-  return StateFile{std::move(file), path, header.garbage_seed};
+  const uint64_t least_bytes = FT_TRY(checked_least_size(file.get(), path));
+  return StateFile{std::move(file), path, header.garbage_seed, least_bytes};
 }
 
 Result<void> StateFile::check_unowned() const {
@@ -87,15 +105,23 @@ Result<void> StateFile::read(uint64_t offset, std::span<std::byte> out) const {
     offset += got;
     out = out.subspan(got);
   }
+  if (!out.empty() && state_data_offset + offset < least_bytes_)
+    FT_TRY(checked_least_size(file_.get(), path_));
   std::fill(out.begin(), out.end(), std::byte{0});
   return {};
 }
 
-Result<void> StateFile::write(uint64_t offset, std::span<const std::byte> data) const {
-  return write_exactly(file_.get(), state_data_offset + offset, data, path_);
+// The size is recorded after the data, so a kill between the two leaves a file that is only longer than it
+// says.
+Result<void> StateFile::write(uint64_t offset, std::span<const std::byte> data) {
+  FT_TRY(write_exactly(file_.get(), state_data_offset + offset, data, path_));
+  if (data.empty() || state_data_offset + offset + data.size() <= least_bytes_) return {};
+  least_bytes_ = FT_TRY(size_of_regular_file(file_.get(), path_));
+  return write_exactly(file_.get(), least_size_offset, std::as_bytes(std::span{&least_bytes_, 1}), path_);
 }
 
-Result<void> StateFile::erase() const {
+Result<void> StateFile::erase() {
+  least_bytes_ = 0;
   if (ftruncate(file_.get(), sizeof(StateHeader)) != 0) return file_failure("empty", path_, errno);
   return {};
 }

@@ -9,10 +9,10 @@
 
 namespace fttt::fake {
 
-// Nothing is buffered, and no write depends on another, so the file is sound whenever the process dies.
+// Nothing is buffered, and the file is sound whenever the process dies.
 class StateFile {
  public:
-  // Creates the file if it is absent or empty, and refuses any other that is not a state file.
+  // Creates the file if it is absent or empty, and refuses any other that is not a whole state file.
   static Result<StateFile> open(const std::string& path, uint64_t garbage_seed);
 
   uint64_t garbage_seed() const { return garbage_seed_; }  // The one that the file was created with.
@@ -22,16 +22,20 @@ class StateFile {
 
   // Offsets count from the end of the header. What was never written reads as zeros.
   Result<void> read(uint64_t offset, std::span<std::byte> out) const;
-  Result<void> write(uint64_t offset, std::span<const std::byte> data) const;
-  Result<void> erase() const;
+  Result<void> write(uint64_t offset, std::span<const std::byte> data);
+  Result<void> erase();
 
  private:
-  StateFile(Descriptor file, std::string path, uint64_t garbage_seed)
-      : file_{std::move(file)}, path_{std::move(path)}, garbage_seed_{garbage_seed} {}
+  StateFile(Descriptor file, std::string path, uint64_t garbage_seed, uint64_t least_bytes)
+      : file_{std::move(file)},
+        path_{std::move(path)},
+        garbage_seed_{garbage_seed},
+        least_bytes_{least_bytes} {}
 
   Descriptor file_;
   std::string path_;
   uint64_t garbage_seed_;
+  uint64_t least_bytes_;  // The size that the file records for itself.
 };
 
 }  // namespace fttt::fake
