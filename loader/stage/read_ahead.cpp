@@ -2,6 +2,9 @@
 
 #include <liburing.h>
 
+#include <algorithm>
+#include <thread>
+
 #include "runtime/base/file.hpp"
 
 namespace fttt::stage {
@@ -12,6 +15,12 @@ constexpr int read_deadline_seconds = 120;
 // A cached read is otherwise copied inside the submitting call, and would not overlap the upload. Below
 // this size, waking a kernel worker costs more than the copy.
 constexpr size_t worker_threshold_bytes = 64 << 10;
+
+constexpr int max_refusals = 100;
+constexpr std::chrono::milliseconds refusal_pause{1};
+
+// io_uring_enter(2): the kernel takes more requests once completions have been reaped, or perhaps with time.
+bool is_short_of_room(int status) { return status == -EAGAIN || status == -EBUSY; }
 
 }  // namespace
 
@@ -39,7 +48,7 @@ ReadAhead::~ReadAhead() {
       break;
     }
   }
-  io_uring_queue_exit(ring_.get());
+  if (ring_) io_uring_queue_exit(ring_.get());
 }
 
 std::span<std::byte> ReadAhead::buffer(uint64_t piece) const {
@@ -66,13 +75,32 @@ void ReadAhead::request_more() {
   if (ring_) io_uring_submit(ring_.get());  // What this fails to submit, wait_for() submits again.
 }
 
+// Plain reads take over, from the start of each piece. No request may be with the kernel.
+void ReadAhead::give_up_ring() {
+  io_uring_queue_exit(ring_.get());
+  ring_.reset();
+  for (Piece& piece : pieces_) piece = {.offset = piece.offset, .bytes = piece.bytes};
+}
+
 Result<void> ReadAhead::wait_for(const Piece& piece) {
-  while (piece.in_flight) {
-    __kernel_timespec deadline{.tv_sec = read_deadline_seconds, .tv_nsec = 0};
-    io_uring_cqe* completion = nullptr;
+  for (int refusals = 0; piece.in_flight;) {
     int status = io_uring_submit(ring_.get());
-    if (status >= 0) status = io_uring_wait_cqe_timeout(ring_.get(), &completion, &deadline);
+    if (status < 0 && !is_short_of_room(status) && status != -EINTR)
+      return file_failure("read", path_, -status);
+    io_uring_cqe* completion = nullptr;
+    __kernel_timespec deadline{.tv_sec = read_deadline_seconds, .tv_nsec = 0};
+    const bool kernel_has_some =
+        std::ranges::count(pieces_, true, &Piece::in_flight) > io_uring_sq_ready(ring_.get());
+    status = kernel_has_some ? io_uring_wait_cqe_timeout(ring_.get(), &completion, &deadline) : -EAGAIN;
     if (status == -EINTR) continue;
+    if (is_short_of_room(status) && ++refusals < max_refusals) {
+      std::this_thread::sleep_for(refusal_pause);
+      continue;
+    }
+    if (!kernel_has_some) {
+      give_up_ring();
+      break;
+    }
     if (status < 0) return file_failure("read", path_, status == -ETIME ? ETIMEDOUT : -status);
     auto& done = *static_cast<Piece*>(io_uring_cqe_get_data(completion));
     done.arrived = std::max(completion->res, 0);
@@ -86,8 +114,8 @@ Result<std::span<const std::byte>> ReadAhead::next() {
   request_more();
   if (delivered_ == requested_) return std::span<const std::byte>{};
   const Piece& piece = pieces_[delivered_ % buffer_count];
-  const std::span<std::byte> bytes = buffer(delivered_);
   FT_TRY(wait_for(piece));
+  const std::span<std::byte> bytes = buffer(delivered_);
   // Whatever the ring did not bring is read plainly, which also names the cause if the file has failed.
   FT_TRY(read_exactly(fd_, piece.offset + piece.arrived, bytes.subspan(piece.arrived), path_));
   ++delivered_;

@@ -47,6 +47,7 @@ class ReadAhead {
   ReadAhead(int fd, std::string path, std::vector<Extent> extents, NodeMemory memory);
   std::span<std::byte> buffer(uint64_t piece) const;
   void request_more();
+  void give_up_ring();
   Result<void> wait_for(const Piece& piece);
 
   int fd_;
