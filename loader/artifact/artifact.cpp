@@ -11,29 +11,43 @@
 #include "runtime/base/text.hpp"
 
 namespace fttt::fttw {
+namespace {
 
-Result<ft_tt_fttw> map(const std::string& path) {
-  const auto input = InputFile::open(path);
+Result<WatchedFile> open_artifact_file(const std::string& path) {
+  auto input = WatchedFile::open(path);
   if (!input) return fail(Errc::io, "{}", input.error().message);
+  return input;
+}
 
-  // The C struct owns its mapping and descriptor, so it cannot use Mapping or InputFile's.
+// The result has no descriptor.
+Result<ft_tt_fttw> map_and_parse(const InputFile& input) {
+  const std::string& path = input.path();
   struct Opening {
     ft_tt_fttw file{};
     ~Opening() { unmap(file); }
   } opening;
-  if (input->size() > 0) {
-    void* base = mmap(nullptr, input->size(), PROT_READ, MAP_PRIVATE, input->fd(), 0);
+  if (input.size() > 0) {
+    void* base = mmap(nullptr, input.size(), PROT_READ, MAP_PRIVATE, input.fd(), 0);
     if (base == MAP_FAILED)
       return fail(Errc::io, "cannot map {}: {}", printable(path), describe_errno(errno));
-    opening.file = {static_cast<const unsigned char*>(base), input->size(), {}, nullptr, -1};
+    opening.file = {static_cast<const unsigned char*>(base), input.size(), {}, nullptr, -1};
   }
   const auto parsed = parse(std::as_bytes(std::span{opening.file.base, opening.file.bytes}));
   if (!parsed) return in_context(printable(path), parsed.error());
+  opening.file = {};
+  return *parsed;
+}
 
-  opening.file = *parsed;
-  opening.file.fd = fcntl(input->fd(), F_DUPFD_CLOEXEC, 0);
-  if (opening.file.fd < 0) return file_failure("open", path, errno);
-  return std::exchange(opening.file, {});
+}  // namespace
+
+Result<ft_tt_fttw> map(const std::string& path) {
+  const WatchedFile input = FT_TRY(open_artifact_file(path));
+  ft_tt_fttw file = FT_TRY(map_and_parse(input));
+  file.fd = fcntl(input.fd(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  if (file.fd >= 0) return file;
+  const int cause = errno;
+  unmap(file);
+  return file_failure("open", path, cause);
 }
 
 void unmap(ft_tt_fttw& file) {
@@ -61,14 +75,15 @@ std::vector<float> dequantise(const Entry& entry, std::span<const std::byte> pay
 }
 
 Result<Artifact> Artifact::open(const std::string& path) {
-  const ft_tt_fttw file = FT_TRY(map(path));
-  Artifact artifact{path, file};
+  WatchedFile input = FT_TRY(open_artifact_file(path));
+  const ft_tt_fttw file = FT_TRY(map_and_parse(input));
+  Artifact artifact{std::move(input), file};
   for (const Entry& entry : artifact.entries()) artifact.by_name_.emplace(name_of(entry), &entry);
   return artifact;
 }
 
 Artifact::Artifact(Artifact&& other) noexcept
-    : path_{std::move(other.path_)},
+    : input_{std::move(other.input_)},
       file_{std::exchange(other.file_, {})},
       by_name_{std::move(other.by_name_)} {}
 

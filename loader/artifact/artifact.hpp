@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "loader/artifact/entry.hpp"
+#include "loader/sniff/watched_file.hpp"
 
 namespace fttt::fttw {
 
@@ -31,7 +32,7 @@ class Artifact {
   Artifact& operator=(Artifact&&) = delete;
   ~Artifact() { unmap(file_); }
 
-  const std::string& path() const { return path_; }
+  const std::string& path() const { return input_.path(); }
   const Header& header() const { return file_.header; }
   std::span<const Entry> entries() const { return {file_.directory, file_.header.tensor_count}; }
 
@@ -43,7 +44,8 @@ class Artifact {
   std::span<const std::byte> bytes() const {
     return {reinterpret_cast<const std::byte*>(file_.base), file_.bytes};
   }
-  int descriptor() const { return file_.fd; }
+  int descriptor() const { return input_.fd(); }
+  Result<void> check_unchanged() const { return input_.check_unchanged(); }
 
   std::span<const std::byte> payload(const Entry& entry) const {
     return bytes().subspan(entry.data_offset, entry.byte_count);
@@ -51,9 +53,9 @@ class Artifact {
   std::vector<float> values(const Entry& entry) const { return dequantise(entry, payload(entry)); }
 
  private:
-  Artifact(std::string path, ft_tt_fttw file) : path_{std::move(path)}, file_{file} {}
+  Artifact(WatchedFile input, ft_tt_fttw file) : input_{std::move(input)}, file_{file} {}
 
-  std::string path_;
+  WatchedFile input_;
   ft_tt_fttw file_;
   std::unordered_map<std::string_view, const Entry*> by_name_;
 };

@@ -131,7 +131,7 @@ Result<void> run(Settings& settings, bool json) {
   auto errors = FT_TRY(write_artifact(checkpoint, *plan, settings.output, settings.threads,
                                       [&](uint64_t done, uint64_t total) {
                                         bar.update(done, total);
-                                        return cli::check_interrupt();
+                                        return check_interrupt();
                                       }));
 
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;

@@ -11,6 +11,7 @@
 #include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/cli/common/command.hpp"
+#include "runtime/cli/common/device_spec.hpp"
 #include "runtime/cli/common/interrupt.hpp"
 #include "runtime/cli/common/progress.hpp"
 #include "runtime/device/device.hpp"
@@ -63,8 +64,7 @@ Result<std::vector<Store::ModelPointer>> models_matching(const Store& store, con
 
 // Whether no other process can ever reach the device.
 bool ends_with_process(const std::string& device) {
-  return device.starts_with("ttsim") ||
-         (device.starts_with("fake") && device.find("state=") == std::string::npos);
+  return device.starts_with("ttsim") || (device.starts_with("fake") && state_file_of(device).empty());
 }
 
 Result<void> list(const Settings& settings) {
@@ -75,7 +75,7 @@ Result<void> list(const Settings& settings) {
 // As an observer, so that it works while the card is in use. The owner may then be committing, which can look
 // like damage once but not repeatedly.
 Result<void> status(const Settings& settings) {
-  const auto card = FT_TRY(Card::open(settings.device, Access::observer));
+  const auto card = FT_TRY(Card::open(spec_for_looking(settings.device), Access::observer));
   auto store = FT_TRY(Store::open(*card));
   for (int attempt = 1; attempt < status_attempts && !store->health(); ++attempt)
     store = FT_TRY(Store::open(*card));
@@ -84,6 +84,7 @@ Result<void> status(const Settings& settings) {
 }
 
 Result<void> unload(const Settings& settings) {
+  FT_TRY(require_state_file(settings.device));
   const auto device = FT_TRY(Device::open(settings.device));
   std::vector<std::string> names;
   if (settings.unload_pattern.empty()) {
@@ -125,10 +126,13 @@ Result<void> stage_artifact(Device& device, const Settings& settings) {
   options.reading.numa_node = device.card().link().numa_node;
   options.progress = progress_bar();
   const auto start = std::chrono::steady_clock::now();
-  StagingSummary summary{.loaded = FT_TRY(stage::load_artifact(device.store(), settings.artifact, options))};
-  summary.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  if (settings.verify) FT_TRY(verify_model(device, *summary.loaded.model));
-  summary.verified = settings.verify;
+  StagingSummary summary{.loaded = {}, .verified = settings.verify};
+  options.before_commit = [&](const StoredModel& model) -> Result<void> {
+    summary.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    if (settings.verify) FT_TRY(verify_model(device, model));
+    return check_interrupt();
+  };
+  summary.loaded = FT_TRY(stage::load_artifact(device.store(), settings.artifact, options));
   print_staging(device.store(), settings.device, summary, settings.json);
   std::fflush(stdout);
 
@@ -149,8 +153,11 @@ Result<std::unique_ptr<Card>> work_as_owner(const Settings& settings) {
   const bool names_a_model =
       settings.verify && !settings.load.name && !is_file && !settings.artifact.ends_with(".fttw");
   const bool staging = !settings.artifact.empty() && !names_a_model;
-  if (staging)
+  if (staging) {
     FT_TRY(fttw::Artifact::open(settings.artifact));  // A bad file is reported with or without a card.
+  } else {
+    FT_TRY(require_state_file(settings.device));
+  }
 
   const auto device = FT_TRY(Device::open(settings.device));
   if (staging) {

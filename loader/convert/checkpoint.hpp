@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "loader/convert/element_type.hpp"
-#include "runtime/base/file.hpp"
+#include "loader/sniff/watched_file.hpp"
 
 namespace fttt::convert {
 
@@ -48,7 +48,7 @@ struct Heads {
 };
 
 struct Checkpoint {
-  std::vector<InputFile> files;
+  std::vector<WatchedFile> files;
   std::vector<std::string> description_paths;  // Other files that were read.
   std::vector<SourceTensor> tensors;           // In stored order; all bytes lie inside their files.
 

@@ -65,13 +65,13 @@ Failure too_many_parts(const std::string& path, uint64_t count) {
   return fail(Errc::invalid, "{} is one of {} parts; the limit is {}", printable(path), count, limits::files);
 }
 
-Result<InputFile> open_part(const std::string& path, FileKind wanted, uint64_t number, uint64_t count) {
+Result<WatchedFile> open_part(const std::string& path, FileKind wanted, uint64_t number, uint64_t count) {
   if (count > limits::files) return too_many_parts(path, count);
   if (access(path.c_str(), F_OK) != 0 && errno == ENOENT) {
     return fail(Errc::io, "shard {} of {} is missing: {} {}; download it", number, count, printable(path),
                 is_present(path) ? "is a link to nothing" : "does not exist");
   }
-  InputFile file = FT_TRY(InputFile::open(path));
+  WatchedFile file = FT_TRY(WatchedFile::open(path));
   const FileKind kind = FT_TRY(kind_of(file));
   if (kind != wanted) return not_a_checkpoint(file, kind);
   return file;
@@ -117,7 +117,7 @@ Result<void> check_extents(std::span<const SourceTensor> tensors, uint64_t file_
   return {};
 }
 
-Result<void> add_part(Checkpoint& checkpoint, InputFile file, std::vector<SourceTensor> tensors) {
+Result<void> add_part(Checkpoint& checkpoint, WatchedFile file, std::vector<SourceTensor> tensors) {
   if (checkpoint.tensors.size() + tensors.size() > limits::tensors) {
     return fail(Errc::invalid, "{} brings the model past the limit of {} tensors", printable(file.path()),
                 limits::tensors);

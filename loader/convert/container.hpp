@@ -29,7 +29,7 @@ struct PartName {
 Failure too_many_parts(const std::string& path, uint64_t count);
 
 // Opens part `number` of `count`, and fails with what the file really is unless it is of the `wanted` kind.
-Result<InputFile> open_part(const std::string& path, FileKind wanted, uint64_t number, uint64_t count);
+Result<WatchedFile> open_part(const std::string& path, FileKind wanted, uint64_t number, uint64_t count);
 
 // The refusal of a file that is no checkpoint.
 Failure not_a_checkpoint(const InputFile& file, FileKind kind);
@@ -41,7 +41,7 @@ Result<uint64_t> stored_bytes(const SourceTensor& tensor);
 Result<void> check_extents(std::span<const SourceTensor> tensors, uint64_t file_bytes);
 
 // Adds one file and its tensors.
-Result<void> add_part(Checkpoint& checkpoint, InputFile file, std::vector<SourceTensor> tensors);
+Result<void> add_part(Checkpoint& checkpoint, WatchedFile file, std::vector<SourceTensor> tensors);
 
 // Whether anything has this name, even a link that leads nowhere.
 bool is_present(const std::string& path);

@@ -40,6 +40,8 @@ class Conversion {
   }
 
   Result<std::vector<tile::Loss>> result() {
+    // A change comes first: it may be why a read fell short, or why a value made no sense.
+    for (const WatchedFile& source : checkpoint_.files) FT_TRY(source.check_unchanged());
     if (error_) return Failure{*error_};
     return std::move(losses_);
   }
@@ -80,6 +82,7 @@ class Conversion {
 
   Result<void> account(const Result<Written>& written) {
     if (!written) return Failure{written.error()};
+    FT_TRY(checkpoint_.files[plan_.origins[written->entry].tensor->pieces.front().file].check_unchanged());
     losses_[written->entry] += written->loss;
     done_bytes_ += written->bytes;
     return progress_ ? progress_(done_bytes_, total_bytes_) : Result<void>{};

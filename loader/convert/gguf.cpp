@@ -203,7 +203,7 @@ Result<GgufPart> parse_part(const InputFile& file, size_t file_index) {
 
 // Adds the file and its tensors to the checkpoint, and gives its metadata.
 Result<GgufPart> load_part(Checkpoint& checkpoint, const std::string& path, uint64_t number, uint64_t count) {
-  InputFile file = FT_TRY(open_part(path, FileKind::gguf, number, count));
+  WatchedFile file = FT_TRY(open_part(path, FileKind::gguf, number, count));
   auto part = parse_part(file, checkpoint.files.size());
   if (!part) return in_context(printable(path), part.error());
   FT_TRY(add_part(checkpoint, std::move(file), std::move(part->tensors)));

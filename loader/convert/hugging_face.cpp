@@ -71,7 +71,7 @@ Result<JsonTree> read_configuration(Checkpoint& checkpoint, const std::string& f
 Result<void> load_shards(Checkpoint& checkpoint, const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     const size_t index = checkpoint.files.size();
-    InputFile file = FT_TRY(open_part(path, FileKind::safetensors, index + 1, paths.size()));
+    WatchedFile file = FT_TRY(open_part(path, FileKind::safetensors, index + 1, paths.size()));
     auto tensors = read_safetensors(file, index);
     if (!tensors) return in_context(printable(path), tensors.error());
     FT_TRY(add_part(checkpoint, std::move(file), std::move(*tensors)));

@@ -1,8 +1,12 @@
 #include "loader/npy/npy.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cerrno>
 #include <cstring>
 
 #include "loader/npy/header.hpp"
@@ -81,11 +85,40 @@ Result<Array<Value>> load(const Description& description, Convert convert) {
   return array;
 }
 
+// Reads on until there are `wanted` bytes, or the file ends. Memory follows what arrives, not what is
+// claimed.
+Result<void> read_up_to(uint64_t wanted, int fd, const std::string& path, std::string& bytes) {
+  std::array<char, 65536> block;
+  while (bytes.size() < wanted) {
+    const ssize_t count = read(fd, block.data(), block.size());
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) return file_failure("read", path, errno);
+    if (count > 0) bytes.append(block.data(), count);
+  }
+  return {};
+}
+
+// The start of a file or a pipe: its header and, if that describes numbers that can be read, their bytes.
+Result<std::string> read_array_bytes(const std::string& path) {
+  const Descriptor file = FT_TRY(Descriptor::open(path, O_RDONLY | O_NOCTTY));
+  std::string bytes;
+  FT_TRY(read_up_to(2 * max_header_bytes, file.get(), path, bytes));
+  const auto description = parse_header(std::as_bytes(std::span{bytes}));
+  if (!description) return bytes;
+  constexpr std::array<std::string_view, 5> readable{"f2", "f4", "f8", "i8", "u8"};
+  const std::string_view type = type_of(*description);
+  if (std::ranges::count(readable, type) == 0) return bytes;
+  const auto data_bytes = checked_mul(element_count(description->shape), type.back() - '0');
+  const auto end = checked_add(data_bytes, bytes.size() - description->data.size());
+  FT_TRY(read_up_to(end.value_or(0), file.get(), path, bytes));
+  return bytes;
+}
+
 template <class Value>
 Result<Array<Value>> read_with(const std::string& path,
                                Result<Array<Value>> parse(std::span<const std::byte>)) {
-  const Mapping file = FT_TRY(Mapping::open(path));
-  auto array = parse(file.bytes());
+  const std::string bytes = FT_TRY(read_array_bytes(path));
+  auto array = parse(std::as_bytes(std::span{bytes}));
   if (!array) return in_context(printable(path), array.error());
   return array;
 }

@@ -1,4 +1,5 @@
 // NumPy's .npy files: format versions 1 to 3, either byte order, C or Fortran order.
+// A path to read may be a pipe.
 #pragma once
 
 #include <cstdint>

@@ -1,14 +1,11 @@
 #include "loader/stage/load.hpp"
 
-#include <sys/stat.h>
-
 #include <map>
 #include <tuple>
 
 #include "loader/artifact/artifact.hpp"
 #include "loader/stage/recipe.hpp"
 #include "loader/stage/upload.hpp"
-#include "runtime/base/file.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/device/store/placement.hpp"
 
@@ -61,15 +58,6 @@ uint64_t source_bytes(const LoadJobs& jobs) {
   return sum;
 }
 
-// Its size and the time of its last write.
-using FileVersion = std::tuple<off_t, time_t, long>;
-
-Result<FileVersion> version_of(const fttw::Artifact& artifact) {
-  struct stat status {};
-  if (fstat(artifact.descriptor(), &status) != 0) return file_failure("examine", artifact.path(), errno);
-  return FileVersion{status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-}
-
 class Loader {
  public:
   Loader(Store& store, const fttw::Artifact& artifact, const LoadOptions& options)
@@ -79,7 +67,6 @@ class Loader {
         name_{options.name.value_or(default_model_name(artifact.path()))} {}
 
   Result<Loaded> run() {
-    const FileVersion version = FT_TRY(version_of(artifact_));
     jobs_ = FT_TRY(select_jobs(artifact_, options_));
     if (!options_.transient) {
       FT_TRY(store_.check_record(model()));
@@ -91,9 +78,8 @@ class Loader {
     }
     FT_TRY(place(missing));
     FT_TRY(flush_after(store_, upload(missing)));
-    if (FT_TRY(version_of(artifact_)) != version) {
-      return fail(Errc::io, "{} changed while it was being loaded: load it again", artifact_.path());
-    }
+    FT_TRY(artifact_.check_unchanged());
+    if (options_.before_commit) FT_TRY(options_.before_commit(model()));
     loaded_.model =
         options_.transient ? std::make_shared<const StoredModel>(model()) : FT_TRY(store_.commit(model()));
     return loaded_;
@@ -115,6 +101,12 @@ class Loader {
         ReadAhead::open(artifact_.descriptor(), artifact_.path(), std::move(extents), options_.reading));
     loaded_.used_io_uring = reader->uses_io_uring();
     return reader;
+  }
+
+  Result<std::span<const std::byte>> next_piece(ReadAhead& reader) const {
+    auto piece = reader.next();
+    FT_TRY(artifact_.check_unchanged());  // It comes first, as the cause of a read that failed.
+    return piece;
   }
 
   // Shares the DRAM of staged tensors that were made from the same bytes. Only a tensor whose shape is on
@@ -139,7 +131,7 @@ class Loader {
     for (LoadJob* job : candidates) {
       Hasher hasher{job->recipe.hash_seed()};
       for (uint64_t done = 0; done < job->extent.bytes; done += job->extent.piece_bytes) {
-        const auto piece = FT_TRY(reader->next());
+        const auto piece = FT_TRY(next_piece(*reader));
         hasher.add(piece);
         FT_TRY(meter.add(piece.size()));
       }
@@ -194,7 +186,7 @@ class Loader {
       Hasher source{job->recipe.hash_seed()};
       Upload upload{store_, job->stored.tensor};
       for (uint64_t done = 0; done < job->extent.bytes; done += job->extent.piece_bytes) {
-        const auto piece = FT_TRY(reader->next());
+        const auto piece = FT_TRY(next_piece(*reader));
         if (!is_copy) source.add(piece);
         FT_TRY(upload.append(job->recipe.apply(piece, scratch.bytes())));
         FT_TRY(meter.add(piece.size()));

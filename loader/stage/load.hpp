@@ -18,6 +18,8 @@ struct LoadOptions {
   bool broadcast_norms = false;
   ReadAhead::Options reading;
   ProgressCallback progress;
+  // Sees the model whole in DRAM, while the directory is still as it was. An error ends the load.
+  std::function<Result<void>(const StoredModel&)> before_commit = {};
 };
 
 struct Loaded {

@@ -10,6 +10,7 @@
 #include <cstdlib>
 
 #include "runtime/base/file.hpp"
+#include "runtime/base/interrupt.hpp"
 
 namespace fttt {
 namespace {
@@ -71,7 +72,9 @@ Result<OutputFile> OutputFile::create(const std::string& path) {
   if (same_file(path, link_to_descriptor(STDOUT_FILENO)) && !S_ISCHR(status.st_mode)) {
     FT_TRY(output.open_stream(Descriptor{fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)}));
   } else if (exists && !S_ISREG(status.st_mode)) {
-    auto device = FT_TRY(Descriptor::open(path, O_WRONLY | O_NOCTTY));
+    auto opened = Descriptor::open(path, O_WRONLY | O_NOCTTY);  // A named pipe waits here for its reader.
+    FT_TRY(check_interrupt());
+    auto device = FT_TRY(std::move(opened));
     if (lseek(device.get(), 0, SEEK_CUR) < 0) {
       FT_TRY(output.open_stream(std::move(device)));
     } else {
@@ -143,7 +146,9 @@ Result<void> OutputFile::send_to_stream() {
   for (off_t sent = 0;;) {
     const ssize_t held = pread(fd(), block.data(), block.size(), sent);
     if (held == 0) break;
+    FT_TRY(check_interrupt());
     const ssize_t count = held < 0 ? held : ::write(stream_.get(), block.data(), held);
+    if (count < 0 && errno == EINTR) continue;
     if (count < 0) return file_failure("write", path_, errno);
     sent += count;
   }

@@ -4,6 +4,7 @@
 
 #include "runtime/base/text.hpp"
 #include "runtime/cli/common/command.hpp"
+#include "runtime/cli/common/device_spec.hpp"
 #include "runtime/noc/survey.hpp"
 
 namespace fttt {
@@ -172,7 +173,7 @@ Json json_of(const SurveyedCard& card) {
 
 Result<void> show(const std::optional<std::string>& spec, bool as_json) {
   const std::vector<SurveyedCard> cards =
-      spec ? std::vector<SurveyedCard>{{*spec, survey(FT_TRY(find_slot(*spec)))}}
+      spec ? std::vector<SurveyedCard>{{*spec, survey(FT_TRY(find_slot(cli::spec_for_looking(*spec))))}}
            : survey_host(linux_system());
   if (cards.empty()) {
     return fail(Errc::no_device, "this host has no Tenstorrent card; to run without one, use --device fake");

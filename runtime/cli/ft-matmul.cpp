@@ -1,6 +1,9 @@
+#include <unistd.h>
+
 #include "loader/npy/npy.hpp"
 #include "runtime/base/file.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/cli/common/device_spec.hpp"
 #include "runtime/cli/common/interrupt.hpp"
 #include "runtime/cli/common/trace_file.hpp"
 #include "runtime/cli/matmul/operands.hpp"
@@ -12,14 +15,17 @@ namespace {
 
 struct Outcome {
   std::vector<float> y;
+  std::array<uint64_t, 2> shape{};
   Timing first_launch;
   std::optional<trace::Recording> recording;
   std::optional<trace::Timeline> timeline;
   std::optional<double> error;
+  std::string report;
 };
 
 Result<Outcome> multiply(ops::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs) {
   Outcome outcome;
+  outcome.shape = {inputs.matmul.m, inputs.weight.shape.columns};
   outcome.y.resize(size_t{inputs.matmul.m} * inputs.weight.shape.columns);
   std::vector operands = {ops::Operand::in(inputs.x), ops::Operand::on_card(inputs.weight, inputs.expert),
                           ops::Operand::out(outcome.y)};
@@ -58,12 +64,11 @@ Result<Outcome> multiply(ops::Plan& plan, const MatmulSettings& settings, const 
 }
 
 // The result is renamed into place last, so a trace that cannot be written leaves no result behind.
-Result<void> save(const MatmulSettings& settings, const MatmulInputs& inputs, const Outcome& outcome) {
+Result<void> save(const MatmulSettings& settings, const Outcome& outcome) {
   FT_TRY(check_interrupt());
   std::optional<OutputFile> result;
   if (!settings.y_path.empty()) {
-    const uint64_t shape[] = {inputs.matmul.m, inputs.weight.shape.columns};
-    const std::string header = npy::header_for("<f4", shape);
+    const std::string header = npy::header_for("<f4", outcome.shape);
     result.emplace(FT_TRY(OutputFile::create(settings.y_path)));
     FT_TRY(result->write(header));
     FT_TRY(result->write(std::as_bytes(std::span{outcome.y})));
@@ -79,8 +84,8 @@ Json json_of(const Rect& box) {
   return Json::object().set("low", json_of(box.low)).set("high", json_of(box.high));
 }
 
-void print_json(const ops::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,
-                const Outcome& outcome) {
+std::string json_report(const ops::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,
+                        const Outcome& outcome) {
   const ops::Blueprint& blueprint = plan.blueprint();
   Json groups = Json::array();
   for (const ops::Group& group : blueprint.team().groups) {
@@ -102,44 +107,61 @@ void print_json(const ops::Plan& plan, const MatmulSettings& settings, const Mat
   if (outcome.error) json.set("relative_rms_error", *outcome.error);
   if (settings.explain) json.set("explanation", plan.explain());
   if (outcome.timeline) json.set("trace", trace_summary_json(*outcome.timeline));
-  print(json);
+  return json.text() + '\n';
 }
 
-void print_text(const ops::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,
-                const Outcome& outcome) {
+std::string text_report(const ops::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,
+                        const Outcome& outcome) {
   const ops::Blueprint& blueprint = plan.blueprint();
   const uint32_t cores = blueprint.computing_cores();
-  fmt::print("{}: {} x {} activations times {}, on {} core{} of {}\n", printable(settings.tensor),
-             inputs.matmul.m, inputs.weight.shape.rows, describe(inputs.weight.shape), cores,
-             cores == 1 ? "" : "s", printable(settings.device));
+  std::string text =
+      fmt::format("{}: {} x {} activations times {}, on {} core{} of {}\n", printable(settings.tensor),
+                  inputs.matmul.m, inputs.weight.shape.rows, describe(inputs.weight.shape), cores,
+                  cores == 1 ? "" : "s", printable(settings.device));
   if (settings.explain) {
-    fmt::print("\n{}\n", plan.explain());
+    text += fmt::format("\n{}\n", plan.explain());
   } else if (blueprint.team().multicast) {
-    for (const ops::Group& group : blueprint.team().groups) fmt::print("{}\n", describe(group));
+    for (const ops::Group& group : blueprint.team().groups) text += fmt::format("{}\n", describe(group));
   }
   const Timing& timing = outcome.first_launch;
-  fmt::print("one launch took {} on the host's clock\n", format_seconds(timing.seconds));
+  text += fmt::format("one launch took {} on the host's clock\n", format_seconds(timing.seconds));
   if (timing.modelled_cycles) {
     const double seconds = *timing.modelled_cycles / (1e6 * plan.device().topology().clock_mhz);
-    fmt::print("modelled on a card: {} cycles, {}, reading DRAM at {:.1f} GB/s\n", *timing.modelled_cycles,
-               format_seconds(seconds), *timing.dram_read_bytes / seconds / 1e9);
+    text += fmt::format("modelled on a card: {} cycles, {}, reading DRAM at {:.1f} GB/s\n",
+                        *timing.modelled_cycles, format_seconds(seconds),
+                        *timing.dram_read_bytes / seconds / 1e9);
   }
   if (outcome.error)
-    fmt::print("relative RMS error against a double-precision host product: {:.2e}\n", *outcome.error);
-  if (outcome.timeline) fmt::print("\n{}", trace::to_summary(*outcome.timeline));
+    text +=
+        fmt::format("relative RMS error against a double-precision host product: {:.2e}\n", *outcome.error);
+  if (outcome.timeline) text += fmt::format("\n{}", trace::to_summary(*outcome.timeline));
+  return text;
 }
 
-Result<void> run(const MatmulSettings& settings, bool json) {
-  FT_TRY(settings.validate());
-  const InterruptScope while_opening;
+Result<Outcome> work_on_card(const MatmulSettings& settings, MatmulArrays arrays, bool json) {
   const std::shared_ptr<Device> device = FT_TRY(Device::open(settings.device));
   const InterruptScope while_open{[](void* user) { static_cast<Device*>(user)->interrupt(); }, device.get()};
-  const MatmulInputs inputs = FT_TRY(gather_inputs(*device, settings));
+  const MatmulInputs inputs = FT_TRY(gather_inputs(*device, settings, std::move(arrays)));
   const auto plan = FT_TRY(ops::Plan::matmul(device, inputs.matmul, settings.plan_options()));
-  const Outcome outcome = FT_TRY(multiply(*plan, settings, inputs));
-  FT_TRY(save(settings, inputs, outcome));
+  Outcome outcome = FT_TRY(multiply(*plan, settings, inputs));
+  outcome.report = (json ? json_report : text_report)(*plan, settings, inputs, outcome);
+  return outcome;
+}
+
+// The card is owned neither while arrays are read nor while they are written. So a stalled pipe keeps nobody
+// from it, and the commands at both ends of a pipe can use the same card.
+Result<void> run(const MatmulSettings& settings, bool json) {
+  FT_TRY(settings.validate());
+  if (access(settings.model.c_str(), F_OK) != 0) {
+    const Result<void> staged = require_state_file(settings.device);
+    if (!staged) return in_context(quote(settings.model) + " is not a file", staged.error());
+  }
+  MatmulArrays arrays = FT_TRY(read_arrays(settings));
+  const InterruptScope interrupts;
+  const Outcome outcome = FT_TRY(work_on_card(settings, std::move(arrays), json));
+  FT_TRY(save(settings, outcome));
   if (same_file(settings.y_path, "/dev/stdout")) return {};  // A report would spoil the array.
-  (json ? print_json : print_text)(*plan, settings, inputs, outcome);
+  fmt::print("{}", outcome.report);
   return {};
 }
 

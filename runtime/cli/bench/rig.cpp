@@ -75,7 +75,7 @@ Result<std::unique_ptr<Subject>> Rig::prepare(const Shape& shape, const ops::Pla
 Result<double> Rig::seconds(const std::function<Result<void>()>& work) {
   std::vector<double> samples;
   for (double spent = 0; spent < 0.5; spent += samples.back()) {
-    FT_TRY(cli::check_interrupt());
+    FT_TRY(check_interrupt());
     const cli::Timing timing = FT_TRY(cli::time_launches(*device_, work));
     if (timing.modelled_cycles) return *timing.modelled_cycles / (1e6 * device_->topology().clock_mhz);
     samples.push_back(timing.seconds);

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "runtime/base/interrupt.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/cli/common/progress.hpp"
@@ -60,9 +61,11 @@ Result<void> run_guarded(const std::function<Result<void>()>& body) {
   } catch (const std::bad_alloc&) {
     return fail(Errc::no_memory, "out of host memory");
   } catch (const std::exception& exception) {
+    FT_TRY(check_interrupt());  // Printing throws when a signal cuts it short.
     return fail(Errc::error, "{}", exception.what());
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    FT_TRY(check_interrupt());
     return fail(Errc::io, "cannot write standard output: {}", describe_errno(errno));
   }
   return {};

@@ -1,5 +1,6 @@
 #include "runtime/cli/common/interrupt.hpp"
 
+#include <sys/time.h>
 #include <unistd.h>
 
 #include <array>
@@ -12,9 +13,19 @@ namespace {
 constexpr std::array stop_signals{SIGINT, SIGTERM, SIGHUP};
 constexpr useconds_t interrupt_poll_us = 100'000;
 
-std::atomic<bool> stop_requested = false;
 std::atomic<const InterruptScope*> innermost_scope = nullptr;
 std::array<struct sigaction, stop_signals.size()> earlier_actions;
+
+// A call that waits on a pipe or a terminal may begin just after the signal, and the C library starts some
+// again. So from now until the process ends, a timer makes every such call fail with EINTR.
+void break_blocking_calls() {
+  struct sigaction action {};
+  action.sa_handler = [](int) {};
+  sigaction(SIGALRM, &action, nullptr);
+  constexpr timeval period{.tv_sec = 0, .tv_usec = interrupt_poll_us};
+  const itimerval timer{.it_interval = period, .it_value = period};
+  setitimer(ITIMER_REAL, &timer, nullptr);
+}
 
 }  // namespace
 
@@ -42,16 +53,11 @@ InterruptScope::~InterruptScope() {
 void InterruptScope::handle(int /*signal*/) {
   const int saved_errno = errno;
   const InterruptScope* scope = innermost_scope;
-  if (!stop_requested.exchange(true) && scope != nullptr && scope->hook_ != nullptr)
-    scope->hook_(scope->user_);
+  if (!stop_requested.exchange(true)) {
+    break_blocking_calls();
+    if (scope != nullptr && scope->hook_ != nullptr) scope->hook_(scope->user_);
+  }
   errno = saved_errno;
-}
-
-bool interrupted() { return stop_requested; }
-
-Result<void> check_interrupt() {
-  if (interrupted()) return fail(Errc::canceled, "interrupted");
-  return {};
 }
 
 void wait_for_interrupt() {

@@ -3,12 +3,13 @@
 
 #include <csignal>
 
-#include "runtime/base/result.hpp"
+#include "runtime/base/interrupt.hpp"
 
 namespace fttt::cli {
 
 // While one of these lives, the first signal sets interrupted() and calls the hook, and a second Ctrl-C ends
-// the process as usual. They may nest; the innermost hook is called.
+// the process as usual. After the first signal, no output can block for long. They may nest; the innermost
+// hook is called.
 class InterruptScope {
  public:
   using Hook = void (*)(void* user);  // Runs in the signal handler, so it must be async-signal-safe.
@@ -25,11 +26,6 @@ class InterruptScope {
   void* user_;
   const InterruptScope* outer_;
 };
-
-bool interrupted();
-
-// Errc::canceled once interrupted().
-Result<void> check_interrupt();
 
 // Sleeps until interrupted(). It needs a live InterruptScope.
 void wait_for_interrupt();

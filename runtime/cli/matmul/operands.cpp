@@ -6,7 +6,6 @@
 #include <random>
 
 #include "loader/artifact/artifact.hpp"
-#include "loader/npy/npy.hpp"
 #include "loader/stage/attach.hpp"
 #include "loader/stage/load.hpp"
 #include "runtime/base/text.hpp"
@@ -30,14 +29,16 @@ Result<Tensor> find_weight(Device& device, const MatmulSettings& settings) {
   return FT_TRY(stage::Attached::to(device.store(), settings.model)).tensor(settings.tensor);
 }
 
-// A matrix of `columns` columns, or one row of it. The matrix unit would treat NaN and infinity as numbers.
-Result<std::vector<float>> read_rows(const std::string& path, uint32_t columns, std::string_view why) {
-  npy::Array<float> array = FT_TRY(npy::read_floats(path));
-  const std::vector<uint64_t>& shape = array.shape;
+// A matrix of `columns` columns, a batch of one such matrix, or one row. The matrix unit would treat NaN and
+// infinity as numbers.
+Result<std::vector<float>> rows_of(npy::Array<float> array, const std::string& path, uint32_t columns,
+                                   std::string_view why) {
+  std::span<const uint64_t> shape = array.shape;
+  while (shape.size() > 2 && shape.front() == 1) shape = shape.subspan(1);
   if (shape.empty() || shape.size() > 2 || shape.back() != columns || array.values.empty()) {
     const bool transposed = shape.size() == 2 && shape.front() == columns && !array.values.empty();
     return fail(Errc::invalid, "{} has shape {}, but needs one or more rows of {} values, {}{}", quote(path),
-                npy::to_string(shape), columns, why, transposed ? "; is it transposed?" : "");
+                npy::to_string(array.shape), columns, why, transposed ? "; is it transposed?" : "");
   }
   for (size_t index = 0; index < array.values.size(); index++) {
     if (std::isfinite(tile::from_bf16(tile::to_bf16(array.values[index])))) continue;
@@ -80,7 +81,16 @@ std::vector<float> random_values(size_t count, uint32_t seed) {
   return values;
 }
 
-Result<MatmulInputs> gather_inputs(Device& device, const MatmulSettings& settings) {
+Result<MatmulArrays> read_arrays(const MatmulSettings& settings) {
+  MatmulArrays arrays;
+  if (!settings.x_path.empty()) arrays.x = FT_TRY(npy::read_floats(settings.x_path));
+  for (const std::string& path : {settings.bias_path, settings.addend_path}) {
+    if (!path.empty()) arrays.addend = FT_TRY(npy::read_floats(path));
+  }
+  return arrays;
+}
+
+Result<MatmulInputs> gather_inputs(Device& device, const MatmulSettings& settings, MatmulArrays arrays) {
   MatmulInputs inputs;
   inputs.weight = FT_TRY(find_weight(device, settings));
   const TensorShape& shape = inputs.weight.shape;
@@ -95,8 +105,9 @@ Result<MatmulInputs> gather_inputs(Device& device, const MatmulSettings& setting
     return fail(Errc::invalid, "{} is a stack of {} experts; choose one with --expert, from 0 to {}",
                 quote(settings.tensor), shape.experts, shape.experts - 1);
   }
-  inputs.x = settings.random_rows ? random_values(size_t{*settings.random_rows} * shape.rows, 1)
-                                  : FT_TRY(read_rows(settings.x_path, shape.rows, "the weight's K"));
+  inputs.x = settings.random_rows
+                 ? random_values(size_t{*settings.random_rows} * shape.rows, 1)
+                 : FT_TRY(rows_of(std::move(arrays.x), settings.x_path, shape.rows, "the weight's K"));
   const size_t m = inputs.x.size() / shape.rows;
   if (m > UINT32_MAX) return fail(Errc::invalid, "{} rows of activations are too many for one launch", m);
   inputs.matmul = {static_cast<uint32_t>(m), shape, ops::Matmul::Addend::none, settings.relu,
@@ -106,7 +117,7 @@ Result<MatmulInputs> gather_inputs(Device& device, const MatmulSettings& setting
   const std::string& addend_path = bias ? settings.bias_path : settings.addend_path;
   if (addend_path.empty()) return inputs;
   inputs.matmul.addend = bias ? ops::Matmul::Addend::bias : ops::Matmul::Addend::matrix;
-  inputs.addend = FT_TRY(read_rows(addend_path, shape.columns, "the weight's N"));
+  inputs.addend = FT_TRY(rows_of(std::move(arrays.addend), addend_path, shape.columns, "the weight's N"));
   if (const size_t rows = inputs.addend.size() / shape.columns; rows != (bias ? 1 : m)) {
     return fail(Errc::invalid, "{} has {} rows, but needs {}", quote(addend_path), rows, bias ? 1 : m);
   }

@@ -1,10 +1,18 @@
 // ft-matmul's inputs, and the host's product of them.
 #pragma once
 
+#include "loader/npy/npy.hpp"
 #include "runtime/cli/matmul/settings.hpp"
 #include "runtime/device/device.hpp"
 
 namespace fttt::cli {
+
+// As the files hold them. One that was not given is empty.
+struct MatmulArrays {
+  npy::Array<float> x, addend;
+};
+
+Result<MatmulArrays> read_arrays(const MatmulSettings& settings);
 
 struct MatmulInputs {
   ops::Matmul matmul;
@@ -13,7 +21,7 @@ struct MatmulInputs {
   std::vector<float> x, addend;
 };
 
-Result<MatmulInputs> gather_inputs(Device& device, const MatmulSettings& settings);
+Result<MatmulInputs> gather_inputs(Device& device, const MatmulSettings& settings, MatmulArrays arrays);
 
 // Of `y`, against a double-precision product of the weight as stored and x rounded to bf16.
 Result<double> relative_rms_error(Device& device, const MatmulSettings& settings, const MatmulInputs& inputs,

@@ -5,6 +5,7 @@
 
 #include "runtime/base/file.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/cli/common/device_spec.hpp"
 #include "runtime/cli/common/outputs.hpp"
 #include "runtime/cli/common/trace_file.hpp"
 
@@ -36,8 +37,9 @@ Result<ops::GroupRequest> parse_group(const std::string& text) {
 void MatmulSettings::declare(Command& command) {
   command.positional("MODEL", model, "An artifact's path, or the name of a staged model").required();
   command.positional("TENSOR", tensor, "The weight's name; ft-load --list shows them").required();
-  const Option x = command.option("-x,--input", "X.npy", x_path,
-                                  "Activations, [M, K] or [K], as float16, float32 or float64");
+  const Option x = command.option(
+      "-x,--input", "X.npy", x_path,
+      "Activations, [M, K], [1, M, K] or [K], as float16, float32 or float64; it may be a pipe");
   command.number("--rows", "M", random_rows, {1, 1 << 20}, "Use M rows of seeded random activations instead")
       .excludes(x);
   command.option("-o,--output", "Y.npy", y_path, "Where to write the result, as float32 [M, N]");
@@ -81,12 +83,7 @@ Result<void> MatmulSettings::validate() const {
 
 // The result may replace the addend, which is how one accumulates in place.
 Result<void> MatmulSettings::check_outputs() const {
-  std::vector<std::string> taken = {model, x_path, bias_path};
-  if (const size_t option = device.find("state=");
-      device.starts_with("fake:") && option != std::string::npos) {
-    const std::string rest = device.substr(device.find('=', option) + 1);
-    taken.push_back(rest.substr(0, rest.find(',')));
-  }
+  std::vector<std::string> taken = {model, x_path, bias_path, state_file_of(device)};
   FT_TRY(cli::check_outputs({y_path}, taken));
   taken.insert(taken.end(), {y_path, addend_path});
   return cli::check_outputs(files_of_trace(trace_path), taken);

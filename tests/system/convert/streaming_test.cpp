@@ -1,6 +1,8 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cmath>
+#include <filesystem>
 
 #include "loader/artifact/writer.hpp"
 #include "loader/convert/slab.hpp"
@@ -106,6 +108,37 @@ TEST_CASE_FIXTURE(Workshop, "the old file stays whole during a conversion, and a
   check_says(test::error_of(write_artifact(checkpoint, plan, output, 2)).message, path);
   CHECK(test::read_text(output) == "old");
   CHECK(test::run_ok({"ls", "-A", scratch.path()}) == "a.gguf\nout.fttw\n");
+}
+
+TEST_CASE_FIXTURE(Workshop, "a source rewritten in place is refused, and one that is deleted is converted") {
+  const std::string bytes = GgufBuilder{oversized_tensors()}.bytes();
+  const auto convert_while = [&](const std::function<void(const std::string&)>& meddle, bool at_end) {
+    const std::string path = put("a.gguf", bytes);
+    const Checkpoint checkpoint = test::must(open_checkpoint(path));
+    bool meddled = false;
+    return write_artifact(checkpoint, test::must(make_plan(checkpoint, {})), output, 1,
+                          [&](uint64_t done, uint64_t total) -> Result<void> {
+                            if ((!at_end || done == total) && !std::exchange(meddled, true)) meddle(path);
+                            return {};
+                          });
+  };
+  const auto rewrite = [&](const std::string& path) {
+    const auto time = std::filesystem::last_write_time(path);
+    usleep(10'000);  // File times may advance only with the kernel's tick.
+    const float value = NAN;
+    test::must(write_exactly(test::must(Descriptor::open(path, O_WRONLY)).get(), bytes.size() - 64,
+                             std::as_bytes(std::span{&value, 1}), path));
+    std::filesystem::last_write_time(path, time);
+  };
+  put("out.fttw", "old");
+  for (const bool at_end : {false, true})
+    check_says(test::error_of(convert_while(rewrite, at_end)).message,
+               "a.gguf changed while it was being read");
+  CHECK(test::read_text(output) == "old");
+
+  test::must(convert_while([](const std::string& path) { std::filesystem::remove(path); }, false));
+  const std::string converted = test::read_text(output);
+  CHECK((converted == converted_bytes(put("a.gguf", bytes))));
 }
 
 }  // namespace

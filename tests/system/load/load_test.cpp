@@ -1,9 +1,11 @@
 // ft-load as users run it, on a fake whose DRAM is a file.
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 #include <random>
 
 #include "loader/artifact/writer.hpp"
@@ -168,6 +170,61 @@ TEST_CASE_FIXTURE(StateFile, "--verify names a bad tensor, and loading again rep
   CHECK(contains(run_failing(1, ft_load({artifact("m", 1, 2), "--verify"})), "tensor 'ffn_down'"));
   CHECK(contains(run_ok(ft_load({"--status"})), "damaged"));
   CHECK(json_number(json_of({artifact("m", 1, 2), "--verify"}), "/uploaded_tensors") == 1);
+}
+
+TEST_CASE_FIXTURE(StateFile, "a load whose verification fails replaces nothing") {
+  json_of({artifact("m", 1, 2)});
+  const auto hash_of_up = [&] {
+    return must(must(Store::open(*open_card(device)))->find("m"))->tensors[0].content_hash;
+  };
+  const uint64_t old_hash = hash_of_up();
+  {
+    const auto card = open_card(device);
+    const uint32_t address = must(must(Store::open(*card))->find("m"))->tensors[1].tensor.address;
+    must(card->write(card->topology().banks[2].noc0, address + 100, std::array{std::byte{0x55}}));
+  }
+  CHECK(contains(run_failing(1, ft_load({artifact("m", 3, 2), "--verify"})), "tensor 'ffn_down'"));
+  CHECK(hash_of_up() == old_hash);
+}
+
+TEST_CASE_FIXTURE(StateFile,
+                  "a command that only looks for models names a missing state file, and makes none") {
+  for (const std::string& spec : {device, device + ",board=p100a", "fake:board=p100a," + device.substr(5)}) {
+    const Outcome status = run({"ft-load", "--status", "--json", "--device", spec});
+    const Outcome info = run({"ft-info", "--json"}, {"FTTT_DEVICE=" + spec});
+    for (const Outcome& outcome : {status, info}) {
+      CHECK(outcome.status == 0);
+      CHECK(contains(outcome.err, "card.dram' does not exist"));
+    }
+    CHECK(json_size(status.out, "/models") == 0);
+    CHECK(json_number(status.out, "/banks") == (spec == device ? 8 : 7));
+    CHECK(json_at(info.out, "/cards/0/device") == spec);
+  }
+  for (const Words& words : {ft_load({"--unload", "m"}), ft_load({"--verify"}), ft_load({"m", "--verify"}),
+                             Words{"ft-matmul", "m", "ffn_up", "--rows", "1", "--device", device}}) {
+    CHECK(contains(run_failing(1, words), "card.dram' does not exist"));
+  }
+  CHECK(std::filesystem::is_empty(scratch.path()));
+}
+
+TEST_CASE_FIXTURE(StateFile, "a state file that was cut short is refused, and left as it is") {
+  json_of({artifact("m", 1, 2)});
+  const std::string path = scratch / "card.dram";
+  const uint64_t whole = std::filesystem::file_size(path);
+  for (const uint64_t bytes : {whole - 1, whole / 2, uint64_t{4096}, uint64_t{25}}) {
+    std::filesystem::resize_file(path, bytes);
+    CHECK(contains(run_failing(1, {"ft-matmul", "m", "ffn_up", "--rows", "1", "--device", device}),
+                   "cut short"));
+    CHECK(contains(run_failing(1, ft_load({"--status"})), "cut short"));
+    CHECK(std::filesystem::file_size(path) == bytes);
+  }
+}
+
+TEST_CASE_FIXTURE(StateFile, "a state file that records no size opens whole") {
+  json_of({artifact("m", 1, 2)});
+  const std::string path = scratch / "card.dram";
+  must(write_exactly(must(Descriptor::open(path, O_WRONLY)).get(), 24, std::array<std::byte, 8>{}, path));
+  CHECK(json_at(json_of({"m", "--verify"}), "/verified/0") == "m");
 }
 
 TEST_CASE_FIXTURE(StateFile, "after a power-down, using a model says to stage it again") {

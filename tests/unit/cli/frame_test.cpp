@@ -147,11 +147,11 @@ TEST_CASE("a signal sets the flag and calls the hook; a second Ctrl-C ends the p
     return in_child([=] {
       int calls = 0;
       const cli::InterruptScope scope{[](void* user) { ++*static_cast<int*>(user); }, &calls};
-      if (cli::interrupted()) return 100;
+      if (interrupted()) return 100;
       raise(first);
       raise(second);
       cli::wait_for_interrupt();
-      return cli::check_interrupt() ? 101 : calls;
+      return check_interrupt() ? 101 : calls;
     });
   };
   CHECK(after(SIGTERM, SIGTERM).status == 1);

@@ -1,7 +1,11 @@
 #include "loader/stage/load.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <filesystem>
+
+#include "runtime/base/file.hpp"
 #include "runtime/device/store/placement.hpp"
 #include "tests/unit/stage/memory.hpp"
 
@@ -179,6 +183,53 @@ TEST_CASE_FIXTURE(Loading, "a file that shrinks in mid-load gives an error") {
       CHECK(banks.open()->models().empty());
     }
   }
+}
+
+TEST_CASE_FIXTURE(Loading, "a file rewritten at any report is refused, though its time is put back") {
+  must(load(artifact("m", small_model(1))));
+  const std::vector<std::byte> other = read_file(artifact("other", small_model(3)));
+  for (int when = 0; when < 10; ++when) {
+    const std::string path = artifact("m", small_model(2));
+    options.progress = [&, reports = 0](stage::Phase, uint64_t, uint64_t) mutable -> Result<void> {
+      if (reports++ != when) return {};
+      const auto time = std::filesystem::last_write_time(path);
+      usleep(10'000);  // File times may advance only with the kernel's tick.
+      FT_TRY(write_exactly(FT_TRY(Descriptor::open(path, O_WRONLY)).get(), 0, other, path));
+      std::filesystem::last_write_time(path, time);
+      return {};
+    };
+    CHECK(contains(error_of(load(path)).message, path + " changed while"));
+  }
+  options.progress = {};
+  CHECK(must(load(artifact("m", small_model(1)))).uploaded_tensors == 0);
+}
+
+TEST_CASE_FIXTURE(Loading, "a file that another is renamed over in mid-load is loaded as it was") {
+  const std::string path = artifact("m", small_model(1));
+  options.progress = [&](stage::Phase, uint64_t done, uint64_t) -> Result<void> {
+    if (done == 0) std::filesystem::rename(artifact("other", small_model(2)), path);
+    return {};
+  };
+  must(load(path));
+  options.progress = {};
+  CHECK(must(load(artifact("m", small_model(1)))).uploaded_tensors == 0);
+}
+
+TEST_CASE_FIXTURE(Loading,
+                  "a check before the commit sees the new bytes, and its failure keeps the old model") {
+  const uint64_t old_hash = must(load(artifact("m", small_model(1)))).model->tensors[0].content_hash;
+  const auto store = banks.open();
+  const uint64_t free = store->free_bytes();
+  options.before_commit = [&](const StoredModel& model) {
+    must(banks.verify(*store, model));
+    const DramRun first = run_at(model.tensors[0].tensor, 0, 1);
+    banks.flip_bit(first.bank, first.address);
+    return banks.verify(*store, model);
+  };
+  CHECK(error_of(stage::load_artifact(*store, artifact("m", small_model(2)), options)).code == Errc::stale);
+  CHECK(must(banks.open()->find("m"))->tensors[0].content_hash == old_hash);
+  CHECK(store->free_bytes() == free);
+  must(verify("m"));
 }
 
 TEST_CASE_FIXTURE(Loading, "transient loads stay out of the directory, and may leave tensors out") {
