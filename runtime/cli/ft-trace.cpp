@@ -59,6 +59,7 @@ Result<void> export_trace(const TraceSettings& settings, bool json) {
   if (!timeline) return in_context(settings.slots, timeline.error());
   if (!settings.output.empty()) FT_TRY(cli::save_trace(settings.output, recording, *timeline));
   if (json) {
+    for (const std::string& sentence : trace::describe_unknown_flow_names(*timeline)) warn(sentence);
     cli::print(cli::trace_summary_json(*timeline));
   } else {
     fmt::print("{}", trace::to_summary(*timeline));

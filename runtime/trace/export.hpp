@@ -33,6 +33,9 @@ std::vector<HartTime> account_time(const Timeline& timeline);
 // account_time() as a table, with what was dropped.
 std::string to_summary(const Timeline& timeline);
 
+// A sentence for each. A misspelt name would otherwise lose its flows without a word.
+std::vector<std::string> describe_unknown_flow_names(const Timeline& timeline);
+
 // A sentence, or nothing if no record was dropped.
 std::string describe_dropped(const Timeline& timeline);
 

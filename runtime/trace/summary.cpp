@@ -47,20 +47,6 @@ std::string counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-// A misspelt name would otherwise lose its flows without a word.
-std::string describe_unknown_flow_names(const Timeline& timeline) {
-  std::set<std::string_view> known{timeline.event_names.begin(), timeline.event_names.end()};
-  for (const auto& [id, name] : timeline.names.events) known.insert(name);
-  std::string text;
-  for (const DeclaredFlow& flow : timeline.names.flows) {
-    for (const std::string* name : {&flow.from, &flow.to}) {
-      if (known.insert(*name).second)
-        text += fmt::format("A flow names {}, but no event does.\n", quote(*name));
-    }
-  }
-  return text;
-}
-
 }  // namespace
 
 std::vector<HartTime> account_time(const Timeline& timeline) {
@@ -88,6 +74,19 @@ std::string describe_dropped(const Timeline& timeline) {
                      timeline.capacity);
 }
 
+std::vector<std::string> describe_unknown_flow_names(const Timeline& timeline) {
+  std::set<std::string_view> known{timeline.event_names.begin(), timeline.event_names.end()};
+  for (const auto& [id, name] : timeline.names.events) known.insert(name);
+  std::vector<std::string> sentences;
+  for (const DeclaredFlow& flow : timeline.names.flows) {
+    for (const std::string* name : {&flow.from, &flow.to}) {
+      if (known.insert(*name).second)
+        sentences.push_back(fmt::format("A flow names {}, but no event does.", quote(*name)));
+    }
+  }
+  return sentences;
+}
+
 std::string to_summary(const Timeline& timeline) {
   std::string text = timeline.names.title.empty() ? "" : printable(timeline.names.title) + "\n";
   text += fmt::format("{} and {} on {}; the longest span is {} at {} MHz.\n",
@@ -96,7 +95,7 @@ std::string to_summary(const Timeline& timeline) {
                       cycles_as_time(timeline, static_cast<double>(timeline.longest_span_cycles())),
                       timeline.names.clock_mhz);
   if (timeline.dropped_records != 0) text += describe_dropped(timeline) + "\n";
-  text += describe_unknown_flow_names(timeline);
+  for (const std::string& sentence : describe_unknown_flow_names(timeline)) text += sentence + '\n';
   if (timeline.events.empty()) return text;
 
   const auto line = [&](const auto& hart, const auto& share, const auto& time, const auto& count,

@@ -91,5 +91,11 @@ TEST_CASE("ft-trace refuses bad input, writes nothing and keeps its inputs") {
   CHECK(access(out.c_str(), F_OK) != 0);
 }
 
+TEST_CASE("a flow that names no event is reported, also under --json") {
+  const std::string slots = data_path("trace/nested.npy");
+  CHECK(contains(run_ok({"ft-trace", slots}), "A flow names 'absent'"));
+  CHECK(contains(run({"ft-trace", slots, "--json"}).err, "warning: A flow names 'absent'"));
+}
+
 }  // namespace
 }  // namespace fttt::test
