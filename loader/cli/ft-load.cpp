@@ -172,9 +172,11 @@ Result<std::unique_ptr<Card>> work_as_owner(const Settings& settings) {
 
 Result<void> hold(const Settings& settings) {
   std::fflush(stdout);
-  fmt::print(stderr, "Holding {} awake until interrupted; {}.\n", printable(settings.device),
-             ends_with_process(settings.device) ? "no other process can reach it, unlike fake:state=FILE"
-                                                : "others may use it");
+  const std::string notice =
+      fmt::format("Holding {} awake until interrupted; {}.\n", printable(settings.device),
+                  ends_with_process(settings.device) ? "no other process can reach it, unlike fake:state=FILE"
+                                                     : "others may use it");
+  std::fputs(notice.c_str(), stderr);  // It holds the card even if this stream is closed.
   FT_TRY(notify_ready());
   wait_for_interrupt();
   return {};

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "loader/convert/container.hpp"
+#include "runtime/base/standard_streams.hpp"
 #include "runtime/base/text.hpp"
 
 namespace fttt::convert {
@@ -22,7 +23,8 @@ bool is_folder(const std::string& path) {
 
 // Hidden names are left out: macOS puts a "._" twin beside every file on a foreign disk.
 Result<std::set<std::string>> visible_names(const std::string& folder) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing{opendir(folder.c_str()), closedir};
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing{
+      above_standard_streams([&] { return opendir(folder.c_str()); }), closedir};
   if (!listing) return file_failure("list", folder, errno);
   std::set<std::string> names;
   while (const dirent* entry = readdir(listing.get())) {

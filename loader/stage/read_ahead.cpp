@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "runtime/base/file.hpp"
+#include "runtime/base/standard_streams.hpp"
 
 namespace fttt::stage {
 namespace {
@@ -35,6 +36,7 @@ Result<std::unique_ptr<ReadAhead>> ReadAhead::open(int fd, std::string path, std
   posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
   if (!options.plain_reads) {
     auto ring = std::make_unique<io_uring>();
+    const StandardStreamGuard guard;
     if (io_uring_queue_init(buffer_count, ring.get(), 0) == 0) reader->ring_ = std::move(ring);
   }
   return reader;

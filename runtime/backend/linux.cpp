@@ -1,5 +1,6 @@
 // The real System.
 #include <dirent.h>
+#include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,10 +9,12 @@
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <mutex>
 #include <thread>
 
 #include "runtime/backend/mmio.hpp"
 #include "runtime/backend/system.hpp"
+#include "runtime/base/standard_streams.hpp"
 
 namespace fttt {
 namespace {
@@ -25,7 +28,31 @@ auto uninterrupted(Call call) -> SystemResult<decltype(call())> {
   }
 }
 
+// Ownership ends, and the cleanup write is made, only when the last copy of a descriptor is closed. So a
+// child of fork() closes its copies at once, or it would keep a dead parent's card from everyone.
+struct ParentOnly {
+  std::mutex mutex;  // Held across a fork, and from making a descriptor or mapping until it is marked.
+  std::vector<int> descriptors;
+};
+
+// Never destroyed, since a program's static objects may close their devices at any point of its exit.
+ParentOnly& parent_only() {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  static ParentOnly* state = nullptr;
+  pthread_once(&once, [] {
+    state = new ParentOnly;
+    pthread_atfork([] { state->mutex.lock(); }, [] { state->mutex.unlock(); },
+                   [] {
+                     for (const int fd : state->descriptors) close(fd);
+                     state->descriptors.clear();
+                     state->mutex.unlock();
+                   });
+  });
+  return *state;
+}
+
 SystemResult<std::byte*> map_for_this_process(void* at, size_t bytes, int flags, int fd, uint64_t offset) {
+  const std::lock_guard lock{parent_only().mutex};
   void* start = mmap(at, bytes, PROT_READ | PROT_WRITE, flags, fd, static_cast<off_t>(offset));
   if (start == MAP_FAILED) return tl::make_unexpected(errno);
   if (madvise(start, bytes, MADV_DONTFORK) != 0) {
@@ -39,9 +66,20 @@ SystemResult<std::byte*> map_for_this_process(void* at, size_t bytes, int flags,
 class Linux final : public System {
  public:
   SystemResult<int> open(const std::string& path, int flags) override {
-    return uninterrupted([&] { return ::open(path.c_str(), flags); });
+    const StandardStreamGuard guard;
+    ParentOnly& ours = parent_only();
+    const std::lock_guard lock{ours.mutex};
+    ours.descriptors.reserve(ours.descriptors.size() + 1);
+    const int fd = FT_TRY(uninterrupted([&] { return ::open(path.c_str(), flags); }));
+    ours.descriptors.push_back(fd);
+    return fd;
   }
-  void close(int fd) override { ::close(fd); }
+
+  void close(int fd) override {
+    ParentOnly& ours = parent_only();
+    const std::lock_guard lock{ours.mutex};
+    if (std::erase(ours.descriptors, fd) > 0) ::close(fd);
+  }
 
   SystemResult<void> ioctl(int fd, unsigned long request, void* argument) override {
     FT_TRY(uninterrupted([&] { return ::ioctl(fd, request, argument); }));
@@ -100,6 +138,7 @@ class Linux final : public System {
 
   std::vector<std::string> list(const std::string& directory) override {
     std::vector<std::string> names;
+    const StandardStreamGuard guard;
     const std::unique_ptr<DIR, int (*)(DIR*)> stream{opendir(directory.c_str()), closedir};
     while (const dirent* entry = stream ? readdir(stream.get()) : nullptr) {
       if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);

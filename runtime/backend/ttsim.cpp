@@ -1,5 +1,6 @@
 // The vendor's simulator as a Simulator. It keeps its state in globals and ends the process on any error.
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <array>
@@ -10,6 +11,7 @@
 #include "firmware/hw/pcie.hpp"
 #include "runtime/backend/simulator.hpp"
 #include "runtime/base/arithmetic.hpp"
+#include "runtime/base/standard_streams.hpp"
 #include "runtime/base/text.hpp"
 
 namespace fttt {
@@ -64,6 +66,9 @@ class Ttsim final : public Simulator {
       const uint64_t high = calls_.read_config(0, hw::pcie::config_bar(bar) + 4);
       bars_[bar] = high << 32 | (calls_.read_config(0, hw::pcie::config_bar(bar)) & ~0xFU);
     }
+    // A child of fork() finds the simulator between two calls, and not locked for good.
+    const auto unlock = [] { instance->mutex_.unlock(); };
+    pthread_atfork([] { instance->mutex_.lock(); }, unlock, unlock);
   }
 
   bool is(const void* library) const { return library == library_; }
@@ -154,6 +159,7 @@ Result<std::shared_ptr<Simulator>> open_ttsim(const std::string& path) {
   const std::lock_guard lock{mutex};
   // Without a slash, dlopen would search the library path and skip the working directory.
   const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
+  const StandardStreamGuard guard;
   std::unique_ptr<void, int (*)(void*)> library{dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL), dlclose};
   if (!library) {
     return fail(Errc::no_device, "{}; give the path of a Blackhole libttsim.so", printable(dlerror()));

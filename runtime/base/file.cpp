@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 
+#include "runtime/base/standard_streams.hpp"
 #include "runtime/base/text.hpp"
 
 namespace fttt {
@@ -30,7 +31,7 @@ Descriptor::~Descriptor() {
 }
 
 Result<Descriptor> Descriptor::open(const std::string& path, int flags, unsigned mode) {
-  const int fd = ::open(path.c_str(), flags | O_CLOEXEC, mode);
+  const int fd = above_standard_streams([&] { return ::open(path.c_str(), flags | O_CLOEXEC, mode); });
   if (fd < 0) return file_failure("open", path, errno);
   return Descriptor{fd};
 }

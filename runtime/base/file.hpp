@@ -24,7 +24,7 @@ class Descriptor {
   Descriptor& operator=(Descriptor&& other) noexcept;
   ~Descriptor();
 
-  // open(2), always with O_CLOEXEC.
+  // open(2), always with O_CLOEXEC, and never as descriptor 0, 1 or 2.
   static Result<Descriptor> open(const std::string& path, int flags, unsigned mode = 0666);
 
   int get() const { return fd_; }

@@ -11,6 +11,7 @@
 
 #include "runtime/base/file.hpp"
 #include "runtime/base/interrupt.hpp"
+#include "runtime/base/standard_streams.hpp"
 
 namespace fttt {
 namespace {
@@ -70,7 +71,7 @@ Result<OutputFile> OutputFile::create(const std::string& path) {
   if (!exists && errno != ENOENT) return file_failure("create", path, errno);
 
   if (same_file(path, link_to_descriptor(STDOUT_FILENO)) && !S_ISCHR(status.st_mode)) {
-    FT_TRY(output.open_stream(Descriptor{fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)}));
+    FT_TRY(output.open_stream(Descriptor{fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)}));
   } else if (exists && !S_ISREG(status.st_mode)) {
     auto opened = Descriptor::open(path, O_WRONLY | O_NOCTTY);  // A named pipe waits here for its reader.
     FT_TRY(check_interrupt());
@@ -92,11 +93,13 @@ Result<OutputFile> OutputFile::create(const std::string& path) {
 Result<void> OutputFile::open_beside_target() {
   target_ = FT_TRY(follow_links(path_));
   // A file with no name vanishes even if the process is killed. Naming it later takes /proc.
-  file_ = Descriptor{open(directory_of(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666)};
+  file_ = Descriptor{above_standard_streams(
+      [&] { return open(directory_of(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666); })};
   if (file_ && access(link_to_descriptor(fd()).c_str(), F_OK) == 0) return {};
 
   temporary_ = claim_name_beside(target_, [&](const char* name) {
-    file_ = Descriptor{open(name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666)};
+    file_ = Descriptor{
+        above_standard_streams([&] { return open(name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666); })};
     return static_cast<bool>(file_);
   });
   if (temporary_.empty()) return file_failure("create", path_, errno);
@@ -108,7 +111,7 @@ Result<void> OutputFile::open_stream(Descriptor stream) {
   stream_ = std::move(stream);
   const char* directory = secure_getenv("TMPDIR");
   std::string name = fmt::format("{}/fttt-XXXXXX", directory != nullptr ? directory : P_tmpdir);
-  file_ = Descriptor{mkostemp(name.data(), O_CLOEXEC)};
+  file_ = Descriptor{above_standard_streams([&] { return mkostemp(name.data(), O_CLOEXEC); })};
   if (!file_) return file_failure("create", name, errno);
   unlink(name.c_str());
   return {};
@@ -128,7 +131,7 @@ Result<void> OutputFile::commit() {
 
 Result<void> OutputFile::rename_into_place() {
   // Network file systems report a full disk only when a descriptor is closed.
-  if (close(dup(fd())) != 0) return file_failure("write", path_, errno);
+  if (close(fcntl(fd(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) != 0) return file_failure("write", path_, errno);
   if (temporary_.empty()) {
     const std::string unnamed = link_to_descriptor(fd());
     temporary_ = claim_name_beside(target_, [&](const char* name) {

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "runtime/base/file.hpp"
+#include "runtime/base/standard_streams.hpp"
 
 namespace fttt::fake {
 namespace {
@@ -28,7 +29,7 @@ Result<Pages> zeroed_pages(size_t bytes) { return map_pages(bytes, MAP_ANONYMOUS
 Result<std::vector<Pages>> garbage_pages(size_t count, size_t bytes, Random& random) {
   constexpr std::string_view name = "the fake chip's L1";
   constexpr size_t different_starts = 16;
-  const Descriptor file{memfd_create("fttt-fake-l1", MFD_CLOEXEC)};
+  const Descriptor file{above_standard_streams([&] { return memfd_create("fttt-fake-l1", MFD_CLOEXEC); })};
   if (!file) return file_failure("create", name, errno);
 
   const auto page_bytes = static_cast<size_t>(sysconf(_SC_PAGESIZE));

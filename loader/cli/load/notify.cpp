@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "runtime/base/file.hpp"
+#include "runtime/base/standard_streams.hpp"
 
 namespace fttt::cli {
 
@@ -22,7 +23,8 @@ Result<void> notify_ready() {
   if (path.starts_with('@')) address.sun_path[0] = '\0';  // The abstract namespace.
 
   constexpr std::string_view message = "READY=1";
-  const Descriptor sender{socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
+  const Descriptor sender{
+      above_standard_streams([&] { return socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0); })};
   if (!sender ||
       sendto(sender.get(), message.data(), message.size(), 0, reinterpret_cast<sockaddr*>(&address),
              offsetof(sockaddr_un, sun_path) + path.size()) < 0) {
