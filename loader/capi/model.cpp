@@ -9,6 +9,7 @@
 struct ft_tt_model {
   std::shared_ptr<fttt::Device> device;
   fttt::stage::Attached attached;
+  fttt::ProcessTag made_in{};
 };
 
 namespace fttt::capi {
@@ -95,7 +96,7 @@ int ft_tt_model_attach(ft_tt_device* device, const char* name, ft_tt_model** out
   });
 }
 
-void ft_tt_model_close(ft_tt_model* model) { delete model; }
+void ft_tt_model_close(ft_tt_model* model) { fttt::capi::close_handle(model); }
 
 int ft_tt_model_get_info(const ft_tt_model* model, ft_tt_model_info* out) {
   return guarded([&]() -> Result<void> {

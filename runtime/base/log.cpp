@@ -1,5 +1,8 @@
 #include "runtime/base/log.hpp"
 
+#include <pthread.h>
+
+#include <memory>
 #include <mutex>
 
 namespace fttt {
@@ -7,6 +10,11 @@ namespace {
 std::mutex log_mutex;
 ft_tt_log_callback log_callback = nullptr;
 void* log_user = nullptr;
+
+// Another thread may be in the callback at a fork, and the child has no such thread to unlock the mutex.
+[[gnu::constructor]] void unlock_log_at_fork() {
+  pthread_atfork(nullptr, nullptr, [] { std::construct_at(&log_mutex); });
+}
 }  // namespace
 
 void set_log_callback(ft_tt_log_callback callback, void* user) {

@@ -11,17 +11,17 @@ namespace {
 
 int read_noc(void* user, uint16_t x, uint16_t y, uint64_t address, void* out, size_t bytes) {
   return guarded([&]() -> Result<void> {
-    FT_TRY(require("user or out", user, out));
-    return static_cast<ft_tt_device*>(user)->reservations.read({x, y}, address,
-                                                               {static_cast<std::byte*>(out), bytes});
+    auto* device = static_cast<ft_tt_device*>(user);
+    FT_TRY(require("user or out", device, out));
+    return device->reservations.read({x, y}, address, {static_cast<std::byte*>(out), bytes});
   });
 }
 
 int write_noc(void* user, uint16_t x, uint16_t y, uint64_t address, const void* data, size_t bytes) {
   return guarded([&]() -> Result<void> {
-    FT_TRY(require("user or data", user, data));
-    return static_cast<ft_tt_device*>(user)->reservations.write({x, y}, address,
-                                                                {static_cast<const std::byte*>(data), bytes});
+    auto* device = static_cast<ft_tt_device*>(user);
+    FT_TRY(require("user or data", device, data));
+    return device->reservations.write({x, y}, address, {static_cast<const std::byte*>(data), bytes});
   });
 }
 
@@ -36,7 +36,7 @@ int ft_tt_device_open(const char* spec, ft_tt_device** out) {
   });
 }
 
-void ft_tt_device_close(ft_tt_device* device) { delete device; }
+void ft_tt_device_close(ft_tt_device* device) { fttt::capi::close_handle(device); }
 
 int ft_tt_device_get_info(ft_tt_device* device, ft_tt_device_info* out) {
   return guarded([&]() -> Result<void> {

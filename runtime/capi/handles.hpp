@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "runtime/base/fork.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/device/reservations.hpp"
 #include "runtime/ops/plan.hpp"
@@ -15,11 +16,13 @@ struct ft_tt_device {
 
   std::shared_ptr<fttt::Device> device;
   fttt::Reservations reservations;
+  fttt::ProcessTag made_in;
 };
 
 struct ft_tt_tensor {
   std::shared_ptr<fttt::Device> device;
   fttt::Tensor tensor;
+  fttt::ProcessTag made_in{};
 };
 
 struct ft_tt_plan {
@@ -28,6 +31,7 @@ struct ft_tt_plan {
   std::unique_ptr<fttt::ops::Plan> plan;
   std::once_flag explained;
   std::string explanation;
+  fttt::ProcessTag made_in;
 };
 
 namespace fttt::capi {

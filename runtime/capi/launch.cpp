@@ -83,6 +83,7 @@ Result<fttt::capi::Operands> fttt::capi::Operands::of(const ft_tt_plan& plan, co
   if (count != 0) FT_TRY(require("operands", operands));
   Operands all;
   for (const ft_tt_operand& operand : std::span{operands, count}) {
+    FT_TRY(check_not_inherited(operand.tensor));
     if (operand.tensor != nullptr && operand.tensor->device.get() != &plan.plan->device()) {
       return fail(Errc::invalid, "operand {} is on another device than the plan", all.count_);
     }
@@ -145,7 +146,7 @@ int ft_tt_plan_explain(ft_tt_plan* plan, const char** out) {
   });
 }
 
-void ft_tt_plan_close(ft_tt_plan* plan) { delete plan; }
+void ft_tt_plan_close(ft_tt_plan* plan) { fttt::capi::close_handle(plan); }
 
 int ft_tt_launch(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
                  ft_tt_ticket* out_ticket) {

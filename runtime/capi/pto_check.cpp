@@ -79,6 +79,7 @@ void write_operand(const pto::HostTensor& tensor, const ft_tt_operand& operand) 
 
 Result<void> interpret_operands(const ft_tt_pto_program& handle, uint32_t member_count,
                                 std::span<const ft_tt_operand> operands) {
+  for (const ft_tt_operand& operand : operands) FT_TRY(check_not_inherited(operand.tensor));
   const std::scoped_lock lock{handle.mutex};
   const pto::Program& program = handle.program;
   FT_TRY(record(pto::check_for_interpreter(program, member_count, handle.rules)));

@@ -48,4 +48,4 @@ int ft_tt_tensor_get_info(const ft_tt_tensor* tensor, ft_tt_tensor_info* out) {
   });
 }
 
-void ft_tt_tensor_close(ft_tt_tensor* tensor) { delete tensor; }
+void ft_tt_tensor_close(ft_tt_tensor* tensor) { fttt::capi::close_handle(tensor); }

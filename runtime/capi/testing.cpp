@@ -13,6 +13,7 @@ struct ft_tt_fake {
   std::vector<fttt::Bank> banks;
   std::mutex mutex{};
   std::map<uint32_t, std::string> hazard_messages{};
+  fttt::ProcessTag made_in{};
 };
 
 namespace {
@@ -48,7 +49,7 @@ int ft_tt_fake_from_device(ft_tt_device* device, ft_tt_fake** out) {
   });
 }
 
-void ft_tt_fake_close(ft_tt_fake* fake) { delete fake; }
+void ft_tt_fake_close(ft_tt_fake* fake) { fttt::capi::close_handle(fake); }
 
 int ft_tt_fake_open_device(ft_tt_fake* fake, ft_tt_device** out) {
   return with_fake(fake, [&]() -> Result<void> {

@@ -2,7 +2,12 @@
  *
  * Every handle in libfttt may be used from several threads at once, and handles may be closed in any
  * order: a device stays open until the last handle made from it is closed. A close function accepts NULL.
- * A struct that starts with `size` is zeroed by the caller, who then sets `size` to its sizeof. */
+ * A struct that starts with `size` is zeroed by the caller, who then sets `size` to its sizeof. Options that
+ * are smaller than in the release that introduced them give FT_TT_EINVAL.
+ *
+ * A device, and every handle made from it, belongs to the process that opened it. In a child of fork(), a
+ * call on such a handle gives FT_TT_EPERM, and closing it does nothing. The child may open devices of its
+ * own. A child that is forked inside one of the library's callbacks must not return from it. */
 #ifndef FTTT_DEVICE_H
 #define FTTT_DEVICE_H
 
