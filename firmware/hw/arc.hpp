@@ -13,6 +13,20 @@ inline constexpr uint32_t memory_bytes = 512 * 1024;
 inline constexpr uint32_t boot_status = 0x8003'0408;
 inline constexpr uint32_t boot_status_mask = 7;
 inline constexpr uint32_t boot_status_ready = 5;
+inline constexpr uint32_t boot_status_failed = 7;  // It takes messages, but a stage of its start-up failed.
+
+// A bit for each stage that failed. Source: tt-system-firmware, init.h, from 19.8; earlier ones have bit 0
+// only.
+inline constexpr uint32_t failed_stages = 0x8003'0410;
+namespace stage {
+inline constexpr uint32_t regulator = 1U << 0;
+inline constexpr uint32_t power_cable = 1U << 1;
+inline constexpr uint32_t tensix = 1U << 2;
+inline constexpr uint32_t dram_firmware = 1U << 3;
+inline constexpr uint32_t dram_training = 1U << 4;
+}  // namespace stage
+
+inline constexpr uint32_t telemetry_period_ms = 100;  // Source: tt-system-firmware, telemetry.c.
 
 // Points to {version, count, count x (tag | index << 16)}; each index selects one 32-bit value.
 inline constexpr uint32_t telemetry_table_pointer = 0x8003'0434;

@@ -76,7 +76,7 @@ inline constexpr uint32_t math_dst_offset = 1;
 inline constexpr uint32_t src_a_format_from_config = 2, src_b_format_from_config = 3;
 inline constexpr uint32_t src_a_set = 5;
 inline constexpr Bits src_a_row_from_address{2};  // Set to unpack to SrcA or SrcB, clear to unpack to Dst.
-inline constexpr uint32_t keep_banks = 7;
+inline constexpr uint32_t keep_banks = 7;  // A bit for SrcA and one for SrcB: a release only changes banks.
 inline constexpr uint32_t unpack_context = 41;
 
 // How an address mode moves one counter. With `from_mark` it steps a remembered value, and goes there.

@@ -42,6 +42,8 @@ enum class Opcode : uint32_t {
   setadczw = 0x54,
   setadcxx = 0x5E,
   stallwait = 0xA2,
+  seminit = 0xA3,
+  semwait = 0xA6,
   wrcfg = 0xB0,
   setc16 = 0xB2,
   cfgshiftmask = 0xB8,
@@ -91,6 +93,7 @@ namespace setrwc {
 inline constexpr Bits src_a{0}, src_b{1}, dst{2}, phase{3};  // The counters to zero.
 inline constexpr uint32_t zero_all =
     bare(Opcode::setrwc) | src_a.mask() | src_b.mask() | dst.mask() | phase.mask();
+constexpr uint32_t release_bank(uint32_t src) { return bare(Opcode::setrwc) | release.put(1U << src); }
 }  // namespace setrwc
 
 namespace pacr {
@@ -112,6 +115,7 @@ constexpr uint32_t encode(uint32_t index) {
 }
 // The form of UNPACR_NOP that waits for the unpacker's bank as UNPACR does, and fills it with zeros.
 constexpr uint32_t zero_bank(uint32_t index) { return bare(Opcode::unpacr_nop) | 0x21 | unpacker.put(index); }
+inline constexpr Bits hand_over_zeros{8};  // Of zero_bank(): then gives the bank to the matrix unit.
 }  // namespace unpacr
 
 namespace setdmareg {
@@ -154,13 +158,23 @@ inline constexpr Bits busy{0, 13};
 inline constexpr uint32_t scalar = 1, unpacker0 = 2, unpacker1 = 4, packer = 8, matrix = 0x10;
 inline constexpr Bits blocked{15, 9};
 inline constexpr uint32_t block_dma = 1;  // Unpackers, packer, scalar unit and address counters.
-inline constexpr uint32_t block_packer = 4, block_unpackers = 8, block_scalar = 0x20, block_matrix = 0x40,
-                          block_config = 0x80;
+inline constexpr uint32_t block_sync = 2, block_packer = 4, block_unpackers = 8, block_scalar = 0x20,
+                          block_matrix = 0x40, block_config = 0x80;
 // Holds back the next instruction of a blocked class until this thread has nothing in the busy units.
 constexpr uint32_t encode(uint32_t classes, uint32_t units) {
   return bare(Opcode::stallwait) | blocked.put(classes) | busy.put(units);
 }
 }  // namespace stallwait
+
+// Our kernels use no semaphore, but other software can leave a thread waiting for one.
+namespace semaphore {
+inline constexpr Bits chosen{2, 8};                  // A bit for each.
+inline constexpr Bits value{16, 4}, maximum{20, 4};  // Of SEMINIT.
+inline constexpr Bits while_zero{0}, while_full{1};  // Of SEMWAIT, whose block mask is STALLWAIT's.
+constexpr uint32_t init(uint32_t index, uint32_t to, uint32_t most) {
+  return bare(Opcode::seminit) | chosen.put(1U << index) | value.put(to) | maximum.put(most);
+}
+}  // namespace semaphore
 
 namespace wrcfg {
 inline constexpr Bits word{0, 11};

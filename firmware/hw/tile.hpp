@@ -32,7 +32,28 @@ inline constexpr uint32_t cycles_high_latched = 0xFFB1'21F8;
 
 inline constexpr uint32_t tensix_push = 0xFFE4'0000;  // A TRISC's store queues one instruction on its thread.
 inline constexpr uint32_t tensix_done = 0xFFE8'0004;  // A TRISC's load waits for its thread to finish.
+// A TRISC's load gives the value of one of the Tensix semaphores, and its store moves it by one
+// (SyncUnit.md).
+inline constexpr uint32_t semaphores = 0xFFE8'0020, semaphore_count = 8;
+inline constexpr uint32_t semaphore_up = 0, semaphore_down = 1, semaphore_limit = 15;
 inline constexpr uint32_t tensix_config = 0xFFEF'0000;
+
+// The debug bus shows one word of the tile's inner signals. Source: ttsim, tile.cpp.
+inline constexpr uint32_t debug_select = 0xFFB1'2054, debug_data = 0xFFB1'205C;
+// Who has the two banks of SrcA, and of SrcB: the word to select, and the numbers of its bits.
+struct SrcSignals {
+  uint32_t select;
+  uint32_t full[2];       // By bank: it belongs to the matrix unit.
+  uint32_t matrix_bank;   // The bank that the matrix unit reads next.
+  uint32_t filling_bank;  // The bank that the unpacker fills next.
+};
+inline constexpr SrcSignals src_signals[2] = {{0x2406'0009, {27, 26}, 28, 30}, {0x2606'0009, {9, 10}, 4, 6}};
+
+// The management processor writes a counter to this word of every core's L1, at each power message and each
+// change of throttling. An odd value asks for slower multiplication, to stay within the board's power limit.
+// Source: tt-system-firmware, throttler.c.
+inline constexpr uint32_t throttle_word = 0x10;
+inline constexpr uint32_t throttle_area_end = 0x20;  // tt-metal keeps this much free for it.
 
 inline constexpr uint32_t csr_config = 0x7C0;
 inline constexpr uint32_t csr_no_fusion = 1U << 18;  // Adjacent in-stream Tensix words stay separate.

@@ -5,6 +5,8 @@
 
 #include "firmware/hw/arc.hpp"
 #include "runtime/base/arithmetic.hpp"
+#include "runtime/fake/endpoints.hpp"
+#include "runtime/fake/tile.hpp"
 #include "runtime/fake/timing.hpp"
 
 namespace fttt::fake {
@@ -19,7 +21,8 @@ constexpr uint32_t queue_depth = 4;
 
 constexpr uint32_t arc_firmware = 19U << 24 | 5U << 16;
 constexpr uint32_t arc_firmware_140_cores = 19U << 24 | 2U << 16;
-constexpr uint64_t cycles_per_heartbeat = 135'000'000;
+constexpr uint64_t cycles_per_heartbeat =
+    uint64_t{hw::arc::telemetry_period_ms} * 1000 * hw::arc::full_clock_mhz;
 constexpr uint32_t status_unknown_message = 0xFF;
 
 uint32_t column_mask(const Floorplan& floorplan) {
@@ -31,18 +34,27 @@ uint32_t column_mask(const Floorplan& floorplan) {
 }
 
 uint32_t training_status(const Floorplan& floorplan) {
+  // Compared with an empty optional, a number meets bytes that were never written, which valgrind reports.
+  const uint32_t missing = floorplan.missing_bank().value_or(hw::grid::banks);
+  const uint32_t untrained = floorplan.untrained_bank().value_or(hw::grid::banks);
   uint32_t status = 0;
   for (uint32_t bank = 0; bank < hw::grid::banks; ++bank) {
-    if (bank == floorplan.missing_bank()) continue;
-    status |= (bank == floorplan.untrained_bank() ? hw::arc::dram_failed : hw::arc::dram_trained) << 2 * bank;
+    if (bank == missing) continue;
+    status |= (bank == untrained ? hw::arc::dram_failed : hw::arc::dram_trained) << 2 * bank;
   }
   return status;
 }
 
-std::optional<uint32_t> arc_register(uint64_t address) {
+}  // namespace
+
+std::optional<uint32_t> Arc::read_register(uint64_t address) const {
+  const uint32_t failed =
+      context_.options.failed_stages | (floorplan_.untrained_bank() ? hw::arc::stage::dram_training : 0);
   switch (address) {
     case hw::arc::boot_status:
-      return hw::arc::boot_status_ready;
+      return failed != 0 ? hw::arc::boot_status_failed : hw::arc::boot_status_ready;
+    case hw::arc::failed_stages:
+      return failed;
     case hw::arc::telemetry_table_pointer:
       return hw::arc::memory + table_offset;
     case hw::arc::telemetry_values_pointer:
@@ -56,10 +68,11 @@ std::optional<uint32_t> arc_register(uint64_t address) {
   }
 }
 
-}  // namespace
-
-Arc::Arc(Context& context, const Floorplan& floorplan, Dram& dram, bool powered)
-    : context_{context}, floorplan_{floorplan}, dram_{dram}, power_{powered ? hw::arc::power::all : 0} {
+Arc::Arc(Context& context, const Floorplan& floorplan, Endpoints& endpoints, bool powered)
+    : context_{context},
+      floorplan_{floorplan},
+      endpoints_{endpoints},
+      power_{powered ? hw::arc::power::all : 0} {
   word(queue_info_offset) = hw::arc::memory + queue_offset;
   word(queue_info_offset + 4) = queue_depth;
 }
@@ -72,8 +85,7 @@ void Arc::publish_telemetry() {
   const std::pair<uint32_t, uint32_t> entries[] = {
       {tag::board_id_high, type << hw::arc::board_type_shift},
       {tag::board_id_low, 0xFA4E},
-      {tag::clock_mhz,
-       powers(hw::arc::power::full_clock) ? hw::arc::full_clock_mhz : hw::arc::idle_clock_mhz},
+      {tag::clock_mhz, published_clock_mhz_},
       {tag::dram_status, training_status(floorplan_)},
       {tag::firmware_version, board == Board::p150a_140 ? arc_firmware_140_cores : arc_firmware},
       {tag::heartbeat, static_cast<uint32_t>(1 + context_.now() / cycles_per_heartbeat)},
@@ -101,7 +113,7 @@ void Arc::read(uint64_t address, std::span<std::byte> out, const Culprit& culpri
     std::memcpy(out.data(), memory, out.size());
     return;
   }
-  const std::optional<uint32_t> value = arc_register(address);
+  const std::optional<uint32_t> value = read_register(address);
   if (!value || out.size() != sizeof(uint32_t)) {
     context_.stop(HazardKind::unmodelled, culprit, "read {} bytes of the ARC at {:#x}", out.size(), address);
   }
@@ -142,6 +154,7 @@ uint32_t Arc::obey(uint32_t request) {
   switch (request & 0xFF) {
     case hw::arc::message::power_setting:
       set_power(request >> 16, (1U << std::min(request >> 8 & 0xFF, hw::arc::power::flag_count)) - 1);
+      broadcast_throttle_count();
       return 0;
     case hw::arc::message::clock_busy:
       set_power(hw::arc::power::full_clock, hw::arc::power::full_clock);
@@ -157,10 +170,33 @@ uint32_t Arc::obey(uint32_t request) {
   }
 }
 
+uint32_t Arc::clock_mhz() const {
+  return powers(hw::arc::power::full_clock) ? hw::arc::full_clock_mhz : hw::arc::idle_clock_mhz;
+}
+
+void Arc::set_throttled(bool throttled) {
+  if (throttled == (throttle_count_ % 2 == 1)) return;
+  ++throttle_count_;
+  broadcast_throttle_count();
+}
+
+void Arc::broadcast_throttle_count() {
+  if (!powers(hw::arc::power::tensix_clocks)) return;
+  for (Tile* tile : endpoints_.existing_tiles()) tile->set_throttle_word(throttle_count_);
+}
+
 void Arc::set_power(uint32_t flags, uint32_t given) {
+  // tt-system-firmware, bh_power.c: every hart is reset before its clock stops, wherever it has got to.
+  if ((power_ & given & ~flags & hw::arc::power::tensix_clocks) != 0) {
+    for (Tile* tile : endpoints_.existing_tiles()) tile->reset_harts();
+  }
   power_ = (power_ & ~given) | (flags & given);
+  if (clock_mhz() != published_clock_mhz_) {
+    context_.scheduler.at(round_up(context_.now() + 1, cycles_per_heartbeat),
+                          [this] { published_clock_mhz_ = clock_mhz(); });
+  }
   if (powers(hw::arc::power::dram_awake)) return;
-  if (const auto lost = dram_.lose_contents(); !lost) throw Halt{lost.error()};
+  if (const auto lost = endpoints_.dram().lose_contents(); !lost) throw Halt{lost.error()};
 }
 
 }  // namespace fttt::fake

@@ -95,6 +95,12 @@ struct Chip::Parts {
 };
 
 Result<std::unique_ptr<Chip>> Chip::create(const Options& options) {
+  if (options.dirty_core) {
+    const auto [x, y] = *options.dirty_core;
+    if (std::make_unique<Floorplan>(options)->at(x, y).kind != Place::Kind::tensix) {
+      return fail(Errc::invalid, "the fake's dirty-core ({}, {}) is not a working core", x, y);
+    }
+  }
   Dram dram = FT_TRY(Dram::open(options));
   Random random{~options.seed};
   auto l1 = FT_TRY(
@@ -194,6 +200,16 @@ Result<void> Chip::stall_core(uint32_t x, uint32_t y, bool stalled) {
   if (place == nullptr) return fail(Errc::invalid, "cannot stall ({}, {}): it is not a working core", x, y);
   parts_->noc.endpoints().tile(*place).set_stalled(stalled);
   return {};
+}
+
+void Chip::set_throttled(bool throttled) {
+  const std::lock_guard lock{parts_->mutex};
+  parts_->noc.endpoints().arc().set_throttled(throttled);
+}
+
+void Chip::reset_harts() {
+  const std::lock_guard lock{parts_->mutex};
+  for (Tile* tile : parts_->noc.endpoints().existing_tiles()) tile->reset_harts();
 }
 
 void Chip::lose_card() {

@@ -60,7 +60,10 @@ class Chip {
 
   // Faults to order. Coordinates are translated ones.
   Result<void> stall_core(uint32_t x, uint32_t y, bool stalled);
-  void lose_card();  // From now on reads give all ones, and writes and DMA vanish.
+  void set_throttled(
+      bool throttled);  // Tells the cores that the board is over its power limit, or no longer.
+  void reset_harts();   // Of every core at once, as a power-down does, but DRAM keeps its contents.
+  void lose_card();     // From now on reads give all ones, and writes and DMA vanish.
   // The n-th BAR access from now (1 is the next) fails with Errc::io and has no effect. 0 cancels.
   void fail_access(uint64_t nth);
   // Inverts every bit, in the bank that has a port at (x, y).

@@ -19,8 +19,7 @@ struct Halt {
 
 class Context {
  public:
-  explicit Context(const Options& options)
-      : adversity{options.seed}, garbage{options.seed}, allowed_{options.allowed_hazards} {}
+  explicit Context(const Options& chosen) : options{chosen}, adversity{chosen.seed}, garbage{chosen.seed} {}
 
   uint64_t now() const { return scheduler.now(); }
   const std::vector<Hazard>& hazards() const { return hazards_; }
@@ -42,9 +41,10 @@ class Context {
   template <class... Args>
   void object(HazardKind kind, const Culprit& culprit, fmt::format_string<Args...> format, Args&&... args) {
     const Hazard hazard = record(kind, culprit, format, fmt::make_format_args(args...));
-    if ((allowed_ & bit_of(kind)) == 0) halt(hazard);
+    if ((options.allowed_hazards & bit_of(kind)) == 0) halt(hazard);
   }
 
+  const Options options;
   Scheduler scheduler;
   Adversity adversity;
   Random garbage;
@@ -55,7 +55,6 @@ class Context {
                               fmt::format_args args);
   [[noreturn]] static void halt(const Hazard& hazard);
 
-  uint32_t allowed_;
   std::vector<Hazard> hazards_;
 };
 

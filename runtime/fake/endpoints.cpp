@@ -21,7 +21,7 @@ Endpoints::Endpoints(Context& context, const Floorplan& floorplan, Noc& noc, Dra
     : context_{context},
       noc_{noc},
       dram_{std::move(dram)},
-      arc_{context, floorplan, dram_, powered},
+      arc_{context, floorplan, *this, powered},
       host_memory_{context},
       l1_{std::move(l1)} {}
 
@@ -29,8 +29,19 @@ Endpoints::~Endpoints() = default;
 
 Tile& Endpoints::tile(const Place& place) {
   std::unique_ptr<Tile>& tile = tiles_[place.node.index()];
-  if (!tile) tile = std::make_unique<Tile>(context_, noc_, place, l1_[l1_used_++].get());
+  if (tile) return *tile;
+  tile = std::make_unique<Tile>(context_, noc_, place, l1_[l1_used_++].get());
+  const std::pair<uint32_t, uint32_t> core{place.x, place.y};
+  if (context_.options.dirty_core.value_or(core) == core) tile->soil(context_.options.dirt);
   return *tile;
+}
+
+std::vector<Tile*> Endpoints::existing_tiles() const {
+  std::vector<Tile*> made;
+  for (const std::unique_ptr<Tile>& tile : tiles_) {
+    if (tile) made.push_back(tile.get());
+  }
+  return made;
 }
 
 void Endpoints::check(const Location& location, uint64_t bytes, const Culprit& culprit) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/fake/arc.hpp"
+#include "runtime/fake/dram.hpp"
 #include "runtime/fake/host_memory.hpp"
 #include "runtime/fake/packet.hpp"
 
@@ -35,6 +36,8 @@ class Endpoints {
 
   Tile& tile(const Place& place);  // Made on first use.
   const Tile* existing_tile(const Place& place) const { return tiles_[place.node.index()].get(); }
+  std::vector<Tile*> existing_tiles() const;
+  Arc& arc() { return arc_; }
   Dram& dram() { return dram_; }
   HostMemory& host_memory() { return host_memory_; }
 

@@ -99,7 +99,8 @@ Hart::Step Hart::load_register(const Instruction& instruction, uint32_t address,
   }
   if (!wait_for_clock()) return Step::retry;
   latency = timing::register_load_latency;
-  if (Tile::tells_time(address)) {
+  if (Tile::is_semaphore(address)) tensix_thread();
+  if (Tile::is_restless(address)) {
     poll_.forget();
     value = tile_.read_register(address, culprit());
     return Step::done;
@@ -155,6 +156,7 @@ Hart::Step Hart::store_register(uint32_t address, uint32_t value) {
     stores_.store_elsewhere();
     return Step::done;
   }
+  if (Tile::is_semaphore(address)) tensix_thread();
   if (!tile_.is_idle_initiator_field(address) && !wait_for_clock()) return Step::retry;
   poll_.forget();
   cycle_ = std::max(cycle_, context_.now());

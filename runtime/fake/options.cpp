@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <span>
 #include <vector>
 
+#include "firmware/hw/arc.hpp"
 #include "firmware/hw/grid.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/fake/hazard.hpp"
+#include "runtime/fake/tensix/coprocessor.hpp"
 
 namespace fttt::fake {
 namespace {
@@ -77,6 +80,48 @@ Result<uint32_t> parse_hazards(std::string_view value) {
   return mask;
 }
 
+struct NamedBit {
+  std::string_view name;
+  uint32_t bit;
+};
+
+constexpr NamedBit stage_names[] = {{"regulator", hw::arc::stage::regulator},
+                                    {"cable", hw::arc::stage::power_cable},
+                                    {"tensix", hw::arc::stage::tensix},
+                                    {"dram-firmware", hw::arc::stage::dram_firmware},
+                                    {"dram-training", hw::arc::stage::dram_training}};
+
+constexpr NamedBit dirt_names[] = {
+    {"src-a", tensix::src_a_handed_over},   {"src-b", tensix::src_b_handed_over},
+    {"unpacker", tensix::unpacker_waiting}, {"bank-order", tensix::banks_out_of_step},
+    {"semaphore", tensix::semaphore_wait},  {"recording", tensix::open_recording},
+    {"packer", tensix::open_pack},          {"stuck", tensix::endless_wait},
+    {"arithmetic", tensix::dead_column}};
+
+Result<uint32_t> parse_bits(std::string_view value, std::span<const NamedBit> known) {
+  uint32_t mask = 0;
+  for (const std::string_view piece : split(value, '+')) {
+    const auto found = std::ranges::find(known, piece, &NamedBit::name);
+    if (found == known.end()) {
+      std::string names;
+      for (const NamedBit& each : known) names += fmt::format("{}, ", each.name);
+      return fail(Errc::invalid, "use any of {}joined by +", names);
+    }
+    mask |= found->bit;
+  }
+  return mask;
+}
+
+Result<std::pair<uint32_t, uint32_t>> parse_core(std::string_view value) {
+  constexpr uint64_t limit = hw::grid::coordinate_limit;
+  const std::vector<std::string_view> pieces = split(value, '+');
+  const uint64_t x = whole_number(pieces.front()).value_or(limit);
+  const uint64_t y = whole_number(pieces.back()).value_or(limit);
+  if (pieces.size() != 2 || x >= limit || y >= limit)
+    return fail(Errc::invalid, "use a core's x and y, as in 3+4");
+  return std::pair<uint32_t, uint32_t>{x, y};
+}
+
 Result<void> apply_option(std::string_view key, std::string_view value, Options& options) {
   if (key == "board") {
     options.board = FT_TRY(parse_board(value));
@@ -96,12 +141,18 @@ Result<void> apply_option(std::string_view key, std::string_view value, Options&
   } else if (key == "power-down") {
     if (value != "on" && value != "off") return fail(Errc::invalid, "use on or off");
     options.powered_down = value == "on";
+  } else if (key == "failed-init") {
+    options.failed_stages = FT_TRY(parse_bits(value, stage_names));
+  } else if (key == "dirty") {
+    options.dirt = FT_TRY(parse_bits(value, dirt_names));
+  } else if (key == "dirty-core") {
+    options.dirty_core = FT_TRY(parse_core(value));
   } else if (key == "allow") {
     options.allowed_hazards = FT_TRY(parse_hazards(value));
   } else {
     return fail(Errc::invalid,
                 "the options are board, harvest, missing-bank, untrained-bank, seed, state, power-down, "
-                "host-memory and allow, each as KEY=VALUE");
+                "failed-init, dirty, dirty-core, host-memory and allow, each as KEY=VALUE");
   }
   return {};
 }
@@ -126,6 +177,9 @@ Result<Options> parse_spec(std::string_view spec) {
     if (const auto applied = apply_option(key, value, options); !applied) {
       return in_context("the fake cannot use " + quote(option), applied.error());
     }
+  }
+  if (options.dirty_core && options.dirt == 0) {
+    return fail(Errc::invalid, "the fake's option dirty-core needs the option dirty, which says how");
   }
   return options;
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "runtime/base/result.hpp"
 
@@ -21,7 +22,10 @@ struct Options {
   uint64_t seed = 0;                       // 0 is the calibrated timing; others add delays and reordering.
   std::string state_path;                  // Keeps DRAM between processes.
   bool powered_down = false;               // It starts idle, and DRAM has lost what the state file held.
-  uint32_t allowed_hazards = 0;            // bit_of() those that are only to be recorded.
+  uint32_t failed_stages = 0;              // Of the management processor's start-up: hw::arc::stage.
+  uint32_t dirt = 0;                       // What other software left in the coprocessors: tensix::Dirt.
+  std::optional<std::pair<uint32_t, uint32_t>> dirty_core;  // Translated x and y. Empty: every core.
+  uint32_t allowed_hazards = 0;                             // bit_of() those that are only to be recorded.
 };
 
 // Parses "fake" or "fake:key=value,...".

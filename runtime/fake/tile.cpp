@@ -7,6 +7,11 @@ namespace {
 
 constexpr uint32_t niu_span_bytes = hw::niu::base(1) - hw::niu::base(0);
 
+// How far a core's cycle counter is ahead of the latest, by mesh column.
+// Source: boopdotpng/blackhole-py, sims/clocks.md: the commonest value in each column of one p150.
+constexpr uint32_t clock_lead_cycles[hw::grid::mesh_width] = {0, 552, 552, 404, 264, 264, 132, 132, 0,
+                                                              0, 0,   132, 264, 264, 404, 404, 552};
+
 hw::Hart trisc_of(uint32_t thread) {
   return static_cast<hw::Hart>(static_cast<uint32_t>(hw::Hart::trisc0) + thread);
 }
@@ -73,18 +78,41 @@ uint32_t* Tile::control_register(uint32_t address) {
       return &ncrisc_reset_pc_enable_;
     case hw::tile::dst_clock_gating:
       return &dst_clock_gating_;
+    case hw::tile::debug_select:
+      return &debug_select_;
     default:
       return nullptr;
   }
+}
+
+uint32_t Tile::debug_signals(const Culprit& culprit) {
+  for (uint32_t src = 0; src < std::size(hw::tile::src_signals); ++src) {
+    const hw::tile::SrcSignals& bits = hw::tile::src_signals[src];
+    if (debug_select_ != bits.select) continue;
+    const tensix::SrcState state = coprocessor().src_state(src, context_.now());
+    return uint32_t{state.full[0]} << bits.full[0] | uint32_t{state.full[1]} << bits.full[1] |
+           state.matrix_bank << bits.matrix_bank | state.filling_bank << bits.filling_bank;
+  }
+  context_.stop(HazardKind::unmodelled, culprit, "read the signals {:#x} of the debug bus", debug_select_);
+}
+
+void Tile::set_throttle_word(uint32_t value) {
+  l1_[hw::tile::throttle_word / sizeof value] = value;
+  // An instruction that was there does no harm unless it is run again.
+  if (code_.find_stale(hw::tile::throttle_word, sizeof value)) code_.forget();
+  wake_pollers();
 }
 
 const uint32_t& Tile::read_register(uint32_t address, const Culprit& culprit) {
   if (Niu* niu = niu_at(address)) return niu->read(address % niu_span_bytes, culprit);
   if (address == hw::tile::cycles_high_latched) return cycles_high_;
   if (address == hw::tile::cycles_low) {
-    cycles_high_ = static_cast<uint32_t>(context_.now() >> 32);
-    return cycles_low_ = static_cast<uint32_t>(context_.now());
+    const uint64_t cycles = context_.now() + clock_lead_cycles[place_.node.x];
+    cycles_high_ = static_cast<uint32_t>(cycles >> 32);
+    return cycles_low_ = static_cast<uint32_t>(cycles);
   }
+  if (address == hw::tile::debug_data) return sampled_ = debug_signals(culprit);
+  if (is_semaphore(address)) return sampled_ = coprocessor().semaphore((address - hw::tile::semaphores) / 4);
   if (const uint32_t* word = control_register(address)) return *word;
   context_.stop(HazardKind::unmodelled, culprit, "read {:#x} of core {}, which is no RAM or known register",
                 address, to_string(place_));
@@ -93,6 +121,12 @@ const uint32_t& Tile::read_register(uint32_t address, const Culprit& culprit) {
 void Tile::write_register(uint32_t address, uint32_t value, const Culprit& culprit, Hart* writer) {
   if (Niu* niu = niu_at(address); niu != nullptr && writer != nullptr) {
     return niu->write(address % niu_span_bytes, value, *writer);
+  }
+  if (is_semaphore(address) && writer != nullptr) {
+    coprocessor().move_semaphore((address - hw::tile::semaphores) / 4,
+                                 (value & hw::tile::semaphore_down) == 0, context_.now());
+    pushed_ = true;
+    return;
   }
   uint32_t* word = control_register(address);
   if (word == nullptr) {
@@ -134,6 +168,8 @@ void Tile::set_soft_reset(uint32_t value, const Culprit& culprit) {
     if ((value & bit) != 0) {
       harts_[index].enter_reset();
       code_.forget();
+      const uint32_t thread = index - static_cast<uint32_t>(hw::Hart::trisc0);
+      if (coprocessor_ && thread < trisc_reset_pc_.size()) coprocessor_->reset_hart(thread);
       continue;
     }
     started_ = true;
@@ -151,9 +187,10 @@ void Tile::set_soft_reset(uint32_t value, const Culprit& culprit) {
 
 tensix::Coprocessor& Tile::make_coprocessor() {
   const std::span bytes{reinterpret_cast<uint8_t*>(l1_.data()), l1_.size_bytes()};
-  return coprocessor_.emplace(
-      bytes, context_.garbage.next(),
-      context_.adversity.active() ? tensix::Timing::erratic : tensix::Timing::calibrated);
+  coprocessor_.emplace(bytes, context_.garbage.next(),
+                       context_.adversity.active() ? tensix::Timing::erratic : tensix::Timing::calibrated);
+  coprocessor_->soil(dirt_);
+  return *coprocessor_;
 }
 
 void Tile::await_coprocessor() {

@@ -27,12 +27,19 @@ class Tile {
   void read(uint32_t address, std::span<std::byte> out, const Culprit& culprit);
   void write(uint32_t address, std::span<const std::byte> data, const Culprit& culprit);
 
-  // The result is the register itself, so that a hart can sleep until it changes, unless it tells_time().
+  // The result is the register itself, so that a hart can sleep until it changes, unless it is_restless().
   const uint32_t& read_register(uint32_t address, const Culprit& culprit);
   // `writer` is null for a write that came over the NoC.
   void write_register(uint32_t address, uint32_t value, const Culprit& culprit, Hart* writer);
   static bool tells_time(uint32_t address) {
     return address == hw::tile::cycles_low || address == hw::tile::cycles_high_latched;
+  }
+  // Such a register changes with no notice, so a hart that polls it must stay awake.
+  static bool is_restless(uint32_t address) {
+    return tells_time(address) || address == hw::tile::debug_data || is_semaphore(address);
+  }
+  static bool is_semaphore(uint32_t address) {
+    return address - hw::tile::semaphores < hw::tile::semaphore_count * sizeof(uint32_t);
   }
   // Nothing else looks at such a register, so a hart may write it ahead of the clock.
   bool is_idle_initiator_field(uint32_t address);
@@ -58,6 +65,12 @@ class Tile {
   }
   void advance_coprocessor();
 
+  // What the management processor does to every core.
+  void reset_harts() { write_register(hw::tile::soft_reset, hw::tile::reset_all_harts, {}, nullptr); }
+  void set_throttle_word(uint32_t value);
+
+  void soil(uint32_t dirt) { dirt_ = dirt; }  // Before the coprocessor's first use.
+
   bool stalled() const { return stalled_; }
   void set_stalled(bool stalled);
   void spoil_next_boot(const Culprit& sender) { spoiled_by_ = sender; }
@@ -72,6 +85,7 @@ class Tile {
   void check_code(uint32_t address, uint32_t bytes, const Culprit& culprit);
   tensix::Coprocessor& make_coprocessor();
   void await_coprocessor();
+  uint32_t debug_signals(const Culprit& culprit);
 
   Context& context_;
   const Place& place_;
@@ -86,6 +100,8 @@ class Tile {
   std::array<uint32_t, 3> trisc_reset_pc_{};
   uint32_t trisc_reset_pc_enable_ = 0, ncrisc_reset_pc_ = 0, ncrisc_reset_pc_enable_ = 0;
   uint32_t dst_clock_gating_ = 0;
+  uint32_t dirt_ = 0;
+  uint32_t debug_select_ = 0, sampled_ = 0;
   uint32_t cycles_low_ = 0, cycles_high_ = 0;
 
   std::array<Niu, noc_count> nius_;

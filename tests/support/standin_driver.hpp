@@ -21,7 +21,7 @@ struct StandInOptions {
   bool has_dma_buffers = true;
   uint64_t first_bus_address = 0xFF00'0000'0000;
   bool refuses_power = false;
-  bool powers_down = false;  // After the last close, as the real driver does.
+  bool powers_down = false;  // After the last close, as the real driver does: harts are reset, DRAM is lost.
   uint32_t lanes = 16;
 };
 

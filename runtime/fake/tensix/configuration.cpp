@@ -83,10 +83,11 @@ std::optional<uint32_t> thread_word_bits(uint32_t word) {
       return dst.step.mask();
     case src_a_set:
       return src_a_row_from_address.mask();
+    case keep_banks:
+      return isa::release_src_a | isa::release_src_b;
     case config_bank:
     case src_a_format_from_config:
     case src_b_format_from_config:
-    case keep_banks:
     case unpack_context:
       return 0;
     default:

@@ -101,6 +101,30 @@ bool Coprocessor::push(uint32_t thread, const Pushed& instruction) {
   return true;
 }
 
+void Coprocessor::reset_hart(uint32_t thread) {
+  Thread& target = machine_->threads[thread];
+  target.wants_room = false;
+  const uint64_t queued = target.pushed - target.passed;
+  if (machine_->pace == Timing::erratic && queued != 0) target.pushed -= machine_->random() % queued;
+}
+
+SrcState Coprocessor::src_state(uint32_t src, uint64_t cycle) const {
+  const Unpacker& unpacker = machine_->unpackers[src];
+  return {{unpacker.banks[0].full_cycle <= cycle, unpacker.banks[1].full_cycle <= cycle},
+          unpacker.multiplying,
+          unpacker.waiting ? unpacker.waiting->bank : unpacker.filling};
+}
+
+uint32_t Coprocessor::semaphore(uint32_t index) const { return machine_->semaphores[index].value; }
+
+void Coprocessor::move_semaphore(uint32_t index, bool up, uint64_t cycle) {
+  uint32_t& value = machine_->semaphores[index].value;
+  if (up && value < hw::tile::semaphore_limit) ++value;
+  if (!up && value > 0) --value;
+  end_semaphore_waits(*machine_, cycle);
+  run_threads(*machine_);
+}
+
 void Coprocessor::advance(uint64_t cycle) {
   Machine& machine = *machine_;
   machine.now = std::max(machine.now, cycle);
@@ -146,6 +170,8 @@ std::string Coprocessor::describe_wait(uint32_t thread) const {
   }
   if (machine.threads[thread].passed == machine.threads[thread].pushed) return {};
   const Instruction instruction = at_gate(machine, thread);
+  if (machine.threads[thread].waits_for_ever) return waits(instruction, "ever");
+  if (machine.threads[thread].semaphore_wait != 0) return waits(instruction, "a semaphore");
   if (isa::opcode.get(instruction.word) != static_cast<uint32_t>(isa::Opcode::mvmul)) {
     return waits(instruction, "an unpacker");
   }

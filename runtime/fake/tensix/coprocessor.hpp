@@ -35,9 +35,28 @@ struct Pushed {
 // Erratic timing holds up the unpackers and the packer at random, to expose a missing wait.
 enum class Timing : uint8_t { calibrated, erratic };
 
+// What other software can leave in a coprocessor, a bit for each. Only a reset of the chip ends the last two.
+enum Dirt : uint32_t {
+  src_a_handed_over = 1U << 0,
+  src_b_handed_over = 1U << 1,
+  unpacker_waiting = 1U << 2,  // For a bank of SrcA, with both full.
+  banks_out_of_step = 1U << 3,
+  semaphore_wait = 1U << 4,  // Latched in every thread.
+  open_recording = 1U << 5,  // In every thread.
+  open_pack = 1U << 6,
+  endless_wait = 1U << 7,  // In thread 1.
+  dead_column = 1U << 8,   // The matrix unit's sums do not reach one column of Dst.
+};
+
+// Who has the two banks of SrcA or SrcB.
+struct SrcState {
+  bool full[2];
+  uint32_t matrix_bank, filling_bank;
+};
+
 struct Machine;
 
-// Resetting a hart does nothing to it. Its registers, some 70 KiB, start as garbage drawn from `seed`.
+// Its registers, some 70 KiB, start as garbage drawn from `seed`.
 class Coprocessor {
  public:
   // `l1` must outlive it. Only advance() touches L1: packed tiles are written there without notice.
@@ -45,6 +64,18 @@ class Coprocessor {
   ~Coprocessor();
   Coprocessor(const Coprocessor&) = delete;
   Coprocessor& operator=(const Coprocessor&) = delete;
+
+  // Before the first push(). `dirt` is a set of Dirt.
+  void soil(uint32_t dirt);
+
+  // The thread's hart enters reset. With erratic timing that drops some of the newest queued instructions, as
+  // silicon does and ttsim does not. All else stays as it is.
+  void reset_hart(uint32_t thread);
+
+  // As a hart sees them at `cycle`.
+  SrcState src_state(uint32_t src, uint64_t cycle) const;
+  uint32_t semaphore(uint32_t index) const;
+  void move_semaphore(uint32_t index, bool up, uint64_t cycle);
 
   // Queues an instruction. False if the queue is full: the hart sleeps until has_room().
   [[nodiscard]] bool push(uint32_t thread, const Pushed& instruction);

@@ -54,7 +54,8 @@ constexpr std::array<Operation, 256> operations = [] {
        unpacr::encode(1) | bits_of(unpacr::hand_over, unpacr::input_z_step, unpacr::input_y_step,
                                    unpacr::output_z_step, unpacr::output_y_step),
        unpack});
-  add(Opcode::unpacr_nop, {"UNPACR_NOP", run_unpacr_nop, unpacr::zero_bank(1), unpack});
+  add(Opcode::unpacr_nop,
+      {"UNPACR_NOP", run_unpacr_nop, unpacr::zero_bank(1) | unpacr::hand_over_zeros.mask(), unpack});
   add(Opcode::setdmareg, {"SETDMAREG", run_setdmareg, bits_of(setdmareg::half, setdmareg::value),
                           dma | stallwait::block_scalar});
   add(Opcode::setadc, {"SETADC", run_set_counters, bits_of(adc::units, adc::counter, adc::value), dma});
@@ -63,6 +64,12 @@ constexpr std::array<Operation, 256> operations = [] {
   add(Opcode::setadcxx,
       {"SETADCXX", run_set_counters, bits_of(adc::units, adc::first_datum, adc::last_datum), dma});
   add(Opcode::stallwait, {"STALLWAIT", run_stallwait, units_waited_for | stallwait::blocked.mask(), ~0U});
+  add(Opcode::seminit,
+      {"SEMINIT", run_seminit, bits_of(semaphore::chosen, semaphore::value, semaphore::maximum),
+       stallwait::block_sync});
+  add(Opcode::semwait,
+      {"SEMWAIT", run_semwait,
+       bits_of(semaphore::chosen, semaphore::while_zero, semaphore::while_full, stallwait::blocked), ~0U});
   add(Opcode::wrcfg, {"WRCFG", run_wrcfg, bits_of(wrcfg::word, wrcfg::gpr), configuration});
   add(Opcode::setc16, {"SETC16", run_setc16, bits_of(setc16::word, setc16::value), configuration});
   add(Opcode::cfgshiftmask,
@@ -108,6 +115,8 @@ bool pass_latched_wait(Machine& machine, const Operation& operation, Instruction
                          instruction.word & ~operation.modelled_bits & ~isa::opcode.mask());
     return false;
   }
+  if (thread.waits_for_ever) return false;
+  if ((operation.blocked_by & isa::stallwait::blocked.get(thread.semaphore_wait)) != 0) return false;
   if (thread.latched_wait != 0 && !pass_latched_wait(machine, operation, instruction)) return false;
 
   const uint64_t next_cycle = operation.run(machine, instruction);

@@ -16,6 +16,7 @@
 #include <string_view>
 
 #include "firmware/hw/tensix_config.hpp"
+#include "firmware/hw/tile.hpp"
 #include "runtime/fake/tensix/arithmetic.hpp"
 #include "runtime/fake/tensix/backlog.hpp"
 #include "runtime/fake/tensix/coprocessor.hpp"
@@ -55,6 +56,8 @@ struct Thread {
   uint64_t gate_free_cycle = 0;
   uint32_t latched_wait = 0;  // A STALLWAIT, or 0.
   uint64_t latched_cycle = 0;
+  uint32_t semaphore_wait = 0;  // A SEMWAIT whose condition has not been met yet, or 0.
+  bool waits_for_ever = false;  // As for a mutex that nobody will release.
   std::array<uint64_t, unit_count> busy_until{};
   uint64_t done_cycle = 0;
 
@@ -132,6 +135,10 @@ struct DstBlock {
   bool cleared = false;
 };
 
+struct Semaphore {
+  uint32_t value = 0, maximum = 0;
+};
+
 struct Machine {
   Machine(std::span<uint8_t> tile_l1, uint64_t seed, Timing chosen_timing);
 
@@ -145,6 +152,9 @@ struct Machine {
 
   std::array<Thread, isa::thread_count> threads;
   std::array<uint64_t, unit_count> busy_until{};
+
+  std::array<Semaphore, hw::tile::semaphore_count> semaphores{};
+  std::optional<uint32_t> dead_column;
 
   std::array<uint32_t, config::words> config{};
   std::bitset<config::words> written_config;
@@ -227,6 +237,11 @@ uint64_t run_mvmul(Machine& machine, const Instruction& instruction);
 uint64_t run_setrwc(Machine& machine, const Instruction& instruction);
 uint64_t run_zeroacc(Machine& machine, const Instruction& instruction);
 uint64_t run_pacr(Machine& machine, const Instruction& instruction);
+uint64_t run_seminit(Machine& machine, const Instruction& instruction);
+uint64_t run_semwait(Machine& machine, const Instruction& instruction);
+
+// Ends each SEMWAIT whose condition is now met; its thread goes on from `cycle`.
+void end_semaphore_waits(Machine& machine, uint64_t cycle);
 
 // Runs a thread's queue as far as it can go. False if nothing passed.
 bool run_thread(Machine& machine, uint32_t index);

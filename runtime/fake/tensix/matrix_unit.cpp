@@ -44,12 +44,18 @@ bool releases(const Instruction& instruction, Unit unit) {
   return (isa::release.get(instruction.word) >> unit & 1) != 0;
 }
 
+bool keeps(const Machine& machine, const Instruction& instruction, Unit unit) {
+  return (machine.threads[instruction.thread].config[thread_config::keep_banks] >> unit & 1) != 0;
+}
+
 void release_banks(Machine& machine, const Instruction& instruction, uint64_t cycle) {
   for (const Unit unit : {unpacker0, unpacker1}) {
     if (!releases(instruction, unit)) continue;
-    SrcBank& bank = matrix_bank(machine, unit);
-    bank.free_cycle = cycle;
-    bank.full_cycle = never;
+    if (!keeps(machine, instruction, unit)) {
+      SrcBank& bank = matrix_bank(machine, unit);
+      bank.free_cycle = cycle;
+      bank.full_cycle = never;
+    }
     machine.unpackers[unit].multiplying ^= 1;
     schedule_unpack(machine, unit);
   }
@@ -106,7 +112,8 @@ uint64_t run_mvmul(Machine& machine, const Instruction& instruction) {
 uint64_t run_setrwc(Machine& machine, const Instruction& instruction) {
   const uint64_t cycle = std::max(instruction.cycle, machine.matrix_free_cycle);
   for (const Unit unit : {unpacker0, unpacker1}) {
-    if (releases(instruction, unit) && matrix_bank(machine, unit).full_cycle > cycle) {
+    if (releases(instruction, unit) && !keeps(machine, instruction, unit) &&
+        matrix_bank(machine, unit).full_cycle > cycle) {
       return machine.hazard(instruction, "tensix-undefined", "it releases a bank that {} has not handed over",
                             unit_names[unit]);
     }
@@ -156,6 +163,9 @@ void complete(Machine& machine, const MatrixWork& work) {
   FaceCache& cache = machine.face_caches[work.weight_bank][work.weight_row / face_rows];
   machine.arithmetic.multiply({&weights.rows[work.weight_row], &cache, &activations.rows[work.activation_row],
                                block.rows.data(), rows, work.phase});
+  if (machine.dead_column) {
+    for (DstRow& row : block.rows) row.fp32[*machine.dead_column] = 0;
+  }
   block.foreign_rows = 0;
   block.cleared = false;
 }

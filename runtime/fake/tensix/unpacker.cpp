@@ -215,10 +215,11 @@ uint64_t run_unpacr(Machine& machine, const Instruction& instruction) {
 
 uint64_t run_unpacr_nop(Machine& machine, const Instruction& instruction) {
   const auto unit = static_cast<Unit>(isa::unpacr::unpacker.get(instruction.word));
-  if (instruction.word != isa::unpacr::zero_bank(unit) || instruction.thread != 0) {
+  const uint32_t hand_over = instruction.word & isa::unpacr::hand_over_zeros.mask();
+  if (instruction.word != (isa::unpacr::zero_bank(unit) | hand_over) || instruction.thread != 0) {
     return machine.not_modelled(instruction, "only thread 0 zeroing the unpacker's own bank");
   }
-  Unpack work{.instruction = instruction, .target = Unpack::Target::zeros};
+  Unpack work{.instruction = instruction, .target = Unpack::Target::zeros, .hand_over = hand_over != 0};
   work.instruction.cycle = accept_cycle(machine.unpackers[unit], instruction);
   if (work.instruction.cycle == never) return never;
   ++work.instruction.cycle;
