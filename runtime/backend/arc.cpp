@@ -1,5 +1,7 @@
 #include "runtime/backend/arc.hpp"
 
+#include <algorithm>
+
 #include "firmware/hw/arc.hpp"
 #include "firmware/hw/pcie.hpp"
 #include "runtime/backend/chip_checks.hpp"
@@ -22,6 +24,36 @@ Result<void> require_arc_memory(uint32_t address, uint64_t bytes) {
                 address);
   }
   return {};
+}
+
+Failure failed_start(uint32_t stages) {
+  namespace stage = hw::arc::stage;
+  // Without the cable the firmware stops most of the chip's clocks, so the other stages fail too.
+  if ((stages & stage::power_cable) != 0) {
+    return fail(
+        Errc::io,
+        "the card's firmware found its power cable missing or loose (failed stages {:#x}); turn the host "
+        "off, and plug the cable in firmly at both ends",
+        stages);
+  }
+  const char* what = (stages & stage::regulator) != 0       ? "set up the voltage regulators"
+                     : (stages & stage::tensix) != 0        ? "set up the cores"
+                     : (stages & stage::dram_firmware) != 0 ? "load the DRAM controllers' firmware"
+                                                            : "finish its start-up";
+  return fail(Errc::io,
+              "the card's firmware could not {} (failed stages {:#x}); reset the card with `tt-smi -r`, or "
+              "power-cycle the host",
+              what, stages);
+}
+
+// A bank that failed and is not known would be used, and give wrong values.
+Result<void> require_named_bank(const Telemetry& telemetry) {
+  const Result<Topology> topology = topology_from(telemetry);
+  const auto untrained = [](const AbsentBank& bank) { return bank.cause != AbsentBank::Cause::fused_off; };
+  if (!topology || std::ranges::any_of(topology->absent_banks, untrained)) return {};
+  return fail(Errc::io,
+              "the card's firmware reports that DRAM training failed, but not for which bank; reset the card "
+              "with `tt-smi -r`");
 }
 
 }  // namespace
@@ -76,13 +108,18 @@ Result<void> Arc::wait_until_ready() {
   uint32_t status = 0;
   const bool ready = FT_TRY(poll(*backend_, arc_boot_timeout, [&]() -> Result<bool> {
     status = FT_TRY(boot_status());
-    return (status & hw::arc::boot_status_mask) == hw::arc::boot_status_ready;
+    const uint32_t state = status & hw::arc::boot_status_mask;
+    return state == hw::arc::boot_status_ready || state == hw::arc::boot_status_failed;
   }));
   if (!ready) {
     return fail(Errc::timeout,
                 "the card's firmware did not start in {} s (status {:#x}); reset the card with `tt-smi -r`",
                 arc_boot_timeout.count(), status);
   }
+  if ((status & hw::arc::boot_status_mask) == hw::arc::boot_status_ready) return {};
+  const uint32_t stages = FT_TRY(load(hw::arc::failed_stages));
+  if (stages != hw::arc::stage::dram_training) return failed_start(stages);
+  training_failed_ = true;
   return {};
 }
 
@@ -104,6 +141,7 @@ Result<Telemetry> Arc::read_telemetry() {
     FT_TRY(require_arc_memory(address, 4));
     telemetry[entry & 0xFFFF] = FT_TRY(load(address));
   }
+  if (training_failed_) FT_TRY(require_named_bank(telemetry));
   return telemetry;
 }
 

@@ -13,6 +13,7 @@ class Arc {
 
   // Errc::no_device if the link is lost or the NoC hangs.
   Result<void> check_alive();
+  // Fails at once if its start-up failed, unless only DRAM training did: telemetry then says which banks.
   Result<void> wait_until_ready();
   Result<Telemetry> read_telemetry();
 
@@ -31,6 +32,7 @@ class Arc {
   Backend* backend_;
   std::unique_ptr<Window> window_;
   std::optional<uint64_t> base_;
+  bool training_failed_ = false;
 };
 
 }  // namespace fttt

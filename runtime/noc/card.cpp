@@ -4,6 +4,7 @@
 #include <deque>
 #include <utility>
 
+#include "firmware/hw/arc.hpp"
 #include "firmware/hw/tile.hpp"
 #include "runtime/backend/chip_checks.hpp"
 #include "runtime/backend/poll.hpp"
@@ -15,6 +16,7 @@ namespace fttt {
 namespace {
 
 constexpr std::chrono::seconds dram_training_timeout{10};
+constexpr std::chrono::milliseconds clock_timeout{3 * hw::arc::telemetry_period_ms};
 // The part of a core's registers that the NoC reaches: debug and reset, then the two NIUs.
 constexpr uint64_t core_registers_begin = 0xFFB1'2000;
 constexpr uint64_t core_registers_end = 0xFFB4'0000;
@@ -25,7 +27,7 @@ bool is_training(const Topology& topology) {
 }
 
 // Just after a reset the banks are still training, and leaving one out would move every tensor.
-Result<Topology> discover(noc::Connection& connection) {
+Result<Topology> discover(noc::Connection& connection, Access access) {
   Telemetry telemetry;
   FT_TRY(poll(connection.backend(), dram_training_timeout, [&]() -> Result<bool> {
     telemetry = FT_TRY(connection.read_telemetry());
@@ -33,6 +35,13 @@ Result<Topology> discover(noc::Connection& connection) {
     return seen ? !is_training(*seen) : seen.error().code != Errc::unavailable;
   }));
   Topology topology = FT_TRY(topology_from(telemetry));
+  // An owner has just asked for the full clock, which telemetry shows only from its next refresh.
+  if (access == Access::owner && topology.clock_mhz != 0 && topology.clock_mhz <= hw::arc::idle_clock_mhz) {
+    FT_TRY(poll(connection.backend(), clock_timeout, [&]() -> Result<bool> {
+      topology.clock_mhz = FT_TRY(connection.read_telemetry())[hw::arc::tag::clock_mhz];
+      return topology.clock_mhz > hw::arc::idle_clock_mhz;
+    }));
+  }
   topology.pcie_mesh.x = FT_TRY(read_pcie_node_id(connection.backend())) % hw::grid::coordinate_limit;
   return topology;
 }
@@ -103,7 +112,7 @@ Result<std::unique_ptr<Card>> Card::open(std::shared_ptr<Slot> slot, Access acce
   auto backend = slot->connect(access);
   if (!backend) return in_context(name, backend.error());
   auto state = std::make_unique<State>(std::move(slot), std::move(*backend), access);
-  auto topology = discover(state->connection);
+  auto topology = discover(state->connection, access);
   if (!topology) return in_context(name, topology.error());
   state->topology = std::move(*topology);
 

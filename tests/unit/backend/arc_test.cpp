@@ -6,6 +6,7 @@
 
 #include "runtime/backend/simulator.hpp"
 #include "tests/support/probes.hpp"
+#include "tests/support/standin.hpp"
 
 namespace fttt::test {
 namespace {
@@ -15,7 +16,7 @@ class FilteredChip final : public Simulator {
  public:
   using Filter = std::function<uint32_t(uint32_t offset, uint32_t value, Instant now)>;
 
-  explicit FilteredChip(Filter filter) : filter_{std::move(filter)} {}
+  FilteredChip(Filter filter, const char* spec) : chip_{must(open_fake(spec))}, filter_{std::move(filter)} {}
 
   Result<void> read_bar(uint32_t bar, uint64_t offset, std::span<std::byte> out) override {
     FT_TRY(chip_->read_bar(bar, offset, out));
@@ -36,12 +37,13 @@ class FilteredChip final : public Simulator {
   Result<void> idle(Duration waited) override { return chip_->idle(waited); }
 
  private:
-  std::shared_ptr<Simulator> chip_ = must(open_fake("fake"));
+  std::shared_ptr<Simulator> chip_;
   Filter filter_;
 };
 
-Result<std::unique_ptr<Card>> open_filtered(FilteredChip::Filter filter) {
-  return Card::open(simulator_slot("filtered", std::make_shared<FilteredChip>(std::move(filter)), true));
+Result<std::unique_ptr<Card>> open_filtered(FilteredChip::Filter filter, const char* spec = "fake") {
+  return Card::open(
+      simulator_slot("filtered", std::make_shared<FilteredChip>(std::move(filter), spec), true));
 }
 
 void check_open_fails(uint32_t address, uint32_t reads_as, Errc code, std::string_view cause) {
@@ -59,6 +61,39 @@ TEST_CASE("firmware that cannot be trusted is refused before its pointers are fo
   check_open_fails(hw::arc::telemetry_values_pointer, 0x1008'0000, Errc::io, "outside its memory");
   check_open_fails(hw::arc::queue_info_pointer, 0x1000'0002, Errc::io, "outside its memory");
   check_open_fails(0x1FD0'4100, 0, Errc::unsupported, "coordinate translation off");
+}
+
+TEST_CASE("a start-up that failed is reported at once, with its cause") {
+  const std::pair<const char*, const char*> cases[] = {{"cable", "power cable"},
+                                                       {"cable+tensix+dram-training", "power cable"},
+                                                       {"regulator", "voltage regulators"},
+                                                       {"tensix", "set up the cores"},
+                                                       {"dram-firmware", "DRAM controllers"},
+                                                       {"dram-training", "not for which bank"}};
+  for (const auto& [stages, cause] : cases) {
+    for (const bool driver_bound : {true, false}) {
+      const auto kernel =
+          StandIn::make({.chip = std::string{"fake:failed-init="} + stages, .driver_bound = driver_bound});
+      const Error error = error_of(Card::open(kernel->slot()));
+      CHECK(error.code == Errc::io);
+      CHECK_MESSAGE(contains(error.message, cause), error.message);
+      CHECK(contains(error.message, "tt-smi") == !contains(cause, "cable"));
+      CHECK(kernel->now() < Instant{std::chrono::milliseconds{100}});
+    }
+  }
+  check_open_fails(hw::arc::boot_status, 7, Errc::io, "could not finish its start-up");
+}
+
+TEST_CASE("a bank that fails its training fails the firmware's start-up, and is only left out") {
+  const CaughtWarnings warnings;
+  uint32_t status = 0;
+  const auto note_status = [&](uint32_t offset, uint32_t value, Instant /*now*/) {
+    if (offset == 0x3'0408) status = value;
+    return value;
+  };
+  CHECK(must(open_filtered(note_status, "fake:untrained-bank=5"))->topology().banks.size() == 7);
+  CHECK(status == 7);
+  CHECK(contains(warnings.lines.at(0), "bank 5 failed its training"));
 }
 
 TEST_CASE("an empty telemetry table does not pass for a chip with nothing harvested") {

@@ -168,13 +168,49 @@ TEST_CASE("an owner gets the full clock, and an observer only keeps the card awa
   check_clean(*kernel);
 }
 
+constexpr uint64_t telemetry_period_cycles = 135'000'000;
+
 TEST_CASE("with no driver, we raise the clock ourselves, and an observer does not lower it") {
   const auto kernel = StandIn::make({.driver_bound = false});
   const auto clock_mhz = [&] { return must(survey(kernel->slot())).topology.clock_mhz; };
   auto owner = must(Card::open(kernel->slot()));
   CHECK(clock_mhz() == 1350);
   owner.reset();
+  must(kernel->fake_chip()->pass_time(telemetry_period_cycles));
   CHECK(clock_mhz() == 800);
+}
+
+TEST_CASE("an owner records the full clock, though telemetry shows it up to 100 ms late") {
+  for (const bool driver_bound : {true, false}) {
+    const auto kernel =
+        StandIn::make({.chip = "fake:power-down=on", .driver_bound = driver_bound, .powers_down = true});
+    for (uint64_t round = 0; round < 3; ++round) {
+      CHECK(must(Card::open(kernel->slot(), Access::observer))->topology().clock_mhz == 800);
+      const Instant start = kernel->now();
+      CHECK(must(Card::open(kernel->slot()))->topology().clock_mhz == 1350);
+      CHECK(kernel->now() - start > std::chrono::milliseconds{10});
+      CHECK(kernel->now() - start < std::chrono::milliseconds{120});
+      must(kernel->fake_chip()->pass_time(telemetry_period_cycles * 5 / 4));
+    }
+    check_clean(*kernel);
+  }
+}
+
+TEST_CASE("the last close resets every hart, and each power message writes to L1") {
+  const auto kernel = StandIn::make({.powers_down = true});
+  constexpr NocCoord core{1, 2};
+  constexpr uint32_t soft_reset = 0xFFB1'21B0, jump_to_self = 0x6F;
+  auto card = must(Card::open(kernel->slot()));
+  must(card->write32(core, 0, jump_to_self));
+  must(card->write32(core, 0x10, 77));
+  must(card->write32(core, soft_reset, 0x47000));
+  must(survey(kernel->slot()));
+  CHECK(must(card->read32(core, 0x10)) == 0);
+  CHECK(must(card->read32(core, soft_reset)) == 0x47000);
+  card.reset();
+  card = must(Card::open(kernel->slot()));
+  CHECK(must(card->read32(core, soft_reset)) == 0x47800);
+  CHECK(must(card->read32(core, 0)) == jump_to_self);
 }
 
 TEST_CASE("firmware that refuses the power request costs a warning") {
