@@ -14,11 +14,17 @@ inline constexpr uint32_t max_buffers = 32;
 inline constexpr uint32_t max_notices = 1024;     // For each command.
 inline constexpr uint32_t trace_capacity = 1023;  // Events for each hart.
 inline constexpr uint32_t trace_row_bytes = 16 * (trace_capacity + 1);
-inline constexpr uint32_t entry_stride = 32;  // Hart h enters the image at h * entry_stride.
+
+// Where a hart enters the image. BRISC starts at address 0, and jumps there over hw::tile::throttle_word.
+inline constexpr uint32_t entry_stride = 32;
+constexpr uint32_t entry_of(hw::Hart hart) {
+  return hw::tile::throttle_area_end + static_cast<uint32_t>(hart) * entry_stride;
+}
 
 namespace l1 {
 inline constexpr uint32_t image_bytes = 0x8000;
 inline constexpr uint32_t control = image_bytes;
+inline constexpr uint32_t self_test = control + 0x60;
 inline constexpr uint32_t mailbox = control + 0x100;
 inline constexpr uint32_t mailbox_bytes = 0xF00;
 
@@ -88,6 +94,24 @@ struct Control {
   Line stop;
   uint32_t stopped[hw::hart_count];
   Wait waiting[hw::hart_count];  // Only for the host's messages.
+};
+
+// How a worker's test of its own coprocessor ended. Its harts answer a stop request only once it has passed.
+enum class Verdict : uint32_t {
+  pending,
+  passed,
+  cleaned,    // Work was left in the coprocessor, and has been ended. It may have written anywhere in L1.
+  stuck,      // A Tensix thread waits for something that cleaning does not provide.
+  no_result,  // The known product did not finish.
+  wrong_result,
+};
+
+// The host writes it before each boot, with all but `attempt` zero.
+struct SelfTest {
+  Verdict verdict;
+  uint32_t attempt;       // Counts from 1.
+  uint32_t stuck_thread;  // With Verdict::stuck.
+  uint32_t orders[3];     // From BRISC to each TRISC, which clears its word when it has obeyed.
 };
 
 // An entry of a worker's queue. The bytes of a packet land in no fixed order, so it has come only when
@@ -172,7 +196,8 @@ struct Notice {
   uint16_t address, bytes;  // In units.
 };
 
-static_assert(sizeof(Control) <= l1::mailbox - l1::control);
+static_assert(sizeof(Control) == l1::self_test - l1::control &&
+              sizeof(SelfTest) <= l1::mailbox - l1::self_test);
 static_assert(offsetof(Control, stop) == 32 && offsetof(Control, stopped) == 48);
 static_assert(sizeof(WorkerMailbox) <= l1::mailbox_bytes && sizeof(GatewayMailbox) <= l1::mailbox_bytes);
 static_assert(sizeof(Posting) == 16 && sizeof(Notice) == 4);

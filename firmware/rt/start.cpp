@@ -1,8 +1,10 @@
 // One image serves all five harts of every core. The host releases BRISC, which releases the others.
 #include "firmware/rt/gateway.hpp"
+#include "firmware/rt/self_test.hpp"
 #include "firmware/rt/worker.hpp"
 
 static_assert(fttt::abi::entry_stride == 32 && fttt::hw::tile::csr_no_fusion == 1U << 18);
+static_assert(fttt::abi::entry_of(fttt::hw::Hart::brisc) == 32);
 
 // Every hart has at least 4 KiB of local RAM, which is its stack.
 asm(R"(
@@ -10,6 +12,9 @@ asm(R"(
     .option norelax
     .globl _start
 _start:
+    j 1f
+    .fill 7, 4, 0
+1:
     .irp hart, 0, 1, 2, 3, 4
     li sp, 0xFFB01000
     li t0, 1 << 18
@@ -27,11 +32,10 @@ void release_siblings() {
   namespace tile = hw::tile;
   reg(tile::dst_clock_gating) = 0;
   for (uint32_t trisc = 0; trisc < 3; trisc++) {
-    reg(tile::trisc_reset_pc + 4 * trisc) =
-        (static_cast<uint32_t>(hw::Hart::trisc0) + trisc) * abi::entry_stride;
+    reg(tile::trisc_reset_pc + 4 * trisc) = abi::entry_of(hw::Hart::trisc0) + trisc * abi::entry_stride;
   }
   reg(tile::trisc_reset_pc_enable) = 0b111;
-  reg(tile::ncrisc_reset_pc) = static_cast<uint32_t>(hw::Hart::ncrisc) * abi::entry_stride;
+  reg(tile::ncrisc_reset_pc) = abi::entry_of(hw::Hart::ncrisc);
   reg(tile::ncrisc_reset_pc_enable) = 1;
   reg(tile::soft_reset) = 0;
 }
@@ -41,6 +45,7 @@ extern "C" [[noreturn]] [[gnu::used]] void start_hart(hw::Hart id) {
   if (id == hw::Hart::brisc) release_siblings();
   Hart hart{id};
   if (control().role == abi::Role::gateway) run_gateway(hart);
+  pass_self_test(id);
   run_worker(hart);
 }
 

@@ -44,6 +44,23 @@ std::string_view describe(abi::Wait wait) {
   return "something unknown";
 }
 
+std::string describe(const abi::SelfTest& test) {
+  switch (test.verdict) {
+    case abi::Verdict::pending:
+    case abi::Verdict::passed:
+      break;
+    case abi::Verdict::cleaned:
+      return "its coprocessor still holds earlier work after cleaning";
+    case abi::Verdict::stuck:
+      return fmt::format("thread {} of its coprocessor is stuck in earlier work", test.stuck_thread);
+    case abi::Verdict::no_result:
+      return "a known product did not finish";
+    case abi::Verdict::wrong_result:
+      return "a known product came out wrong";
+  }
+  return "its report cannot be read";
+}
+
 Result<std::string> describe_waits(Card& card, NocCoord core) {
   static constexpr const char* hart_names[hw::hart_count] = {"BRISC", "TRISC0", "TRISC1", "TRISC2", "NCRISC"};
   const auto control = FT_TRY(read_record<abi::Control>(card, core, abi::l1::control));

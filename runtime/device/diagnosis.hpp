@@ -12,6 +12,9 @@ namespace fttt {
 // What follows "waits for".
 std::string_view describe(abi::Wait wait);
 
+// Why a core has not passed.
+std::string describe(const abi::SelfTest& test);
+
 // One clause for each hart that is not idle.
 Result<std::string> describe_waits(Card& card, NocCoord core);
 

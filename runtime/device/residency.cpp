@@ -21,6 +21,18 @@ constexpr uint32_t noc_harts = reset_bit(hw::Hart::brisc) | reset_bit(hw::Hart::
 
 constexpr uint32_t trisc_count = 3;
 
+// One boot may go to cleaning, and a core that then fails gets one more chance.
+constexpr uint32_t boot_attempts = 3;
+
+// From abi::Control::stopped to the end of the self-test's report, so that one read gets both.
+struct Answers {
+  std::array<uint32_t, hw::hart_count> stopped;
+  std::array<std::byte, sizeof(abi::Control) - offsetof(abi::Control, waiting)> skipped;
+  abi::SelfTest test;
+};
+constexpr uint32_t answers_address = abi::l1::control + offsetof(abi::Control, stopped);
+static_assert(answers_address + offsetof(Answers, test) == abi::l1::self_test);
+
 constexpr uint32_t stop_address = abi::l1::control + offsetof(abi::Control, stop);
 
 }  // namespace
@@ -85,6 +97,8 @@ Result<void> Residency::request_stop(NocCoord coord) {
     return {};
   }
   core.role = control.role;
+  core.attempt = 0;
+  core.tests_itself = control.role == abi::Role::worker && control.image_hash == image_hash_;
   core.silenced = (held & noc_harts) == noc_harts;
   core.needs_boot = core.silenced || control.image_hash != image_hash_;
   // No earlier request or answer may pass for an answer to this one.
@@ -102,12 +116,14 @@ Result<void> Residency::await_stops(std::vector<NocCoord> waiting) {
     const bool expired = card_.now() >= progress + stop_patience;
     std::vector<NocCoord> busy;
     for (const NocCoord coord : waiting) {
-      using Answers = std::array<uint32_t, hw::hart_count>;
-      const auto answers =
-          FT_TRY(read_record<Answers>(card_, coord, abi::l1::control + offsetof(abi::Control, stopped)));
+      const auto answers = FT_TRY(read_record<Answers>(card_, coord, answers_address));
       Core& core = cores_.at(coord);
-      if (std::ranges::count(answers, core.request) == (core.silenced ? trisc_count : hw::hart_count)) {
+      if (std::ranges::count(answers.stopped, core.request) ==
+          (core.silenced ? trisc_count : hw::hart_count)) {
         core.state = State::stopped;
+      } else if (core.tests_itself && answers.test.verdict != abi::Verdict::pending &&
+                 answers.test.verdict != abi::Verdict::passed) {
+        FT_TRY(reject(coord, answers.test));
       } else {
         busy.push_back(coord);
       }
@@ -138,6 +154,21 @@ Result<void> Residency::give_up_on(NocCoord coord) {
   return {};
 }
 
+// Leaves a core that has not passed its self-test cold for another attempt, or else wedged. Its harts stay in
+// reset, so the next owner tries it afresh.
+Result<void> Residency::reject(NocCoord coord, const abi::SelfTest& test) {
+  FT_TRY(reset(coord));
+  Core& core = cores_.at(coord);
+  if (core.attempt < boot_attempts) return {};
+  core.state = State::wedged;
+  warn(
+      fmt::format("core {} failed its self-test ({}) and will not be used. Other software or a killed owner "
+                  "may have left "
+                  "it so; reset the card with `tt-smi -r` to get it back",
+                  to_string(coord), describe(test)));
+  return {};
+}
+
 Result<void> Residency::reset(NocCoord coord) {
   Core& core = cores_.at(coord);
   core.state = State::unknown;
@@ -147,7 +178,7 @@ Result<void> Residency::reset(NocCoord coord) {
 }
 
 // The firmware starts with a stop request already waiting, so its answer shows that it is alive.
-Result<void> Residency::boot(NocCoord coord, abi::Role role) {
+Result<void> Residency::boot(NocCoord coord, abi::Role role, uint32_t attempt) {
   Core& core = cores_.at(coord);
   abi::Control control{};
   control.magic = abi::Control::resident_magic;
@@ -156,24 +187,36 @@ Result<void> Residency::boot(NocCoord coord, abi::Role role) {
   control.stop.value = 1;
   FT_TRY(card_.write(coord, 0, image_));
   FT_TRY(write_record(card_, coord, abi::l1::control, control));
-  core = {.state = State::unknown, .role = role, .request = control.stop.value, .boots = core.boots + 1};
+  FT_TRY(
+      write_record(card_, coord, abi::l1::self_test, abi::SelfTest{abi::Verdict::pending, attempt, 0, {}}));
+  core = {.state = State::unknown,
+          .role = role,
+          .request = control.stop.value,
+          .boots = core.boots + 1,
+          .attempt = attempt,
+          .tests_itself = role == abi::Role::worker};
 
   return card_.write32(coord, hw::tile::soft_reset, hw::tile::reset_all_harts & ~reset_bit(hw::Hart::brisc));
 }
 
 // Leaves each core running, wedged, or stopped in our firmware and in this role.
 Result<void> Residency::make_stopped(std::span<const NocCoord> cores, abi::Role role) {
-  std::vector<NocCoord> booting;
   for (const NocCoord coord : cores) {
     const Core& core = cores_.at(coord);
     if (core.state == State::unknown) FT_TRY(request_stop(coord));
     if (core.state == State::unknown) FT_TRY(await_stops({coord}));
     if (core.state == State::stopped && (core.needs_boot || core.role != role)) FT_TRY(reset(coord));
-    if (core.state != State::cold) continue;
-    FT_TRY(boot(coord, role));
-    booting.push_back(coord);
   }
-  return await_stops(std::move(booting));
+  for (uint32_t attempt = 1; attempt <= boot_attempts; attempt++) {
+    std::vector<NocCoord> booting;
+    for (const NocCoord coord : cores) {
+      if (cores_.at(coord).state != State::cold) continue;
+      FT_TRY(boot(coord, role, attempt));
+      booting.push_back(coord);
+    }
+    FT_TRY(await_stops(std::move(booting)));
+  }
+  return {};
 }
 
 Result<void> Residency::resume(NocCoord coord, std::span<const std::byte> mailbox) {

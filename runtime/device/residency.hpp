@@ -1,5 +1,6 @@
 // Which cores run our firmware: booting them, adopting them from a dead owner, and stopping them by request.
-// A hart that may be computing is never reset, because that leaves the coprocessor in mid-step.
+// A reset leaves the coprocessor in mid-step, so a hart that may be computing is asked to stop instead.
+// Others do reset such harts, so a worker cleans and tests its coprocessor at every boot.
 #pragma once
 
 #include <map>
@@ -39,13 +40,16 @@ class Residency {
     bool needs_boot = false;
     uint32_t request = 0;  // The stop request that it was last sent.
     uint32_t boots = 0;
+    uint32_t attempt = 0;       // Of the boot that is under way; 0 if this owner is not booting it.
+    bool tests_itself = false;  // It is a worker of this image, so abi::SelfTest is its own.
   };
 
   Result<void> request_stop(NocCoord coord);
   Result<void> await_stops(std::vector<NocCoord> waiting);
   Result<void> give_up_on(NocCoord coord);
+  Result<void> reject(NocCoord coord, const abi::SelfTest& test);
   Result<void> reset(NocCoord coord);
-  Result<void> boot(NocCoord coord, abi::Role role);
+  Result<void> boot(NocCoord coord, abi::Role role, uint32_t attempt);
   Result<void> make_stopped(std::span<const NocCoord> cores, abi::Role role);
   Result<void> resume(NocCoord coord, std::span<const std::byte> mailbox);
 

@@ -60,6 +60,17 @@ constexpr uint32_t count_of(Phases phases) {
   return count;
 }
 
+// As of this hart's last fence.
+bool is_throttled() { return (*reinterpret_cast<volatile uint32_t*>(hw::tile::throttle_word) & 1) != 0; }
+
+// Keeps the matrix unit idle for at least as long as one K tile of this product keeps it busy.
+[[gnu::noinline, gnu::cold]] void rest(uint32_t columns, uint32_t rows, Phases phases) {
+  for (uint32_t left = columns * count_of(phases) * (rows / isa::block_rows); left != 0; --left) {
+#pragma GCC unroll 4
+    for (uint32_t face = 0; face < faces_per_tile; ++face) issue<isa::nop>();
+  }
+}
+
 }  // namespace
 
 void Multiplier::init() {
@@ -105,6 +116,7 @@ void Multiplier::record(uint32_t rows, Phases phases) {
 void Multiplier::clear(uint32_t half) { push(isa::zeroacc::half(half)); }
 
 void Multiplier::multiply(uint32_t half, const Product& product) {
+  const bool throttled = is_throttled();
   if (product.rows != rows_ || product.phases != phases_) record(product.rows, product.phases);
   const uint32_t play = play_, play_again = play_again_, columns = product.columns;
   uint32_t k_tiles = product.k_tiles;
@@ -117,6 +129,8 @@ void Multiplier::multiply(uint32_t half, const Product& product) {
       issue<isa::mvmul::encode(next_dst_tile, isa::release_src_a)>();
     }
     issue<isa::mvmul::encode(first_dst_tile, isa::release_src_a | isa::release_src_b)>();
+    if (throttled) [[unlikely]]
+      rest(columns, rows_, phases_);
   } while (--k_tiles != 0);
 }
 

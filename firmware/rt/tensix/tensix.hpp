@@ -71,6 +71,7 @@ class Multiplier {
   void init();
   // Makes the whole half +0.
   void clear(uint32_t half);
+  // It runs at half speed or less while the card asks for that; see hw::tile::throttle_word.
   void multiply(uint32_t half, const Product& product);
   // Afterwards the sums are in Dst.
   void finish();

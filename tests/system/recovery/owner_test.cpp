@@ -66,18 +66,17 @@ std::array<Problem, 3> problems_at(NocCoord origin) {
        {.m = 2, .k = 200, .n = 40, .options = on_group(1, 2, origin), .y_on_card = true}}};
 }
 
-}  // namespace
-
-TEST_CASE("after an owner dies at any point, the next gets right results and loses nothing") {
+void check_deaths(bool harts_are_reset) {
   const Scratch scratch;
   const CaughtWarnings warnings;
   const std::string kept = write_scaling_model(scratch / "kept.fttw", 2);
   const bool fresh_chips = !device_spec().starts_with("ttsim") && !device_spec().starts_with("card");
-  const uint32_t points = fresh_chips ? repeats(60, 1000) : 20;
+  const uint32_t points = fresh_chips ? repeats(harts_are_reset ? 40 : 60, 1000) : 20;
   std::mt19937 random{11};
   std::shared_ptr<Slot> chip;
   std::array<uint64_t, stage_count + 1> starts{};
   std::array<uint32_t, stage_count> deaths{};
+  std::vector<NocCoord> cores;
 
   for (uint32_t point = 0; point < points; point++) {
     CAPTURE(point);
@@ -87,6 +86,7 @@ TEST_CASE("after an owner dies at any point, the next gets right results and los
                           static_cast<uint16_t>(4 + place % 4 * 2)};
     if (place == 0) {
       chip = slot_of(device_spec() == "fake" ? fmt::format("fake:seed={}", point / 20) : device_spec());
+      if (harts_are_reset) cores = must(Card::open(chip, Access::observer))->topology().cores();
       const auto wire = std::make_shared<Tripwire>(chip);
       std::array<Problem, 3> trial = problems_at({13, 2});
       must(live(wire, kept, trial, [&](uint32_t stage) { starts[stage] = wire->steps(); }));
@@ -95,24 +95,35 @@ TEST_CASE("after an owner dies at any point, the next gets right results and los
     const std::string added = write_scaling_model(scratch / "added.fttw", factor);
     const uint32_t fatal = point / 3 % stage_count;
     const auto wire = std::make_shared<Tripwire>(chip);
+    wire->reset_on_death(cores);
     static_cast<void>(live(wire, added, problems_at(origin), [&](uint32_t stage) {
       if (stage == fatal) wire->trip_after(random() % (starts[stage + 1] - starts[stage]));
     }));
     if (wire->tripped()) deaths[fatal]++;
 
     const auto device = must(Device::open(must(Card::open(chip))));
-    CHECK(device->workers().size() + 1 == device->topology().core_count());
     CHECK(must(stage::load_artifact(device->store(), kept)).uploaded_bytes == 0);
     const uint64_t uploaded = must(stage::load_artifact(device->store(), added)).uploaded_bytes;
     if (fatal > uploading) CHECK(uploaded == 0);
     check_scaling_model(device, "kept", 2, on_group(2, 2, origin));
     check_scaling_model(device, "added", factor, on_group(1, 2, origin));
     must(must(Job::prepare(device, problems_at(origin)[0]))->run());
+    CHECK(device->workers().size() + 1 == device->topology().core_count());
     REQUIRE(first_hazard(*device) == "");
     if (place == 19) must(device->store().remove("kept"));
   }
   for (const uint32_t count : deaths) CHECK(count * stage_count * 2 >= points);
   CHECK(warnings.lines.empty());
+}
+
+}  // namespace
+
+TEST_CASE("after an owner dies at any point, the next gets right results and loses nothing") {
+  check_deaths(false);
+}
+
+TEST_CASE("after an owner dies at any point and every hart is reset, the next loses no core") {
+  check_deaths(true);
 }
 
 TEST_CASE("matching firmware is adopted, and other firmware of ours is replaced") {

@@ -1,14 +1,33 @@
 #include "tests/system/recovery/tripwire.hpp"
 
+#include "firmware/hw/tile.hpp"
 #include "runtime/fake/chip.hpp"
+#include "tests/support/support.hpp"
 
 namespace fttt::test {
+
+namespace {
+
+// What the card's firmware does at the last close: every hart is reset, wherever it has got to.
+void reset_every_hart(Backend& backend, std::span<const NocCoord> cores) {
+  if (fake::Chip* chip = backend.fake_chip()) return chip->reset_harts();
+  const auto window = must(backend.open_window(WindowKind::control));
+  const uint32_t offset = hw::tile::soft_reset % hw::tlb::small_bytes;
+  for (const NocCoord core : cores) {
+    must(window->aim(core, hw::tile::soft_reset - offset));
+    must(window->aperture().write32(offset, hw::tile::reset_all_harts));
+  }
+}
+
+}  // namespace
 
 class Tripwire::Wire : public Backend {
  public:
   Wire(Tripwire& wire, std::unique_ptr<Backend> inner) : wire_{wire}, inner_{std::move(inner)} {}
   ~Wire() override {
-    if (wire_.tripped()) inner_->abandon();
+    if (!wire_.tripped()) return;
+    if (!wire_.reset_cores_.empty()) reset_every_hart(*inner_, wire_.reset_cores_);
+    inner_->abandon();
   }
 
   Result<std::unique_ptr<Window>> open_window(WindowKind kind) override {

@@ -1,6 +1,8 @@
 // A way to a chip that goes dead at a chosen access, as it does for a process that is killed.
 #pragma once
 
+#include <vector>
+
 #include "runtime/backend/backend.hpp"
 
 namespace fttt::test {
@@ -16,12 +18,15 @@ class Tripwire : public Slot {
   uint64_t steps() const { return steps_; }
   // That many more succeed. The next is cut short half way, and then the system cleans up after the owner.
   void trip_after(uint64_t steps) { last_step_ = steps_ + steps; }
+  // The owner is the card's last user, so its death resets these cores. No time passes in between.
+  void reset_on_death(std::vector<NocCoord> cores) { reset_cores_ = std::move(cores); }
   bool tripped() const { return steps_ > last_step_; }
 
  private:
   class Wire;
 
   std::shared_ptr<Slot> chip_;
+  std::vector<NocCoord> reset_cores_;
   uint64_t steps_ = 0, last_step_ = UINT64_MAX;
 };
 
