@@ -46,6 +46,11 @@ std::vector<std::byte> run_mvmul_case(const std::shared_ptr<Device>& device, con
   for (uint32_t index = 0; index < x.size(); index++) {
     std::memcpy(&x[index], &a[2 * (index % k / 32 * 1024 + tile::position(index / k, index % 32))], 2);
   }
+  // Past the host's check for NaN and infinity, since some vectors record what the matrix unit makes of
+  // those.
+  const Tensor card_x =
+      must(device->store().allocate_activations({TensorShape::Kind::dense, tile::Format::bf16, rows, k}));
+  must(Device::Session{*device}.write_dense(card_x, x.data(), tile::Format::bf16));
   const bool narrow = one.out_format == "bf16";
   const size_t size = narrow ? 2 : 4;
   std::vector<std::byte> y(rows * 32 * size);
@@ -53,7 +58,7 @@ std::vector<std::byte> run_mvmul_case(const std::shared_ptr<Device>& device, con
       one.phases == "02" ? ops::Fidelity::standard : ops::Fidelity{static_cast<uint32_t>(one.phases.size())};
   const auto plan =
       must(ops::Plan::matmul(device, {.m = rows, .weight = weight.shape, .bf16_output = narrow}, {fidelity}));
-  const ops::Operand operands[] = {{.input = x.data(), .count = x.size(), .host_format = tile::Format::bf16},
+  const ops::Operand operands[] = {ops::Operand::on_card(card_x),
                                    ops::Operand::on_card(weight),
                                    {.output = y.data(),
                                     .count = rows * 32,
