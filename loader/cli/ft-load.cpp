@@ -79,8 +79,7 @@ Result<void> status(const Settings& settings) {
   auto store = FT_TRY(Store::open(*card));
   for (int attempt = 1; attempt < status_attempts && !store->health(); ++attempt)
     store = FT_TRY(Store::open(*card));
-  print_status(*store, settings.device, settings.json);
-  return {};
+  return print_status(*card, *store, settings.device, settings.json);
 }
 
 Result<void> unload(const Settings& settings) {
@@ -196,7 +195,10 @@ Result<void> run(const Settings& settings) {
     return fail(wrong_usage, "give an ARTIFACT to stage, or one of --status, --unload, --verify and --hold");
   }
   const auto observer = FT_TRY(Card::open(settings.device, Access::observer));
-  if (settings.json) print_status(*FT_TRY(Store::open(*observer)), settings.device, true);
+  if (settings.json) {
+    const auto store = FT_TRY(Store::open(*observer));
+    FT_TRY(print_status(*observer, *store, settings.device, true));
+  }
   return hold(settings);
 }
 

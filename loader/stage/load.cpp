@@ -154,7 +154,9 @@ class Loader {
     std::ranges::stable_sort(jobs, std::greater{}, dram_bytes);
     uint64_t needed = 0;
     for (const LoadJob* job : jobs) needed += dram_bytes(job);
+    if (!options_.transient) FT_TRY(store_.make_room_to_stage(needed));
     const uint64_t free = store_.free_bytes();
+    if (needed > free) return does_not_fit(needed, free);
     for (LoadJob* job : jobs) {
       auto tensor = store_.allocate(job->recipe.shape);
       if (!tensor && tensor.error().code == Errc::no_memory) return does_not_fit(needed, free);
@@ -165,7 +167,10 @@ class Loader {
 
   Failure does_not_fit(uint64_t needed, uint64_t free) const {
     std::string remedy = "unload a model, or convert with a smaller preset";
-    if (!options_.transient && store_.find(name_)) {
+    if (store_.set_aside_bytes() > 0) {
+      remedy = fmt::format("the models of an unusable directory keep {} until a model is staged",
+                           format_bytes(store_.set_aside_bytes()));
+    } else if (!options_.transient && store_.find(name_)) {
       remedy = "its staged version is kept until the new one is whole, so unload that first";
     }
     return fail(Errc::no_memory,

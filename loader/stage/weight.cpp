@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "loader/stage/upload.hpp"
+#include "runtime/device/store/placement.hpp"
 #include "runtime/tile/codec.hpp"
 
 namespace fttt::stage {
@@ -58,7 +59,11 @@ Result<Tensor> make_weight(Store& store, const WeightSpec& spec, const RowSource
   StoredModel model{.name = spec.name.value_or(""), .flags = 0, .tensors = {StoredTensor{}}};
   StoredTensor& stored = model.tensors.front();
   stored.name = weight_tensor_name;
-  if (spec.name) FT_TRY(store.check_record(model));
+  if (spec.name) {
+    FT_TRY(store.check_record(model));
+    const auto bytes = checked_mul(checked_bytes_per_bank(shape, store.banks()), store.banks());
+    FT_TRY(store.make_room_to_stage(bytes.value_or(UINT64_MAX)));
+  }
   stored.tensor = FT_TRY(store.allocate(shape));
 
   Upload upload{store, stored.tensor};

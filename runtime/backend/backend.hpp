@@ -126,6 +126,8 @@ class Backend {
   virtual Result<void> idle(Duration waited) = 0;
 
   virtual HostLink link() const = 0;
+  // Whether some other connection owns the chip. Asking takes no lock, so it turns nobody away.
+  virtual Result<bool> has_other_owner() = 0;
   virtual fake::Chip* fake_chip() { return nullptr; }
 };
 

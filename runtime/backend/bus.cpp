@@ -177,6 +177,7 @@ class BusBackend final : public Backend {
   Instant now() override { return bus_->now(); }
   Result<void> idle(Duration waited) override { return bus_->idle(waited); }
   HostLink link() const override { return bus_->link(); }
+  Result<bool> has_other_owner() override { return bus_->locked_by_other(bus_lock::owner, 1).has_value(); }
   fake::Chip* fake_chip() override { return bus_->fake_chip(); }
 
  private:

@@ -182,6 +182,12 @@ class KmdBackend final : public Backend {
   Instant now() override { return system_->now(); }
   Result<void> idle(Duration waited) override { return system_->idle(waited); }
   HostLink link() const override { return link_; }
+
+  Result<bool> has_other_owner() override {
+    const auto lock = FT_TRY(attempt("test the card's lock", driver_.ask(TestLock{.index = ownership_lock})));
+    return lock.holders == TestLock::held_by_anyone;
+  }
+
   fake::Chip* fake_chip() override { return system_->fake_chip(); }
 
  private:

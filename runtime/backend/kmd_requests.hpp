@@ -86,6 +86,16 @@ struct TryLock {
 };
 static_assert(sizeof(TryLock) == 16);
 
+struct TestLock {
+  static constexpr unsigned long number = TryLock::number;
+  static constexpr uint8_t held_by_anyone = 2;  // Bit 0 is set as well if this descriptor is the holder.
+  uint32_t room = 4;
+  uint32_t operation = 2;
+  uint8_t index = 0, padding[3] = {};
+  uint8_t holders = 0, more_padding[3] = {};
+};
+static_assert(sizeof(TestLock) == 16);
+
 struct UnpinPages {
   static constexpr unsigned long number = 10;
   uint64_t address = 0, bytes = 0, padding = 0;

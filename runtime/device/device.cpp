@@ -13,6 +13,7 @@ Result<std::shared_ptr<Device>> Device::open(std::unique_ptr<Card> card, std::sp
   std::shared_ptr<Device> device{new Device{std::move(card), image, std::move(queue)}};
   FT_TRY(device->residency_.stop_all());
   device->store_ = FT_TRY(Store::open(*device->card_));
+  FT_TRY(device->store_->publish_free_bytes());
   return device;
 }
 

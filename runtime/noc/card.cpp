@@ -223,4 +223,8 @@ Result<void> Card::idle(Instant since) {
 
 Result<void> Card::check_alive() { return state_->connection.check_alive(); }
 
+Result<bool> Card::has_other_owner() {
+  return state_->connection.exclusively([](Backend& backend) { return backend.has_other_owner(); });
+}
+
 }  // namespace fttt

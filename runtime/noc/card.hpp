@@ -73,6 +73,8 @@ class Card {
   // Asks the card whether it still answers. Worth calling when a wait on host memory has timed out.
   Result<void> check_alive();
 
+  Result<bool> has_other_owner();
+
  private:
   struct State;
   explicit Card(std::unique_ptr<State> state);

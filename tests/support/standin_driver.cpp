@@ -208,7 +208,14 @@ void StandInDriver::remove_region(uint32_t index) {
 
 int StandInDriver::control_lock(int fd, Request request) {
   const auto index = request.get<uint8_t>(8);
-  if (index >= 64 || request.get<uint32_t>(4) != 0) return EINVAL;
+  const auto operation = request.get<uint32_t>(4);
+  if (index >= 64 || (operation != 0 && operation != 2)) return EINVAL;
+  if (operation == 2) {
+    const auto holder = locks_.find(index);
+    request.clear_answer(12);
+    if (holder != locks_.end()) request.set<uint8_t>(12, holder->second == fd ? 3 : 2);
+    return 0;
+  }
   if (index < 16) violations_.emplace_back("an Ethernet core's lock was taken");
   request.clear_answer(12);
   request.set<uint8_t>(12, locks_.try_emplace(index, fd).second ? 1 : 0);

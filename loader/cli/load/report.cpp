@@ -3,6 +3,7 @@
 #include "runtime/base/text.hpp"
 #include "runtime/cli/common/json.hpp"
 #include "runtime/device/store/placement.hpp"
+#include "runtime/noc/card.hpp"
 
 namespace fttt::cli {
 namespace {
@@ -35,15 +36,21 @@ std::vector<uint64_t> bytes_by_bank(const StoredModel& model, uint32_t banks) {
   return bytes;
 }
 
-void print_free_space(const Store& store) {
-  fmt::print("{} of {} free in {}\n", format_bytes(store.free_bytes()), format_bytes(store.total_bytes()),
-             count_of(store.banks(), "bank"));
+void print_free_space(const Store& store, uint64_t owner_bytes = 0) {
+  fmt::print("{} of {} free in {}\n", format_bytes(store.free_bytes() - owner_bytes),
+             format_bytes(store.total_bytes()), count_of(store.banks(), "bank"));
 }
 
-Json with_free_space(Json json, const Store& store) {
+Json with_free_space(Json json, const Store& store, uint64_t owner_bytes = 0) {
   return json.set("banks", store.banks())
       .set("total_bytes", store.total_bytes())
-      .set("free_bytes", store.free_bytes());
+      .set("free_bytes", store.free_bytes() - owner_bytes);
+}
+
+// What the owner holds that the directory does not show: tensors, scratch space, and a load in progress.
+Result<uint64_t> bytes_taken_by_owner(const Store& store) {
+  const uint64_t free = store.free_bytes();
+  return free - std::min(free, FT_TRY(store.published_free_bytes()).value_or(free));
 }
 
 }  // namespace
@@ -111,7 +118,9 @@ void print_staging(const Store& store, const std::string& device, const StagingS
   print_free_space(store);
 }
 
-void print_status(const Store& store, const std::string& device, bool json) {
+Result<void> print_status(Card& card, const Store& store, const std::string& device, bool json) {
+  const bool owned = FT_TRY(card.has_other_owner());
+  const uint64_t owner_bytes = owned ? FT_TRY(bytes_taken_by_owner(store)) : 0;
   const std::vector<Store::ModelPointer> models = store.models();
   const Result<void> health = store.health();
   if (json) {
@@ -124,18 +133,30 @@ void print_status(const Store& store, const std::string& device, bool json) {
                     .set("damaged", model->damaged()));
     }
     const Json damage = health ? Json{} : Json{health.error().message};
-    print(with_free_space(Json::object().set("device", device).set("models", list).set("damage", damage),
-                          store));
-    return;
+    print(with_free_space(Json::object()
+                              .set("device", device)
+                              .set("models", list)
+                              .set("damage", damage)
+                              .set("set_aside_bytes", store.set_aside_bytes())
+                              .set("owned", owned)
+                              .set("owner_bytes", owner_bytes),
+                          store, owner_bytes));
+    return {};
   }
   fmt::print("{}: {} staged\n", printable(device), count_of(models.size(), "model"));
-  if (!health) fmt::print("  {}; its models are lost: stage them again\n", health.error().message);
+  if (!health) fmt::print("  {}; its models cannot be used: stage them again\n", health.error().message);
+  if (store.set_aside_bytes() > 0) {
+    fmt::print("  They keep {} until a model is staged, in case their banks come back\n",
+               format_bytes(store.set_aside_bytes()));
+  }
   for (const Store::ModelPointer& model : models) {
     fmt::print("  {:<32} {:>12} {:>10}{}\n", printable(model->name),
                count_of(model->tensors.size(), "tensor"), format_bytes(model->bytes()),
                model->damaged() ? "  damaged: stage it again" : "");
   }
-  print_free_space(store);
+  if (owned) fmt::print("The process that owns the card has taken another {}\n", format_bytes(owner_bytes));
+  print_free_space(store, owner_bytes);
+  return {};
 }
 
 void print_models_done(const Store& store, const std::string& done, const std::vector<std::string>& names,

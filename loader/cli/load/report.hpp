@@ -14,7 +14,8 @@ struct StagingSummary {
 
 void print_artifact(const fttw::Artifact& artifact, bool json);
 void print_staging(const Store& store, const std::string& device, const StagingSummary& summary, bool json);
-void print_status(const Store& store, const std::string& device, bool json);
+// `store` is an observer's view of `card`.
+Result<void> print_status(Card& card, const Store& store, const std::string& device, bool json);
 
 // `done` is "unloaded" or "verified".
 void print_models_done(const Store& store, const std::string& done, const std::vector<std::string>& names,

@@ -55,6 +55,7 @@ struct DramHeap::Gaps {
   ByAddress by_address;
   BySize by_size;
   uint64_t free_bytes = 0;
+  std::function<void(uint64_t)> watcher;
 };
 
 struct DramHeap::Lease {
@@ -63,6 +64,7 @@ struct DramHeap::Lease {
   ~Lease() {
     const std::scoped_lock lock{gaps->mutex};
     gaps->add_merged(std::move(nodes), address, bytes);
+    if (gaps->watcher) gaps->watcher(gaps->free_bytes);
   }
 
   std::shared_ptr<Gaps> gaps;
@@ -83,16 +85,19 @@ DramAllocation DramHeap::take(uint64_t gap_address, uint64_t address, uint64_t b
   const uint64_t gap_end = gap_address + gaps_->remove(gaps_->by_address.find(gap_address));
   gaps_->add(std::move(before), gap_address, address - gap_address);
   gaps_->add(std::move(after), address + bytes, gap_end - (address + bytes));
+  if (gaps_->watcher) gaps_->watcher(gaps_->free_bytes);
   return {.address = static_cast<uint32_t>(address), .keep = std::move(lease)};
 }
 
-std::optional<DramAllocation> DramHeap::allocate(uint64_t bytes) {
+std::optional<DramAllocation> DramHeap::allocate(uint64_t bytes, End end) {
   if (bytes == 0 || bytes > total_bytes_) return std::nullopt;
   bytes = round_up(bytes, alignment_bytes);
   const std::scoped_lock lock{gaps_->mutex};
   const auto gap = gaps_->by_size.lower_bound({bytes, 0});
   if (gap == gaps_->by_size.end()) return std::nullopt;
-  return take(gap->second, gap->second, bytes);
+  const auto [gap_bytes, gap_address] = *gap;
+  const uint64_t skip = end == End::high ? (gap_bytes - bytes) / alignment_bytes * alignment_bytes : 0;
+  return take(gap_address, gap_address + skip, bytes);
 }
 
 std::optional<DramAllocation> DramHeap::claim(uint32_t address, uint64_t bytes) {
@@ -104,6 +109,11 @@ std::optional<DramAllocation> DramHeap::claim(uint32_t address, uint64_t bytes) 
   --gap;
   if (!fits_within(address - gap->first, bytes, gap->second)) return std::nullopt;
   return take(gap->first, address, bytes);
+}
+
+void DramHeap::set_watcher(std::function<void(uint64_t)> watcher) {
+  const std::scoped_lock lock{gaps_->mutex};
+  gaps_->watcher = std::move(watcher);
 }
 
 uint64_t DramHeap::free_bytes() const {

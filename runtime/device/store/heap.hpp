@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -9,7 +10,7 @@ namespace fttt {
 
 struct DramAllocation {
   uint32_t address = 0;  // A multiple of DramHeap::alignment_bytes.
-  // The last copy frees the range. That allocates nothing, touches no card, and may outlive the heap.
+  // The last copy frees the range. That cannot fail, and may outlive the heap.
   std::shared_ptr<const void> keep;
 };
 
@@ -20,10 +21,15 @@ class DramHeap {
 
   DramHeap(uint64_t begin, uint64_t end);
 
-  // From the smallest gap that is large enough. Sizes are rounded up to the alignment.
-  std::optional<DramAllocation> allocate(uint64_t bytes);
+  enum class End { low, high };
+
+  // From that end of the smallest gap that is large enough. Sizes are rounded up to the alignment.
+  std::optional<DramAllocation> allocate(uint64_t bytes, End end = End::low);
   // Exactly this range; empty unless all of it is free.
   std::optional<DramAllocation> claim(uint32_t address, uint64_t bytes);
+
+  // Is told the free bytes after each change, in order. It must neither throw nor use the heap.
+  void set_watcher(std::function<void(uint64_t)> watcher);
 
   uint64_t total_bytes() const { return total_bytes_; }
   uint64_t free_bytes() const;

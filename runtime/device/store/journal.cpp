@@ -1,7 +1,10 @@
 #include "runtime/device/store/journal.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstddef>
 
 #include "firmware/hw/grid.hpp"
@@ -12,6 +15,7 @@ namespace {
 // Other software keeps a barrier word at the very start of each bank, and allocates upwards from there. So
 // this is clear of a tool that only opens the card, and is overwritten early by one that uses its DRAM.
 constexpr uint32_t check_words_address = 0x1'0000;
+constexpr uint32_t stamp_address = 0x1'0400;
 constexpr uint32_t root_address = 0x1'1000;
 constexpr uint32_t first_area_address = 0x10'0000;
 constexpr uint32_t journal_bank = 0;
@@ -43,6 +47,13 @@ struct JournalRoot {
   std::array<JournalSlot, 2> slots;
 };
 static_assert(sizeof(JournalRoot) == 80);
+
+// Says which directory a bank belongs to. Check words alone would let a bank pass that has since had the same
+// number in another set. Release 0.1.0 wrote none.
+struct JournalStamp {
+  uint64_t directory, bank;
+  uint64_t checksum;
+};
 
 template <class Value>
 std::span<const std::byte> bytes_of_value(const Value& value) {
@@ -83,6 +94,52 @@ Failure renumbered_bank(uint32_t then, uint32_t now) {
 
 uint32_t area_address(uint32_t area) { return first_area_address + area * Journal::capacity_bytes; }
 
+template <class Value>
+Result<Value> read_value(Dram& dram, uint32_t bank, uint32_t address) {
+  Value value{};
+  FT_TRY(dram.read(bank, address, std::as_writable_bytes(std::span{&value, 1})));
+  return value;
+}
+
+Result<std::optional<JournalStamp>> read_stamp(Dram& dram, uint32_t bank) {
+  const auto stamp = FT_TRY(read_value<JournalStamp>(dram, bank, stamp_address));
+  return stamp.checksum == checksum_of(stamp) ? std::optional{stamp} : std::nullopt;
+}
+
+std::optional<uint64_t> directory_of(const std::optional<JournalStamp>& stamp) {
+  return stamp ? std::optional{stamp->directory} : std::nullopt;
+}
+
+Result<void> stamp_banks(Dram& dram) {
+  const std::array<int64_t, 3> unique{std::chrono::system_clock::now().time_since_epoch().count(),
+                                      std::chrono::steady_clock::now().time_since_epoch().count(), getpid()};
+  for (uint32_t bank = 0; bank < dram.banks(); ++bank) {
+    JournalStamp stamp{.directory = hash_bytes(bytes_of_value(unique)), .bank = bank, .checksum = 0};
+    stamp.checksum = checksum_of(stamp);
+    FT_TRY(dram.write(bank, stamp_address, bytes_of_value(stamp)));
+  }
+  return dram.flush();
+}
+
+bool is_sound(const JournalIdentity& identity) {
+  return identity.magic == journal_magic && identity.checksum == checksum_of(identity);
+}
+
+uint32_t active_slot_of(const JournalRoot& root) { return root.selector == selects_slot[1] ? 1 : 0; }
+
+Result<std::vector<std::byte>> read_log(Dram& dram, uint32_t bank, const JournalRoot& root) {
+  const uint32_t active = active_slot_of(root);
+  const JournalSlot& slot = root.slots[active];
+  if (root.selector != selects_slot[active] || slot.checksum != checksum_of(slot) || slot.area > 1 ||
+      slot.log_bytes > Journal::capacity_bytes) {
+    return fail(Errc::stale, "the root of the directory in card DRAM is damaged");
+  }
+  std::vector<std::byte> log(slot.log_bytes);
+  if (!log.empty()) FT_TRY(dram.read(bank, area_address(slot.area), log));
+  if (hash_bytes(log) != slot.log_checksum) return fail(Errc::stale, "the directory in card DRAM is damaged");
+  return log;
+}
+
 Result<void> write_selector(Dram& dram, uint32_t selector) {
   FT_TRY(dram.flush());
   FT_TRY(dram.write(journal_bank, root_address + offsetof(JournalRoot, selector), bytes_of_value(selector)));
@@ -101,6 +158,14 @@ Result<void> Journal::check_banks() {
     return fail(Errc::stale,
                 "DRAM bank {} lacks its check words, as after a power-down or a change of working banks",
                 bank);
+  }
+  const std::optional<uint64_t> directory = directory_of(FT_TRY(read_stamp(dram_, journal_bank)));
+  for (uint32_t bank = 0; bank < dram_.banks(); ++bank) {
+    const std::optional<JournalStamp> stamp = FT_TRY(read_stamp(dram_, bank));
+    if (stamp && stamp->bank != bank) return renumbered_bank(stamp->bank, bank);
+    if (directory_of(stamp) == directory) continue;
+    return fail(Errc::stale, "DRAM banks {} and {} were last staged in different sets of working banks",
+                journal_bank, bank);
   }
   return {};
 }
@@ -122,8 +187,7 @@ Result<void> Journal::check_no_bank_was_used() {
 }
 
 Result<std::vector<std::byte>> Journal::load() {
-  JournalRoot root;
-  FT_TRY(dram_.read(journal_bank, root_address, std::as_writable_bytes(std::span{&root, 1})));
+  const auto root = FT_TRY(read_value<JournalRoot>(dram_, journal_bank, root_address));
   const JournalIdentity& identity = root.identity;
   // A card that has powered down cannot be told from one that was never used: both hold noise.
   const bool any_trace =
@@ -131,7 +195,7 @@ Result<std::vector<std::byte>> Journal::load() {
   if (!any_trace) FT_TRY(check_no_bank_was_used());
   if (!any_trace || root.selector == selects_nothing) return std::vector<std::byte>{};
 
-  if (identity.magic != journal_magic || identity.checksum != checksum_of(identity)) {
+  if (!is_sound(identity)) {
     return fail(Errc::stale, "the root of the directory in card DRAM is damaged");
   }
   if (identity.version != journal_version) {
@@ -146,23 +210,38 @@ Result<std::vector<std::byte>> Journal::load() {
   }
   FT_TRY(check_banks());
 
-  const uint32_t active = root.selector == selects_slot[1] ? 1 : 0;
-  const JournalSlot& slot = root.slots[active];
-  if (root.selector != selects_slot[active] || slot.checksum != checksum_of(slot) || slot.area > 1 ||
-      slot.log_bytes > capacity_bytes) {
-    return fail(Errc::stale, "the root of the directory in card DRAM is damaged");
-  }
-  std::vector<std::byte> log(slot.log_bytes);
-  if (!log.empty()) FT_TRY(dram_.read(journal_bank, area_address(slot.area), log));
+  std::vector<std::byte> log = FT_TRY(read_log(dram_, journal_bank, root));
   hasher_ = Hasher{};
   hasher_.add(log);
-  if (hasher_.digest() != slot.log_checksum)
-    return fail(Errc::stale, "the directory in card DRAM is damaged");
-
-  active_ = active;
-  area_ = slot.area;
-  bytes_ = slot.log_bytes;
+  active_ = active_slot_of(root);
+  area_ = root.slots[*active_].area;
+  bytes_ = log.size();
   return log;
+}
+
+// A directory's root is in the bank that was its first, which may now have any number or none.
+Result<Journal::Remains> Journal::survey() const {
+  Remains remains;
+  std::vector<std::optional<uint64_t>> stamps_in_use;
+  std::vector<std::optional<uint64_t>> stamps_with_root;
+  for (uint32_t bank = 0; bank < dram_.banks(); ++bank) {
+    const auto then = bank_marked_by(FT_TRY(read_value<uint64_t>(dram_, bank, check_words_address)));
+    if (!then) continue;
+    const std::optional<uint64_t> stamp = directory_of(FT_TRY(read_stamp(dram_, bank)));
+    stamps_in_use.push_back(stamp);
+    if (*then != journal_bank) continue;
+
+    const auto root = FT_TRY(read_value<JournalRoot>(dram_, bank, root_address));
+    if (is_sound(root.identity) && root.identity.version != journal_version) continue;
+    stamps_with_root.push_back(stamp);
+    if (!is_sound(root.identity) || root.identity.banks == 0) continue;
+    auto log = read_log(dram_, bank, root);
+    if (!log && log.error().code != Errc::stale) return Failure{log.error()};
+    if (log) remains.logs.push_back({root.identity.banks, std::move(*log)});
+  }
+  remains.out_of_sight = std::ranges::any_of(
+      stamps_in_use, [&](const auto& stamp) { return std::ranges::count(stamps_with_root, stamp) == 0; });
+  return remains;
 }
 
 // The selector goes first: fresh check words must not revive a log whose tensors have decayed.
@@ -172,6 +251,8 @@ Result<void> Journal::format() {
       .magic = journal_magic, .version = journal_version, .banks = dram_.banks(), .checksum = 0};
   identity.checksum = checksum_of(identity);
   FT_TRY(dram_.write(journal_bank, root_address, bytes_of_value(identity)));
+  // The stamps go first, or new check words could pass for those of another set's directory.
+  FT_TRY(stamp_banks(dram_));
   for (uint32_t bank = 0; bank < dram_.banks(); ++bank) {
     FT_TRY(dram_.write(bank, check_words_address, bytes_of_value(check_words_of(bank))));
   }

@@ -20,6 +20,17 @@ class Journal {
   // Errc::unsupported means a later version of the format.
   Result<std::vector<std::byte>> load();
 
+  // What was staged on other sets of banks, and will count again if one of those sets comes back.
+  struct Remains {
+    struct Log {
+      uint32_t banks;  // How many it was written for.
+      std::vector<std::byte> bytes;
+    };
+    std::vector<Log> logs;
+    bool out_of_sight = false;  // Some banks belong to a log that cannot be read from here.
+  };
+  Result<Remains> survey() const;
+
   // Whether there is a sound log on the card, so that append() may be called.
   bool exists() const { return active_.has_value(); }
   uint32_t bytes() const { return bytes_; }

@@ -9,6 +9,7 @@
 #include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/device/store/journal.hpp"
+#include "runtime/device/store/note.hpp"
 #include "runtime/device/store/placement.hpp"
 
 namespace fttt {
@@ -33,8 +34,11 @@ std::string list_names(const ModelMap& models) {
   return text;
 }
 
+uint64_t end_of(const Tensor& tensor) { return tensor.address + tensor.bytes_per_bank(); }
+
 // Replays the log, and takes from the heap the ranges of the models that remain.
-Result<ModelMap> restore_models(std::span<const std::byte> log, uint32_t banks, DramHeap& heap) {
+Result<ModelMap> restore_models(std::span<const std::byte> log, uint32_t banks, DramHeap& heap,
+                                std::optional<uint32_t> overwritten_from = std::nullopt) {
   std::map<std::string, StoredModel> live;
   for (StoreRecord& record : FT_TRY(decode_store_records(log, banks))) {
     const std::string name = record.model.name;
@@ -50,10 +54,34 @@ Result<ModelMap> restore_models(std::span<const std::byte> log, uint32_t banks, 
       if (!keep) keep = heap.claim(tensor.address, tensor.bytes_per_bank()).value_or(DramAllocation{}).keep;
       if (!keep) return fail(Errc::stale, "a tensor overlaps another or lies outside its bank");
       tensor.keep = keep;
+      if (overwritten_from && end_of(tensor) > *overwritten_from) stored.damaged = true;
     }
     models.emplace(name, std::make_shared<const StoredModel>(std::move(model)));
   }
   return models;
+}
+
+// Takes from the heap whatever any of the logs gives to a model. Two logs may claim the same addresses.
+std::vector<DramAllocation> claim_for(const Journal::Remains& remains, uint64_t bank_bytes, DramHeap& heap) {
+  std::vector<std::pair<uint64_t, uint64_t>> ranges;
+  for (const Journal::Remains::Log& log : remains.logs) {
+    DramHeap theirs{Journal::end_address, bank_bytes};
+    for (const auto& [name, model] : restore_models(log.bytes, log.banks, theirs).value_or(ModelMap{})) {
+      for (const StoredTensor& stored : model->tensors)
+        ranges.emplace_back(stored.tensor.address,
+                            round_up(end_of(stored.tensor), DramHeap::alignment_bytes));
+    }
+  }
+  std::ranges::sort(ranges);
+  std::vector<DramAllocation> claims;
+  uint64_t claimed_to = 0;
+  for (const auto& [address, end] : ranges) {
+    const uint64_t begin = std::max(address, claimed_to);
+    if (begin >= end) continue;
+    if (auto claim = heap.claim(begin, end - begin)) claims.push_back(std::move(*claim));
+    claimed_to = end;
+  }
+  return claims;
 }
 
 }  // namespace
@@ -63,11 +91,64 @@ struct Store::State {
       : dram{std::move(banks)}, heap{Journal::end_address, dram->bank_bytes()}, journal{*dram} {}
 
   Result<void> load() {
+    overwritten_from = FT_TRY(overwritten_note.read());
     const std::vector<std::byte> log = FT_TRY(journal.load());
-    auto restored = restore_models(log, dram->banks(), heap);
+    auto restored = restore_models(log, dram->banks(), heap, overwritten_from);
     if (!restored) return in_context("the directory in card DRAM is damaged", restored.error());
     models = std::move(*restored);
     for (const auto& [name, model] : models) live_bytes += store_record_bytes(*model);
+    return {};
+  }
+
+  Result<void> spare_other_sets() {
+    const Journal::Remains remains = FT_TRY(journal.survey());
+    set_aside = claim_for(remains, dram->bank_bytes(), heap);
+    set_aside_bytes = heap.total_bytes() - heap.free_bytes();
+    blind = remains.out_of_sight;
+    return {};
+  }
+
+  // Models fill a bank from its low end, so the high end is where unseen ones are least likely. The note lets
+  // their directory learn which were hit all the same.
+  Result<DramAllocation> allocate(uint64_t bytes) {
+    FT_TRY(check_usable());
+    auto allocation = heap.allocate(bytes, blind ? DramHeap::End::high : DramHeap::End::low);
+    if (!allocation) {
+      return fail(Errc::no_memory,
+                  "{} bytes are needed in each DRAM bank, and {} are free, at most {} in one run: {}", bytes,
+                  heap.free_bytes(), heap.largest_gap_bytes(),
+                  set_aside.empty()
+                      ? "unload a model"
+                      : "the models of an unusable directory keep theirs until a model is staged");
+    }
+    if (blind && allocation->address < noted_from) {
+      const uint32_t lowest = std::min(allocation->address, overwritten_from.value_or(UINT32_MAX));
+      overwritten_from = lowest;
+      FT_TRY(overwritten_note.write(lowest));
+      noted_from = lowest;
+    }
+    return std::move(*allocation);
+  }
+
+  // The card holds a sound directory for these banks, so no other set's can come back.
+  void drop_other_sets() {
+    if (damage) warn(fmt::format("{}; a new directory replaces the old one and its models", damage->message));
+    damage.reset();
+    set_aside.clear();
+    set_aside_bytes = 0;
+    blind = false;
+  }
+
+  // Writes the directory as it is here, with the damage that the note told of, which makes the note needless.
+  Result<void> rewrite() {
+    std::vector<std::byte> bytes;
+    for (const auto& [name, model] : models) encode_store_record(StoreRecord::Kind::model, *model, bytes);
+    in_doubt = true;
+    FT_TRY(journal.replace(bytes));
+    if (overwritten_from) FT_TRY(overwritten_note.erase());
+    overwritten_from.reset();
+    in_doubt = false;
+    drop_other_sets();
     return {};
   }
 
@@ -100,6 +181,7 @@ struct Store::State {
   // Gives `name` this model, or none: first on the card, and only then here, which frees the old one's DRAM.
   Result<void> update(const std::string& name, const ModelPointer& model) {
     FT_TRY(check_usable());
+    if (overwritten_from) FT_TRY(rewrite());
     std::vector<std::byte> bytes;
     if (model) {
       encode_store_record(StoreRecord::Kind::model, *model, bytes);
@@ -124,9 +206,8 @@ struct Store::State {
       models.erase(name);
     }
     live_bytes = new_live_bytes;
-    if (damage) warn(fmt::format("{}; a new directory replaces the old one and its models", damage->message));
-    damage.reset();
     in_doubt = false;
+    drop_other_sets();
     return {};
   }
 
@@ -148,19 +229,31 @@ struct Store::State {
   const std::unique_ptr<Dram> dram;
   DramHeap heap;
   std::atomic<uint64_t> uploaded_bytes = 0;
+  DramNote free_note = DramNote::owners_free_bytes(*dram);  // Written under the heap's lock.
+  bool published = false;
 
   std::mutex mutex;  // Guards the rest.
   Journal journal;
   ModelMap models;
   uint64_t live_bytes = 0;  // Of the records of `models`.
   std::optional<Error> damage;
+  std::vector<DramAllocation> set_aside;
+  uint64_t set_aside_bytes = 0;
+  bool blind = false;  // Models of another set of banks may lie anywhere.
+  DramNote overwritten_note = DramNote::overwritten_from(*dram);
+  std::optional<uint32_t> overwritten_from;  // The least that any bank's note may say.
+  uint32_t noted_from = UINT32_MAX;          // What we have told every working bank.
   // An update failed, so the card's directory may name DRAM that the heap thinks is free.
   bool in_doubt = false;
 };
 
 Store::Store(std::unique_ptr<State> state) : state_{std::move(state)} {}
 
-Store::~Store() = default;
+Store::~Store() {
+  state_->heap.set_watcher(nullptr);
+  if (state_->published)
+    static_cast<void>(state_->free_note.erase());  // The next owner does, should this fail.
+}
 
 Result<std::unique_ptr<Store>> Store::open(std::unique_ptr<Dram> dram) {
   auto state = std::make_unique<State>(std::move(dram));
@@ -169,18 +262,14 @@ Result<std::unique_ptr<Store>> Store::open(std::unique_ptr<Dram> dram) {
     state->damage = loaded.error();
     state->journal.forget();
   }
+  if (!state->journal.exists()) FT_TRY(state->spare_other_sets());
   return std::unique_ptr<Store>{new Store{std::move(state)}};
 }
 
 Result<DramAllocation> Store::allocate(uint64_t bytes_per_bank) {
   if (bytes_per_bank == 0) return fail(Errc::invalid, "cannot allocate 0 bytes of card DRAM");
   const std::scoped_lock lock{state_->mutex};
-  FT_TRY(state_->check_usable());
-  DramHeap& heap = state_->heap;
-  if (auto allocation = heap.allocate(bytes_per_bank)) return std::move(*allocation);
-  return fail(Errc::no_memory,
-              "{} bytes are needed in each DRAM bank, and {} are free, at most {} in one run: unload a model",
-              bytes_per_bank, heap.free_bytes(), heap.largest_gap_bytes());
+  return state_->allocate(bytes_per_bank);
 }
 
 Result<Tensor> Store::allocate(const TensorShape& shape) {
@@ -198,6 +287,34 @@ Result<Tensor> Store::allocate_activations(const TensorShape& shape) {
                 .address = allocation.address,
                 .keep = std::move(allocation.keep),
                 .striped = true};
+}
+
+Result<void> Store::make_room_to_stage(uint64_t bytes) {
+  const std::scoped_lock lock{state_->mutex};
+  if (state_->set_aside.empty() || bytes <= largest_free_bytes()) return {};
+  if (bytes > free_bytes() + state_->set_aside_bytes * banks()) return {};
+  FT_TRY(state_->check_usable());
+  return state_->rewrite();
+}
+
+Result<void> Store::publish_free_bytes() {
+  if (FT_TRY(state_->free_note.read())) FT_TRY(state_->free_note.erase());  // A dead owner's.
+  // Only a report depends on the note, and a lost card fails the next call anyway.
+  state_->heap.set_watcher([state = state_.get()](uint64_t free_bytes) {
+    state->published = true;
+    static_cast<void>(state->free_note.write(free_bytes));
+  });
+  return {};
+}
+
+Result<std::optional<uint64_t>> Store::published_free_bytes() const {
+  const std::optional<uint32_t> bytes = FT_TRY(state_->free_note.read());
+  return bytes ? std::optional{uint64_t{*bytes} * banks()} : std::nullopt;
+}
+
+uint64_t Store::set_aside_bytes() const {
+  const std::scoped_lock lock{state_->mutex};
+  return state_->set_aside_bytes * banks();
 }
 
 uint32_t Store::banks() const { return state_->dram->banks(); }

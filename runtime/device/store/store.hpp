@@ -19,7 +19,8 @@ class Store {
  public:
   using ModelPointer = std::shared_ptr<const StoredModel>;
 
-  // Reads the directory and writes nothing. A missing or damaged directory counts as empty.
+  // Reads the directory and writes nothing. A missing or damaged directory counts as empty. So does one from
+  // another set of working banks, but its models' DRAM is set aside until something is staged.
   static Result<std::unique_ptr<Store>> open(Card& card) { return open(dram_of(card)); }
   static Result<std::unique_ptr<Store>> open(std::unique_ptr<Dram> dram);
   ~Store();
@@ -32,11 +33,21 @@ class Store {
   // A dense tensor that only launches and copies use, and that is never staged. It may be striped.
   Result<Tensor> allocate_activations(const TensorShape& shape);
 
+  // Call before allocating `bytes`, over all banks, for a model that will be committed. If they fit only in
+  // the DRAM that is set aside, the old directory is replaced now instead of at the commit.
+  Result<void> make_room_to_stage(uint64_t bytes);
+
+  // For the card's owner: from now on, every allocation and release notes the free space in card DRAM.
+  Result<void> publish_free_bytes();
+  // For an observer: what an owner last noted, if anything. It counts only while that owner lives.
+  Result<std::optional<uint64_t>> published_free_bytes() const;
+
   uint32_t banks() const;
   uint64_t total_bytes() const;  // These are sums over all banks.
   uint64_t free_bytes() const;
   uint64_t largest_free_bytes() const;  // The largest tensor that would fit.
-  uint64_t uploaded_bytes() const;      // Through upload(), since opening.
+  uint64_t set_aside_bytes() const;
+  uint64_t uploaded_bytes() const;  // Through upload(), since opening.
 
   // Writes part of a tensor; `offset` counts through its experts' tiles in order. Follow with flush().
   Result<void> upload(const Tensor& tensor, uint64_t offset, std::span<const std::byte> bytes);

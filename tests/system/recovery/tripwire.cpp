@@ -46,6 +46,7 @@ class Tripwire::Wire : public Backend {
   void abandon() override { inner_->abandon(); }
   void forsake() override { inner_->forsake(); }
   Instant now() override { return inner_->now(); }
+  Result<bool> has_other_owner() override { return inner_->has_other_owner(); }
   HostLink link() const override { return inner_->link(); }
   fake::Chip* fake_chip() override { return inner_->fake_chip(); }
 

@@ -89,6 +89,19 @@ TEST_CASE("the stand-in holds a write back until it is fenced and read back") {
   CHECK(must(card->read32(bank, 0)) == 7);
 }
 
+TEST_CASE("an observer sees whether the card has an owner, and stands in nobody's way") {
+  for (const bool driver_bound : {true, false}) {
+    const auto kernel = StandIn::make({.driver_bound = driver_bound});
+    const auto observer = must(Card::open(kernel->slot(), Access::observer));
+    CHECK_FALSE(must(observer->has_other_owner()));
+    auto owner = must(Card::open(kernel->slot()));
+    CHECK(must(observer->has_other_owner()));
+    CHECK_FALSE(must(owner->has_other_owner()));
+    owner.reset();
+    CHECK_FALSE(must(observer->has_other_owner()));
+  }
+}
+
 TEST_CASE("closing a card lands what was not settled") {
   const auto kernel = StandIn::make();
   auto card = must(Card::open(kernel->slot()));

@@ -133,7 +133,7 @@ TEST_CASE("after a failed commit nothing more is allocated, as the card may have
 }
 
 TEST_CASE("rebuilding a lost directory never revives its models, wherever it is cut") {
-  for (uint32_t steps = 0; steps < 20; ++steps) {
+  for (uint32_t steps = 0; steps < 30; ++steps) {
     Banks banks{4};
     must(stage_one_tile(*banks.open(), "lost"));
     banks.flip_bit(1, 0x1'0000);
