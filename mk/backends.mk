@@ -13,7 +13,7 @@ $(BUILD)/tests/boards: private override LDFLAGS += -z muldefs
 endif
 
 # The library does not know the stand-in, so it serves only suites that open their card through tests/support.
-STANDIN_SUITES := conformance matmul recovery model
+STANDIN_SUITES := conformance matmul recovery model release
 
 run_device_suites = FTTT_TEST_DEVICE='$(1)' $(MAKE) --no-print-directory $(addprefix test-,$(or $(2),$(DEVICE_SUITES)))
 

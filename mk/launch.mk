@@ -4,7 +4,7 @@
 #                                               and 100,000 launches
 #   make check-model MODEL=PATH [TTSIM=PATH]    convert a real checkpoint, and multiply by every matrix
 
-DEVICE_SUITES += matmul recovery
+DEVICE_SUITES += matmul recovery release
 
 .PHONY: soak test-data
 test-data: test-matmul
