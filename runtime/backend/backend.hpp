@@ -16,10 +16,6 @@
 
 namespace fttt {
 
-namespace fake {
-class Chip;
-}
-
 using Duration = std::chrono::nanoseconds;
 // On the device's own clock: the host's steady clock for a card, simulated time otherwise.
 using Instant = std::chrono::time_point<struct DeviceClock, Duration>;
@@ -128,7 +124,6 @@ class Backend {
   virtual HostLink link() const = 0;
   // Whether some other connection owns the chip. Asking takes no lock, so it turns nobody away.
   virtual Result<bool> has_other_owner() = 0;
-  virtual fake::Chip* fake_chip() { return nullptr; }
 };
 
 // Where a chip is found. A simulated chip keeps its state for as long as its slot lives.

@@ -178,7 +178,6 @@ class BusBackend final : public Backend {
   Result<void> idle(Duration waited) override { return bus_->idle(waited); }
   HostLink link() const override { return bus_->link(); }
   Result<bool> has_other_owner() override { return bus_->locked_by_other(bus_lock::owner, 1).has_value(); }
-  fake::Chip* fake_chip() override { return bus_->fake_chip(); }
 
  private:
   static uint64_t bus_address_of(uint32_t region) { return first_bus_address + region * region_span; }

@@ -36,7 +36,6 @@ class Bus {
   virtual Instant now() = 0;
   virtual Result<void> idle(Duration waited) = 0;
   virtual HostLink link() const = 0;
-  virtual fake::Chip* fake_chip() { return nullptr; }
 };
 
 // Does a driver's work over the bus: shares out windows, asks for power and sets up host memory.

@@ -1,8 +1,8 @@
-// The fake chip as a Simulator.
+#include "runtime/backend/fake.hpp"
+
 #include <algorithm>
 
 #include "firmware/hw/arc.hpp"
-#include "runtime/backend/simulator.hpp"
 #include "runtime/fake/chip.hpp"
 
 namespace fttt {
@@ -38,7 +38,6 @@ class FakeSimulator final : public Simulator {
     return {};
   }
 
-  fake::Chip* fake_chip() override { return chip_.get(); }
   std::string state_path() const override { return state_path_; }
 
  private:
@@ -48,9 +47,16 @@ class FakeSimulator final : public Simulator {
 
 }  // namespace
 
-Result<std::shared_ptr<Simulator>> open_fake(std::string_view spec) {
+Result<Fake> open_fake(std::string_view spec) {
   const fake::Options options = FT_TRY(fake::parse_spec(spec));
-  return std::make_shared<FakeSimulator>(FT_TRY(fake::Chip::create(options)), options.state_path);
+  std::unique_ptr<fake::Chip> chip = FT_TRY(fake::Chip::create(options));
+  fake::Chip* const kept = chip.get();
+  return Fake{std::make_shared<FakeSimulator>(std::move(chip), options.state_path), kept};
+}
+
+fake::Chip* fake_behind(const std::shared_ptr<Slot>& slot) {
+  const auto* fake = dynamic_cast<const FakeSlot*>(slot.get());
+  return fake != nullptr ? fake->chip() : nullptr;
 }
 
 }  // namespace fttt

@@ -188,8 +188,6 @@ class KmdBackend final : public Backend {
     return lock.holders == TestLock::held_by_anyone;
   }
 
-  fake::Chip* fake_chip() override { return system_->fake_chip(); }
-
  private:
   Result<void> identify() {
     const auto device = FT_TRY(attempt("identify the card", driver_.ask(GetDeviceInfo{})));

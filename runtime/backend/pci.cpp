@@ -68,7 +68,6 @@ class SysfsBus final : public Bus {
   Instant now() override { return system_->now(); }
   Result<void> idle(Duration waited) override { return system_->idle(waited); }
   HostLink link() const override { return link_; }
-  fake::Chip* fake_chip() override { return system_->fake_chip(); }
 
  private:
   // Only a prefetchable BAR has a write-combined file.

@@ -81,7 +81,6 @@ class SimulatedBus final : public Bus {
 
   Instant now() override { return simulator_->now(); }
   Result<void> idle(Duration waited) override { return simulator_->idle(waited); }
-  fake::Chip* fake_chip() override { return simulator_->fake_chip(); }
 
   HostLink link() const override {
     HostLink link;

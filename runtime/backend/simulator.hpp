@@ -20,7 +20,6 @@ class Simulator {
   virtual void detach(uint64_t bus_address) = 0;
   virtual Instant now() = 0;
   virtual Result<void> idle(Duration waited) = 0;
-  virtual fake::Chip* fake_chip() { return nullptr; }
 
   // A file that the chips of several processes keep their DRAM in, and of which they have one owner.
   virtual std::string state_path() const { return ""; }
@@ -39,9 +38,6 @@ class Simulator {
 // A step of a wait lasts this fraction of the time waited so far: a short wait is answered promptly, and a
 // long one takes few steps.
 inline constexpr int idle_step_divisor = 8;
-
-// A new chip. `spec` is "fake" or "fake:key=value,...".
-Result<std::shared_ptr<Simulator>> open_fake(std::string_view spec);
 
 // The process's one ttsim, which is started on first use and never shut down.
 Result<std::shared_ptr<Simulator>> open_ttsim(const std::string& path);

@@ -1,9 +1,9 @@
 // From a device spec to the slot that it names.
 #include <cstdlib>
 
+#include "runtime/backend/fake.hpp"
 #include "runtime/backend/kmd.hpp"
 #include "runtime/backend/pci.hpp"
-#include "runtime/backend/simulator.hpp"
 #include "runtime/backend/sysfs.hpp"
 #include "runtime/base/text.hpp"
 
@@ -38,8 +38,9 @@ Result<std::shared_ptr<Slot>> slot_of(std::string_view spec) {
   if (kind == "pci") return pci_slot(linux_system(), rest);
   if (kind == "fake") {
     const bool host_memory = FT_TRY(take_host_memory_option(rest));
-    return simulator_slot(printable(spec), FT_TRY(open_fake(rest.empty() ? "fake" : "fake:" + rest)),
-                          host_memory);
+    const Fake fake = FT_TRY(open_fake(rest.empty() ? "fake" : "fake:" + rest));
+    return std::make_shared<FakeSlot>(simulator_slot(printable(spec), fake.simulator, host_memory),
+                                      fake.chip);
   }
   if (kind == "ttsim" && !rest.empty()) {
     const bool host_memory = FT_TRY(take_host_memory_option(rest));

@@ -43,7 +43,6 @@ class System {
 
   virtual Instant now() = 0;
   virtual Result<void> idle(Duration waited) = 0;
-  virtual fake::Chip* fake_chip() { return nullptr; }
 };
 
 std::shared_ptr<System> linux_system();

@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "runtime/backend/fake.hpp"
 #include "runtime/capi/guard.hpp"
 #include "runtime/capi/handles.hpp"
 #include "runtime/fake/chip.hpp"
@@ -21,7 +22,7 @@ namespace {
 fttt::Result<fttt::Card*> fake_card_of(ft_tt_device* device) {
   FT_TRY(fttt::capi::require("device", device));
   fttt::Card& card = device->device->card();
-  if (card.fake_chip() != nullptr) return &card;
+  if (fake_behind(card.slot()) != nullptr) return &card;
   return fttt::fail(fttt::Errc::unsupported, "{} is not the fake chip; open the device \"fake\" for this",
                     card.slot()->name());
 }
@@ -44,7 +45,7 @@ int ft_tt_fake_from_device(ft_tt_device* device, ft_tt_fake** out) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("out", out));
     fttt::Card& card = *FT_TRY(fake_card_of(device));
-    *out = new ft_tt_fake{card.slot(), *card.fake_chip(), card.topology().banks};
+    *out = new ft_tt_fake{card.slot(), *fake_behind(card.slot()), card.topology().banks};
     return {};
   });
 }

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "loader/npy/npy.hpp"
+#include "runtime/backend/fake.hpp"
 #include "runtime/base/file.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/cli/common/device_spec.hpp"
@@ -56,7 +57,7 @@ Result<Outcome> multiply(ops::Plan& plan, const MatmulSettings& settings, const 
   if (outcome.recording) {
     outcome.recording->names.title =
         fmt::format("{}, M = {}, on {}{}", settings.tensor, inputs.matmul.m, settings.device,
-                    device.card().fake_chip() != nullptr ? " (modelled time)" : "");
+                    fake_behind(device.card().slot()) != nullptr ? " (modelled time)" : "");
     outcome.timeline = FT_TRY(trace::decode(*outcome.recording));
   }
   if (settings.check) outcome.error = FT_TRY(relative_rms_error(device, settings, inputs, outcome.y));

@@ -131,7 +131,6 @@ Result<std::unique_ptr<Card>> Card::open(std::shared_ptr<Slot> slot, Access acce
 const Topology& Card::topology() const { return state_->topology; }
 const HostLink& Card::link() const { return state_->link; }
 const std::shared_ptr<Slot>& Card::slot() const { return state_->slot; }
-fake::Chip* Card::fake_chip() { return state_->connection.backend().fake_chip(); }
 
 CardCounters Card::counters() const {
   const noc::Connection& totals = state_->connection;

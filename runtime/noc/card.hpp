@@ -33,7 +33,6 @@ class Card {
   const HostLink& link() const;
   const std::shared_ptr<Slot>& slot() const;
   CardCounters counters() const;
-  fake::Chip* fake_chip();  // Null on the other back ends.
 
   // A working core's L1, or a working bank through its NoC 0 port; any alignment. Anything else, or an empty
   // span, is Errc::invalid. When write() returns, the bytes have arrived.

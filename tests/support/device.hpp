@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/backend/fake.hpp"
 #include "runtime/fake/chip.hpp"
 #include "tests/support/card.hpp"
 #include "tests/support/workload.hpp"
@@ -25,7 +26,7 @@ inline uint32_t repeats(uint32_t quick, uint32_t full) {
 
 // The fake's first hazard; empty if there was none, and on other back ends.
 inline std::string first_hazard(Device& device) {
-  const fake::Chip* chip = device.card().fake_chip();
+  const fake::Chip* chip = fake_behind(device.card().slot());
   return chip == nullptr || chip->hazards().empty() ? "" : to_string(chip->hazards().front());
 }
 

@@ -37,12 +37,16 @@ std::shared_ptr<StandIn> StandIn::make(const StandInOptions& options) {
   return std::make_shared<StandIn>(options, must(open_fake(options.chip)));
 }
 
-StandIn::StandIn(const StandInOptions& options, std::shared_ptr<Simulator> chip)
-    : options_{options}, chip_{std::move(chip)}, driver_{options_, *chip_, violations_} {}
+StandIn::StandIn(const StandInOptions& options, Fake fake)
+    : options_{options},
+      chip_{std::move(fake.simulator)},
+      fake_chip_{fake.chip},
+      driver_{options_, *chip_, violations_} {}
 
 std::shared_ptr<Slot> StandIn::slot() {
-  return options_.driver_bound ? kmd_slot(shared_from_this(), 0)
-                               : must(pci_slot(shared_from_this(), pci_address));
+  auto way = options_.driver_bound ? kmd_slot(shared_from_this(), 0)
+                                   : must(pci_slot(shared_from_this(), pci_address));
+  return std::make_shared<FakeSlot>(std::move(way), fake_chip_);
 }
 
 bool StandIn::is_running() { return inside_stand_in; }

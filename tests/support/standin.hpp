@@ -8,7 +8,7 @@
 #include <mutex>
 #include <thread>
 
-#include "runtime/backend/simulator.hpp"
+#include "runtime/backend/fake.hpp"
 #include "runtime/backend/system.hpp"
 #include "tests/support/standin_driver.hpp"
 
@@ -19,10 +19,11 @@ class StandIn final : public System, public std::enable_shared_from_this<StandIn
   static constexpr char pci_address[] = "0000:c1:00.0";
 
   static std::shared_ptr<StandIn> make(const StandInOptions& options = {});
-  explicit StandIn(const StandInOptions& options, std::shared_ptr<Simulator> chip);
+  explicit StandIn(const StandInOptions& options, Fake fake);
 
   // card:0, or pci:ADDRESS if no driver is bound.
   std::shared_ptr<Slot> slot();
+  fake::Chip* fake_chip() { return fake_chip_; }
 
   struct Counts {
     uint64_t system_calls = 0, loads = 0, stores = 0;
@@ -58,7 +59,6 @@ class StandIn final : public System, public std::enable_shared_from_this<StandIn
   void fence() override;
   Instant now() override { return chip_->now(); }
   Result<void> idle(Duration waited) override;
-  fake::Chip* fake_chip() override { return chip_->fake_chip(); }
 
  private:
   class Entry;
@@ -91,6 +91,7 @@ class StandIn final : public System, public std::enable_shared_from_this<StandIn
 
   const StandInOptions options_;
   std::shared_ptr<Simulator> chip_;
+  fake::Chip* fake_chip_;
   std::mutex mutex_;
   std::vector<std::string> violations_;
   StandInDriver driver_;

@@ -1,6 +1,7 @@
 // A device, and matmuls of synthetic weights on it.
 #pragma once
 
+#include "runtime/backend/fake.hpp"
 #include "runtime/cli/common/interrupt.hpp"
 #include "runtime/ops/plan.hpp"
 
@@ -32,7 +33,9 @@ class Rig {
   explicit Rig(std::shared_ptr<Device> device);
 
   Device& device() const { return *device_; }
-  bool modelled() const { return device_->card().fake_chip() != nullptr && device_->has_host_memory(); }
+  bool modelled() const {
+    return fake_behind(device_->card().slot()) != nullptr && device_->has_host_memory();
+  }
   std::string_view basis() const { return modelled() ? "modelled" : "measured"; }
   std::string heading() const;
   double peak_bytes_per_second() const;

@@ -1,12 +1,13 @@
 #include "runtime/cli/matmul/stopwatch.hpp"
 
+#include "runtime/backend/fake.hpp"
 #include "runtime/fake/chip.hpp"
 
 namespace fttt::cli {
 
 Result<Timing> time_launches(Device& device, const std::function<Result<void>()>& work) {
   constexpr uint64_t settling_cycles = 20'000;  // For cores that were just started to reach their idle loops.
-  fake::Chip* chip = device.card().fake_chip();
+  fake::Chip* chip = fake_behind(device.card().slot());
   fake::Counters before;
   if (chip != nullptr) {
     FT_TRY(chip->run(settling_cycles));

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "firmware/hw/niu.hpp"
+#include "runtime/backend/fake.hpp"
 #include "runtime/fake/chip.hpp"
 #include "tests/support/probes.hpp"
 #include "tests/support/standin.hpp"
@@ -19,7 +20,7 @@ const std::vector<uint32_t>& unharvested_bits() {
 void check_same_bits(std::unique_ptr<Card> card) {
   ResidentMatmul matmul{std::move(card)};
   CHECK(matmul.bits() == unharvested_bits());
-  CHECK(matmul.device().card().fake_chip()->hazards().empty());
+  CHECK(fake_behind(matmul.device().card().slot())->hazards().empty());
 }
 
 TEST_CASE("every pair of harvested columns gives the same bits") {

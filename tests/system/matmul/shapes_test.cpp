@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "loader/stage/weight.hpp"
+#include "runtime/backend/fake.hpp"
 #include "runtime/ops/tensors.hpp"
 #include "tests/support/device.hpp"
 
@@ -53,7 +54,8 @@ TEST_CASE("columns are dealt to any group") {
   CHECK(cores_for(33, on_group(3, 3, {}, 4)) == 2);
   CHECK(cores_for(37 * 32, on_group(8, 4)) == 32);
   CHECK(cores_for(20 * 32, on_group(2, 7, {}, 0)) == 14);
-  if (const fake::Chip* chip = device->card().fake_chip()) CHECK(chip->counters().widest_multicast == 4);
+  if (const fake::Chip* chip = fake_behind(device->card().slot()))
+    CHECK(chip->counters().widest_multicast == 4);
 }
 
 TEST_CASE("operands larger than L1, and than the gateway's ring, pass through") {
@@ -75,7 +77,7 @@ TEST_CASE("operands larger than L1, and than the gateway's ring, pass through") 
 
 TEST_CASE("a weight that fits L1 is read once for many rows, and a larger one again for each 32") {
   const auto device = open_device();
-  const fake::Chip* chip = device->card().fake_chip();
+  const fake::Chip* chip = fake_behind(device->card().slot());
   const auto check_reads = [&](const Problem& problem, uint32_t times) {
     CAPTURE(problem.text());
     const auto job = must(Job::prepare(device, problem));
@@ -130,7 +132,7 @@ TEST_CASE("a thousand launches of differing shapes run on one boot") {
   }
   CHECK(device->launches() == 1000);
   CHECK(device->boots() <= 1);  // A simulator that earlier tests used still has the firmware.
-  if (const fake::Chip* chip = device->card().fake_chip()) CHECK(chip->counters().core_boots == 4);
+  if (const fake::Chip* chip = fake_behind(device->card().slot())) CHECK(chip->counters().core_boots == 4);
 }
 
 TEST_CASE("the bits depend on the fidelity alone, and are the fake's") {

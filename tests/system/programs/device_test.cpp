@@ -6,6 +6,7 @@
 #include <fttt/model.hpp>
 #include <numeric>
 
+#include "runtime/backend/fake.hpp"
 #include "runtime/capi/handles.hpp"
 #include "runtime/capi/pto_program.hpp"
 #include "runtime/fake/chip.hpp"
@@ -140,7 +141,7 @@ TEST_CASE("the bound is nearly reached when seven products are each half a unit 
 
 TEST_CASE("random illegal programs fault without touching the device") {
   const ft_tt::Device device = given(ft_tt::Device::open("fake"));
-  const fake::Chip& chip = *device.get()->device->card().fake_chip();
+  const fake::Chip& chip = *fake_behind(device.get()->device->card().slot());
   for (uint32_t seed = 0; seed < seed_count(6); ++seed) {
     const Sample sample = random_sample(seed);
     const uint64_t accesses = chip.counters().bar_accesses;

@@ -1,4 +1,5 @@
 // Aborts, timeouts and failing accesses, within one owner's life.
+#include "runtime/backend/fake.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/probes.hpp"
 
@@ -13,7 +14,7 @@ TEST_CASE("an abort at any moment leaves the group usable, with no new boot") {
                                               .options = on_group(2, 2),
                                               .addend = ops::Matmul::Addend::bias,
                                               .relu = true}));
-  fake::Chip* chip = device->card().fake_chip();
+  fake::Chip* chip = fake_behind(device->card().slot());
   uint32_t canceled = 0;
   for (uint32_t round = 0; round < (chip != nullptr ? repeats(30, 300) : 8); round++) {
     must(job->launch());
@@ -50,11 +51,11 @@ TEST_CASE("a launch that would take minutes drains at once") {
   }));
   std::vector<float> values(1024);
   const Ticket ticket = must(plan->launch(std::array{ops::Operand::in(values), ops::Operand::out(values)}));
-  must(device->card().fake_chip()->run(20'000));
-  const uint64_t before = device->card().fake_chip()->cycle();
+  must(fake_behind(device->card().slot())->run(20'000));
+  const uint64_t before = fake_behind(device->card().slot())->cycle();
   device->interrupt();
   CHECK(error_of(device->wait(ticket)).code == Errc::canceled);
-  CHECK(device->card().fake_chip()->cycle() - before < 200'000);
+  CHECK(fake_behind(device->card().slot())->cycle() - before < 200'000);
   must(must(Job::prepare(device, {.options = on_group(1, 1)}))->run());
   CHECK(error_of(device->wait(ticket)).code == Errc::canceled);
 }
@@ -63,7 +64,7 @@ TEST_CASE("a timeout names the stalled core, and the launch can still finish") {
   const auto device = open_device("fake");
   const auto job =
       must(Job::prepare(device, {.m = 4, .k = 512, .n = 256, .options = on_group(2, 2, NocCoord{3, 4})}));
-  fake::Chip& chip = *device->card().fake_chip();
+  fake::Chip& chip = *fake_behind(device->card().slot());
   for (const NocCoord core : {NocCoord{3, 4}, NocCoord{3, 5}, NocCoord{4, 5}, device->gateway()}) {
     must(chip.stall_core(core.x, core.y, true));
     const Error error = error_of(device->wait(must(job->launch()), std::chrono::milliseconds{20}));
@@ -79,7 +80,7 @@ TEST_CASE("a core that cannot be stopped is given up, and new plans avoid it") {
   const auto device = open_device("fake");
   const Problem problem{.m = 4, .k = 512, .n = 256, .options = on_group(2, 2)};
   const auto job = must(Job::prepare(device, problem));
-  must(device->card().fake_chip()->stall_core(1, 3, true));
+  must(fake_behind(device->card().slot())->stall_core(1, 3, true));
   must(job->launch());
   const CaughtWarnings warnings;
   must(device->abort());
@@ -97,7 +98,7 @@ TEST_CASE("a core that was given up and then wakes disturbs nothing, and the nex
     const auto slot = slot_of("fake");
     {
       const auto device = must(Device::open(must(Card::open(slot))));
-      fake::Chip& chip = *device->card().fake_chip();
+      fake::Chip& chip = *fake_behind(device->card().slot());
       const auto abandoned = must(Job::prepare(device, {.k = 256, .options = on_group(1, 1, sleeper)}));
       const auto later = must(Job::prepare(device, {.k = 512, .options = on_group(1, 1, NocCoord{3, 5})}));
       must(abandoned->launch());
@@ -122,7 +123,7 @@ TEST_CASE("an abort that fails keeps its launches' DRAM until one succeeds") {
   auto job = must(Job::prepare(device, {.m = 32, .k = 512, .n = 64, .y_on_card = true}));
   const uint64_t left = device->store().free_bytes();
   must(job->launch());
-  device->card().fake_chip()->fail_access(1);
+  fake_behind(device->card().slot())->fail_access(1);
   CHECK(error_of(device->abort()).code == Errc::io);
   job.reset();
   CHECK(device->store().free_bytes() == left);
@@ -132,7 +133,7 @@ TEST_CASE("an abort that fails keeps its launches' DRAM until one succeeds") {
 
 TEST_CASE("a core that does not boot is planned around") {
   const auto device = open_device("fake");
-  must(device->card().fake_chip()->stall_core(2, 3, true));
+  must(fake_behind(device->card().slot())->stall_core(2, 3, true));
   const CaughtWarnings warnings;
   must(must(Job::prepare(device, {.n = 256, .options = on_group(2, 4)}))->run());
   CHECK(warnings.lines.size() == 1);
@@ -146,7 +147,7 @@ TEST_CASE("after any one access fails, the same handle works again") {
     for (uint64_t nth = 1;; nth += repeats(5, 1)) {
       CAPTURE(nth);
       const auto device = open_device(spec);
-      fake::Chip& chip = *device->card().fake_chip();
+      fake::Chip& chip = *fake_behind(device->card().slot());
       const uint64_t before = chip.counters().bar_accesses;
       chip.fail_access(nth);
       if (auto job = Job::prepare(device, problem); !job || !(*job)->run()) failures++;
@@ -161,7 +162,7 @@ TEST_CASE("a card that is lost in mid-launch is reported as lost") {
   const auto device = open_device("fake");
   const auto job = must(Job::prepare(device, {.m = 4, .k = 512, .n = 256}));
   const Ticket ticket = must(job->launch());
-  device->card().fake_chip()->lose_card();
+  fake_behind(device->card().slot())->lose_card();
   const Error error = error_of(device->wait(ticket, std::chrono::milliseconds{50}));
   CAPTURE(error.message);
   CHECK(error.code == Errc::no_device);
@@ -173,7 +174,7 @@ TEST_CASE("polling with waits of zero also finds that the card is lost") {
   const auto device = open_device("fake");
   const auto job = must(Job::prepare(device, {.m = 4, .k = 512, .n = 256}));
   const Ticket ticket = must(job->launch());
-  device->card().fake_chip()->lose_card();
+  fake_behind(device->card().slot())->lose_card();
   Errc code = Errc::timeout;
   for (int look = 0; look < 100'000 && code == Errc::timeout; look++)
     code = error_of(device->wait(ticket, {})).code;

@@ -1,4 +1,5 @@
 // Coprocessors that were left in mid-step, by other software or by the reset at the last close.
+#include "runtime/backend/fake.hpp"
 #include "runtime/device/l1_records.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/probes.hpp"
@@ -164,8 +165,9 @@ TEST_CASE("after every hart is reset in the middle of a product, the next owner 
       const Instant end = card.now() + length * (20 + random() % 70) / 100;
       must(job->launch());
       while (card.now() < end)
-        must(card.fake_chip() != nullptr ? card.fake_chip()->pass_time(37) : card.idle(card.now()));
-      if (card.fake_chip() != nullptr) card.fake_chip()->reset_harts();
+        must(fake_behind(card.slot()) != nullptr ? fake_behind(card.slot())->pass_time(37)
+                                                 : card.idle(card.now()));
+      if (fake_behind(card.slot()) != nullptr) fake_behind(card.slot())->reset_harts();
       for (const NocCoord core : card.topology().cores())
         must(card.write32(core, hw::tile::soft_reset, hw::tile::reset_all_harts));
       card.abandon();
@@ -208,16 +210,16 @@ TEST_CASE("a power message while a core boots does not disturb it") {
   must(card.write(suspect, 0, firmware_image()));
   must(write_record(card, suspect, abi::l1::control, control));
   must(write_record(card, suspect, abi::l1::self_test, abi::SelfTest{abi::Verdict::pending, 1, 0, {}}));
-  card.fake_chip()->set_throttled(true);
+  fake_behind(card.slot())->set_throttled(true);
   REQUIRE(must(card.read32(suspect, 0x10)) == 1);
   must(card.write32(suspect, hw::tile::soft_reset, 0x47000));
-  must(card.fake_chip()->pass_time(100'000));
+  must(fake_behind(card.slot())->pass_time(100'000));
   CHECK(attempts_of(*device, suspect) == 1);
 }
 
 TEST_CASE("a throttled card multiplies at half speed or less, with the same bits") {
   const auto device = open_device("fake");
-  fake::Chip& chip = *device->card().fake_chip();
+  fake::Chip& chip = *fake_behind(device->card().slot());
   const auto job = must(Job::prepare(device, {.m = 256,
                                               .k = 512,
                                               .n = 256,

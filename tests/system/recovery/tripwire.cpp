@@ -9,8 +9,8 @@ namespace fttt::test {
 namespace {
 
 // What the card's firmware does at the last close: every hart is reset, wherever it has got to.
-void reset_every_hart(Backend& backend, std::span<const NocCoord> cores) {
-  if (fake::Chip* chip = backend.fake_chip()) return chip->reset_harts();
+void reset_every_hart(Backend& backend, fake::Chip* chip, std::span<const NocCoord> cores) {
+  if (chip != nullptr) return chip->reset_harts();
   const auto window = must(backend.open_window(WindowKind::control));
   const uint32_t offset = hw::tile::soft_reset % hw::tlb::small_bytes;
   for (const NocCoord core : cores) {
@@ -26,7 +26,7 @@ class Tripwire::Wire : public Backend {
   Wire(Tripwire& wire, std::unique_ptr<Backend> inner) : wire_{wire}, inner_{std::move(inner)} {}
   ~Wire() override {
     if (!wire_.tripped()) return;
-    if (!wire_.reset_cores_.empty()) reset_every_hart(*inner_, wire_.reset_cores_);
+    if (!wire_.reset_cores_.empty()) reset_every_hart(*inner_, wire_.chip(), wire_.reset_cores_);
     inner_->abandon();
   }
 
@@ -48,13 +48,13 @@ class Tripwire::Wire : public Backend {
   Instant now() override { return inner_->now(); }
   Result<bool> has_other_owner() override { return inner_->has_other_owner(); }
   HostLink link() const override { return inner_->link(); }
-  fake::Chip* fake_chip() override { return inner_->fake_chip(); }
 
   // The fake moves in short steps here, so that a launch can be cut at many points.
   Result<void> idle(Duration waited) override {
     FT_TRY(step());
-    if (fake_chip() == nullptr || waited > std::chrono::milliseconds{1}) return inner_->idle(waited);
-    FT_TRY(fake_chip()->run(150));
+    fake::Chip* chip = wire_.chip();
+    if (chip == nullptr || waited > std::chrono::milliseconds{1}) return inner_->idle(waited);
+    FT_TRY(chip->run(150));
     return {};
   }
 
@@ -100,7 +100,7 @@ class Tripwire::Wire : public Backend {
 };
 
 Result<std::unique_ptr<Backend>> Tripwire::connect(Access access) {
-  return std::make_unique<Wire>(*this, FT_TRY(chip_->connect(access)));
+  return std::make_unique<Wire>(*this, FT_TRY(FakeSlot::connect(access)));
 }
 
 }  // namespace fttt::test

@@ -3,15 +3,14 @@
 
 #include <vector>
 
-#include "runtime/backend/backend.hpp"
+#include "runtime/backend/fake.hpp"
 
 namespace fttt::test {
 
-class Tripwire : public Slot {
+class Tripwire : public FakeSlot {
  public:
-  explicit Tripwire(std::shared_ptr<Slot> chip) : chip_{std::move(chip)} {}
+  explicit Tripwire(const std::shared_ptr<Slot>& way) : FakeSlot{way, fake_behind(way)} {}
 
-  std::string name() const override { return chip_->name(); }
   Result<std::unique_ptr<Backend>> connect(Access access) override;
 
   // Reads, writes and steps of waits, so far.
@@ -25,7 +24,6 @@ class Tripwire : public Slot {
  private:
   class Wire;
 
-  std::shared_ptr<Slot> chip_;
   std::vector<NocCoord> reset_cores_;
   uint64_t steps_ = 0, last_step_ = UINT64_MAX;
 };

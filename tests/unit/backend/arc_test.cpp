@@ -4,6 +4,7 @@
 #include <cstring>
 #include <functional>
 
+#include "runtime/backend/fake.hpp"
 #include "runtime/backend/simulator.hpp"
 #include "tests/support/probes.hpp"
 #include "tests/support/standin.hpp"
@@ -16,7 +17,8 @@ class FilteredChip final : public Simulator {
  public:
   using Filter = std::function<uint32_t(uint32_t offset, uint32_t value, Instant now)>;
 
-  FilteredChip(Filter filter, const char* spec) : chip_{must(open_fake(spec))}, filter_{std::move(filter)} {}
+  FilteredChip(Filter filter, const char* spec)
+      : chip_{must(open_fake(spec)).simulator}, filter_{std::move(filter)} {}
 
   Result<void> read_bar(uint32_t bar, uint64_t offset, std::span<std::byte> out) override {
     FT_TRY(chip_->read_bar(bar, offset, out));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "firmware/hw/tile.hpp"
+#include "runtime/backend/fake.hpp"
 #include "runtime/fake/chip.hpp"
 #include "tests/support/probes.hpp"
 
@@ -29,7 +30,7 @@ class ChipRig {
   explicit ChipRig(const std::string& spec = "fake") : card_{open_card(spec)} {}
 
   Card& card() { return *card_; }
-  fake::Chip& chip() { return *card_->fake_chip(); }
+  fake::Chip& chip() { return *fake_behind(card_->slot()); }
 
   void load(const Guest& guest, NocCoord core = first_core, hw::Hart hart = hw::Hart::brisc);
   // An error, if the guest stops the chip at once, is left for later calls to meet.

@@ -4,6 +4,7 @@
 #include <fttt/pto.hpp>
 #include <list>
 
+#include "runtime/backend/fake.hpp"
 #include "runtime/capi/handles.hpp"
 #include "runtime/fake/chip.hpp"
 #include "tests/support/card.hpp"
@@ -134,7 +135,7 @@ void abort_and_go_on(const std::shared_ptr<Device>& device, std::mt19937& random
   CheckedMatmul matmul{device, random, shape};
   for (int round = 0; round < rounds; ++round) {
     matmul.launch();
-    if (fake::Chip* chip = device->card().fake_chip()) must(chip->run(random() % 8000));
+    if (fake::Chip* chip = fake_behind(device->card().slot())) must(chip->run(random() % 8000));
     matmul.launch();
     must(device->abort());
     matmul.forget();
@@ -193,7 +194,7 @@ void run_workload(const std::string& spec, uint32_t seed, std::span<const std::b
                      .options = group_at(1, 4, {2, 3})},
                     64);
   }
-  if (const fake::Chip* chip = device->card().fake_chip()) {
+  if (const fake::Chip* chip = fake_behind(device->card().slot())) {
     reuse_command_slots(device, random);
     abort_a_full_queue(device, random);
     const std::vector<fake::Hazard> hazards = chip->hazards();
