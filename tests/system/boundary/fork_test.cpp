@@ -258,7 +258,7 @@ TEST_CASE_FIXTURE(Handles, "a child waits for no mutex that its parent's threads
   }};
   for (int round = 0; round < 8; ++round) {
     CHECK(complaints_of_child([&] {
-            const std::string complaints = unless_refused("abort", ft_tt_abort(device));
+            std::string complaints = unless_refused("abort", ft_tt_abort(device));
             close();
             ft_tt_set_log_callback(nullptr, nullptr);
             return complaints;
