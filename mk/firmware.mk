@@ -1,11 +1,13 @@
-# The one RISC-V image, which runtime/device/image.cpp embeds.
+# The one RISC-V image, which runtime/device/image.cpp embeds. It is L1 from address 0, with zeros between its
+# two segments.
 
 CROSS ?= riscv64-unknown-elf-
 FIRMWARE_SOURCES := $(call sources_under,firmware kernels)
 FIRMWARE_HEADERS := $(shell find firmware kernels -name '*.hpp')
 # GCC 12 repeats a volatile store when it moves other stores out of a loop, which would send a request twice.
 FIRMWARE_FLAGS := -I. -std=c++20 -O2 -flto -march=rv32im_zicsr -mabi=ilp32 -ffreestanding -nostdlib -fno-exceptions \
-                  -fno-rtti -fno-tree-loop-distribute-patterns -fno-move-loop-stores --param=min-pagesize=0 -Wstack-usage=1536 $(WARNINGS)
+                  -fno-rtti -ffunction-sections -fdata-sections \
+                  -fno-tree-loop-distribute-patterns -fno-move-loop-stores --param=min-pagesize=0 -Wstack-usage=1536 $(WARNINGS)
 FIRMWARE_IMAGE := $(BUILD)/firmware/image.bin
 
 $(BUILD)/firmware/image.elf: $(FIRMWARE_SOURCES) $(FIRMWARE_HEADERS) firmware/rt/image.ld

@@ -22,14 +22,17 @@ constexpr uint32_t entry_of(hw::Hart hart) {
 }
 
 namespace l1 {
-inline constexpr uint32_t image_bytes = 0x8000;
+inline constexpr uint32_t image_bytes = 0x8000;  // The first segment of code; see firmware/rt/image.ld.
 inline constexpr uint32_t control = image_bytes;
 inline constexpr uint32_t self_test = control + 0x60;
 inline constexpr uint32_t mailbox = control + 0x100;
 inline constexpr uint32_t mailbox_bytes = 0xF00;
 
 // A worker.
-inline constexpr uint32_t launch = mailbox + mailbox_bytes;  // Its copy of the command.
+inline constexpr uint32_t worker_code =
+    mailbox + mailbox_bytes;  // The second segment. It starts with its entry.
+inline constexpr uint32_t worker_code_bytes = 128 * 1024;
+inline constexpr uint32_t launch = worker_code + worker_code_bytes;  // Its copy of the command.
 inline constexpr uint32_t buffers = launch + command_bytes;
 inline constexpr uint32_t trace = hw::tile::l1_bytes - hw::hart_count * trace_row_bytes;
 inline constexpr uint32_t buffers_bytes = trace - buffers;

@@ -5,6 +5,9 @@
 
 static_assert(fttt::abi::entry_stride == 32 && fttt::hw::tile::csr_no_fusion == 1U << 18);
 static_assert(fttt::abi::entry_of(fttt::hw::Hart::brisc) == 32);
+// As in image.ld.
+static_assert(fttt::abi::l1::control == 0x8000 && fttt::abi::l1::worker_code == 0x9000 &&
+              fttt::abi::l1::launch == 0x2'9000);
 
 // Every hart has at least 4 KiB of local RAM, which is its stack.
 asm(R"(
@@ -23,6 +26,9 @@ _start:
     j start_hart
     .balign 32
     .endr
+
+    .section .worker_entry, "ax"
+    tail start_worker
     .text
 )");
 
@@ -43,9 +49,18 @@ void release_siblings() {
 
 extern "C" [[noreturn]] [[gnu::used]] void start_hart(hw::Hart id) {
   if (id == hw::Hart::brisc) release_siblings();
-  Hart hart{id};
-  if (control().role == abi::Role::gateway) run_gateway(hart);
+  if (control().role == abi::Role::gateway) {
+    Hart hart{id};
+    run_gateway(hart);
+  }
+  // By address, so that the linker can forbid every named reference from the first segment to the second.
+  reinterpret_cast<void (*)(hw::Hart)>(abi::l1::worker_code)(id);
+  __builtin_unreachable();
+}
+
+extern "C" [[noreturn]] [[gnu::used]] void start_worker(hw::Hart id) {
   pass_self_test(id);
+  Hart hart{id};
   run_worker(hart);
 }
 

@@ -8,6 +8,7 @@
 
 #include "runtime/base/log.hpp"
 #include "runtime/device/diagnosis.hpp"
+#include "runtime/device/image.hpp"
 #include "runtime/device/l1_records.hpp"
 
 namespace fttt {
@@ -185,7 +186,10 @@ Result<void> Residency::boot(NocCoord coord, abi::Role role, uint32_t attempt) {
   control.image_hash = image_hash_;
   control.role = role;
   control.stop.value = 1;
-  FT_TRY(card_.write(coord, 0, image_));
+  FT_TRY(card_.write(coord, 0, common_segment(image_)));
+  if (const auto code = worker_segment(image_); role == abi::Role::worker && !code.empty()) {
+    FT_TRY(card_.write(coord, abi::l1::worker_code, code));
+  }
   FT_TRY(write_record(card_, coord, abi::l1::control, control));
   FT_TRY(
       write_record(card_, coord, abi::l1::self_test, abi::SelfTest{abi::Verdict::pending, attempt, 0, {}}));
