@@ -6,6 +6,7 @@
 #include "runtime/base/text.hpp"
 #include "runtime/cli/common/command.hpp"
 #include "runtime/cli/common/interrupt.hpp"
+#include "runtime/cli/common/json.hpp"
 #include "runtime/cli/common/progress.hpp"
 
 namespace fttt::convert {
@@ -29,8 +30,8 @@ Enum numbered_by(const std::vector<std::string>& names, const std::string& name)
 
 // PATTERN=VALUE, where the value names one of the enumerators from `first` up to `end`.
 template <class Value>
-Result<void> add_override(std::vector<Override<Value>>& overrides, const std::string& text, uint32_t first,
-                          uint32_t end) {
+void add_override(std::vector<Override<Value>>& overrides, const std::string& text, uint32_t first,
+                  uint32_t end) {
   const size_t equals = text.rfind('=');
   std::string value = equals == text.npos || equals == 0 ? "" : text.substr(equals + 1);
   std::transform(value.begin(), value.end(), value.begin(), [](unsigned char c) { return std::tolower(c); });
@@ -40,11 +41,11 @@ Result<void> add_override(std::vector<Override<Value>>& overrides, const std::st
     // The presets say bfp8 for bfp8_b, so that is understood too.
     if (name == value || name == value + "_b") {
       overrides.push_back({text.substr(0, equals), Value{number}});
-      return {};
+      return;
     }
     choices.append(choices.empty() ? "" : ", ").append(name);
   }
-  return fail(cli::wrong_usage, "{} is not a pattern, '=' and one of {}", quote(text), choices);
+  throw CLI::ValidationError{fmt::format("{} is not a pattern, '=' and one of {}", quote(text), choices)};
 }
 
 struct Outcome {
@@ -75,31 +76,29 @@ void print_json(const Outcome& outcome) {
   for (const size_t i : outcome.worst_first()) {
     const fttw::Entry& entry = outcome.plan.entries[i];
     const SourceTensor& source = *outcome.plan.origins[i].tensor;
-    tensors.push(cli::Json::object()
-                     .set("name", fttw::name_of(entry))
-                     .set("source_name", source.stored_name)
-                     .set("source_type", source.type->name)
-                     .set("dims", std::vector(entry.dims, entry.dims + entry.n_dims))
-                     .set("role", fttw::to_string(fttw::role_of(entry)))
-                     .set("format", fttw::to_string(fttw::format_of(entry)))
-                     .set("layout", entry.layout)
-                     .set("bytes", entry.byte_count)
-                     .set("relative_rms_error", outcome.errors[i]));
+    tensors.push_back({{"name", fttw::name_of(entry)},
+                       {"source_name", source.stored_name},
+                       {"source_type", source.type->name},
+                       {"dims", std::vector(entry.dims, entry.dims + entry.n_dims)},
+                       {"role", fttw::to_string(fttw::role_of(entry))},
+                       {"format", fttw::to_string(fttw::format_of(entry))},
+                       {"layout", entry.layout},
+                       {"bytes", entry.byte_count},
+                       {"relative_rms_error", outcome.errors[i]}});
   }
-  cli::print(cli::Json::object()
-                 .set("source", outcome.settings.source)
-                 .set("source_files", outcome.checkpoint.files.size())
-                 .set("source_bytes", outcome.source_bytes())
-                 .set("architecture", outcome.checkpoint.architecture)
-                 .set("output", outcome.settings.output)
-                 .set("bytes", outcome.plan.header.total_bytes)
-                 .set("fttw_version", outcome.plan.header.version)
-                 .set("flags", outcome.plan.header.flags)
-                 .set("preset", outcome.settings.preset)
-                 .set("rope", outcome.row_order())
-                 .set("threads", outcome.settings.threads)
-                 .set("seconds", outcome.seconds)
-                 .set("tensors", tensors));
+  cli::print({{"source", outcome.settings.source},
+              {"source_files", outcome.checkpoint.files.size()},
+              {"source_bytes", outcome.source_bytes()},
+              {"architecture", outcome.checkpoint.architecture},
+              {"output", outcome.settings.output},
+              {"bytes", outcome.plan.header.total_bytes},
+              {"fttw_version", outcome.plan.header.version},
+              {"flags", outcome.plan.header.flags},
+              {"preset", outcome.settings.preset},
+              {"rope", outcome.row_order()},
+              {"threads", outcome.settings.threads},
+              {"seconds", outcome.seconds},
+              {"tensors", tensors}});
 }
 
 void print_table(const Outcome& outcome) {
@@ -143,20 +142,26 @@ Result<void> run(Settings& settings, bool json) {
 
 void declare_overrides(cli::Command& command, Options& options) {
   constexpr uint32_t format_count = 5;
-  command.repeated(
-      "--format", "PATTERN=FORMAT",
-      "Store the matching matrices as fp32, bf16, bfp8_b, bfp6_b or bfp4_b, whatever the preset",
-      [&](const std::string& text) { return add_override(options.formats, text, 0, format_count); });
-  command.repeated(
-      "--role", "PATTERN=ROLE",
-      "Say what the matching matrices are for, which sets their layout: projection if inputs are "
-      "multiplied by them, embedding if their rows are looked up, or any other FTTW role",
-      [&](const std::string& text) { return add_override(options.roles, text, 1, fttw::role_count); });
-  command.repeated("--skip", "PATTERN", "Leave the matching tensors out",
-                   [&](const std::string& text) -> Result<void> {
-                     options.skips.push_back({text, true});
-                     return {};
-                   });
+  command.add_option("--format")
+      ->description(
+          "Store the matching matrices as fp32, bf16, bfp8_b, bfp6_b or bfp4_b, whatever the preset")
+      ->type_name("PATTERN=FORMAT")
+      ->take_all()
+      ->each([&](const std::string& text) { add_override(options.formats, text, 0, format_count); });
+  command.add_option("--role")
+      ->description(
+          "Say what the matching matrices are for, which sets their layout: projection if inputs are "
+          "multiplied by them, embedding if their rows are looked up, or any other FTTW role")
+      ->type_name("PATTERN=ROLE")
+      ->take_all()
+      ->each([&](const std::string& text) { add_override(options.roles, text, 1, fttw::role_count); });
+  command.add_option("--skip")
+      ->description("Leave the matching tensors out")
+      ->type_name("PATTERN")
+      ->take_all()
+      ->each([&](const std::string& text) {
+        options.skips.push_back({text, true});
+      });
 }
 
 }  // namespace
@@ -179,21 +184,31 @@ int main(int argc, char** argv) {
   command.example("ft-convert Qwen3-8B -o qwen3.fttw --preset bfp4 --format '*.attn_*=bfp8_b'",
                   "Convert a Hugging Face folder to 4 bits, but keep attention at 8.");
   command
-      .positional("SOURCE", settings.source,
+      .add_option("SOURCE", settings.source,
                   "A GGUF or safetensors file, any one part of a split model, or a model's folder")
-      .required();
-  command.option("-o,--output", "OUT.fttw", settings.output, "The artifact to write").required();
-  command.choice("--preset", settings.preset, convert::preset_names,
-                 "Which format each matrix gets; production, the default, is mostly bfp8_b");
-  command.choice("--rope", settings.rope, convert::rope_names,
-                 "Order of the query and key rows: as the source has them (the default), as transformers has "
-                 "them, or as the model's GGUF has them");
-  command.number("--threads", "N", settings.threads, {1, max_threads},
-                 "How many threads; by default one for each processor");
+      ->required();
+  command.add_option("-o,--output", settings.output, "The artifact to write")
+      ->type_name("OUT.fttw")
+      ->required();
+  command
+      .add_option("--preset", settings.preset,
+                  "Which format each matrix gets; production, the default, is mostly bfp8_b")
+      ->check(CLI::IsMember(convert::preset_names));
+  command
+      .add_option(
+          "--rope", settings.rope,
+          "Order of the query and key rows: as the source has them (the default), as transformers has "
+          "them, or as the model's GGUF has them")
+      ->check(CLI::IsMember(convert::rope_names));
+  command.add_option("--threads", settings.threads, "How many threads; by default one for each processor")
+      ->type_name("N")
+      ->transform(cli::decimal())
+      ->check(CLI::Range(uint64_t{1}, uint64_t{max_threads}));
   convert::declare_overrides(command, settings.options);
-  command.choice("--family", settings.family, {"llama", "mistral", "qwen2", "qwen3"},
-                 "Treat safetensors as this family, whatever config.json says");
-  command.flag("--mtp", settings.options.prediction_block,
-               "Convert only the multi-token-prediction block, which is otherwise left out");
+  command
+      .add_option("--family", settings.family, "Treat safetensors as this family, whatever config.json says")
+      ->check(CLI::IsMember({"llama", "mistral", "qwen2", "qwen3"}));
+  command.add_flag("--mtp", settings.options.prediction_block,
+                   "Convert only the multi-token-prediction block, which is otherwise left out");
   return command.run(argc, argv, [&] { return convert::run(settings, command.json()); });
 }

@@ -219,46 +219,47 @@ int main(int argc, char** argv) {
   command.example("ft-load --list llama.fttw", "Check the file and list its tensors.");
   command.example("ft-load --unload-matching 'ggml/*'", "Remove the weights that llama.cpp staged.");
 
-  const auto artifact =
-      command.positional("ARTIFACT", settings.artifact, "An FTTW file, as ft-convert writes");
+  CLI::Option* artifact =
+      command.add_option("ARTIFACT", settings.artifact, "An FTTW file, as ft-convert writes");
   const std::array staging_options{
-      command.parsed("--name", "NAME", "The model's name; by default the file's stem",
-                     [&](const std::string& name) -> Result<void> {
-                       if (name.empty()) return fail(cli::wrong_usage, "the value is empty");
-                       settings.load.name = name;
-                       return {};
-                     }),
-      command.flag(
+      command.add_option("--name", settings.load.name, "The model's name; by default the file's stem")
+          ->type_name("NAME"),
+      command.add_flag(
           "--verify", settings.verify,
           "Read back and check every byte. With no file: of the staged model that is named, or of all"),
-      command.flag("--hold", settings.hold,
-                   "Stay running to keep the card awake, blocking nobody; needs no ARTIFACT"),
-      command.flag("--skip-embeddings", settings.load.skip_embeddings, "Leave out the token embeddings")
-          .needs(artifact),
+      command.add_flag("--hold", settings.hold,
+                       "Stay running to keep the card awake, blocking nobody; needs no ARTIFACT"),
+      command.add_flag("--skip-embeddings", settings.load.skip_embeddings, "Leave out the token embeddings")
+          ->needs(artifact),
       command
-          .flag("--broadcast-norms", settings.load.broadcast_norms,
-                "Stage norm vectors as tiles of 32 equal bf16 rows")
-          .needs(artifact),
-      command.flag("--plain-reads", settings.load.reading.plain_reads, "Read the file without io_uring")
-          .needs(artifact)};
-  const auto list =
-      command.flag("--list", settings.list, "Validate and list ARTIFACT; needs no device").needs(artifact);
-  const auto status =
-      command.flag("--status", settings.status, "Show the staged models and free space").excludes(artifact);
-  const auto unload =
-      command.option("--unload", "NAME", settings.unload, "Remove the staged model of exactly this name")
-          .excludes(artifact)
-          .excludes(status);
-  const auto unload_matching = command
-                                   .option("--unload-matching", "PATTERN", settings.unload_pattern,
-                                           "Remove every staged model whose name matches a shell pattern")
-                                   .excludes(artifact)
-                                   .excludes(status)
-                                   .excludes(unload);
-  for (const cli::Option& option : staging_options) {
-    option.excludes(list).excludes(status).excludes(unload).excludes(unload_matching);
+          .add_flag("--broadcast-norms", settings.load.broadcast_norms,
+                    "Stage norm vectors as tiles of 32 equal bf16 rows")
+          ->needs(artifact),
+      command.add_flag("--plain-reads", settings.load.reading.plain_reads, "Read the file without io_uring")
+          ->needs(artifact)};
+  CLI::Option* list =
+      command.add_flag("--list", settings.list, "Validate and list ARTIFACT; needs no device")
+          ->needs(artifact);
+  CLI::Option* status =
+      command.add_flag("--status", settings.status, "Show the staged models and free space")
+          ->excludes(artifact);
+  CLI::Option* unload =
+      command.add_option("--unload", settings.unload, "Remove the staged model of exactly this name")
+          ->type_name("NAME")
+          ->excludes(artifact)
+          ->excludes(status);
+  CLI::Option* unload_matching =
+      command
+          .add_option("--unload-matching", settings.unload_pattern,
+                      "Remove every staged model whose name matches a shell pattern")
+          ->type_name("PATTERN")
+          ->excludes(artifact)
+          ->excludes(status)
+          ->excludes(unload);
+  for (CLI::Option* option : staging_options) {
+    option->excludes(list)->excludes(status)->excludes(unload)->excludes(unload_matching);
   }
-  command.device(settings.device);
+  cli::add_device_option(command, settings.device);
 
   return command.run(argc, argv, [&] {
     settings.json = command.json();

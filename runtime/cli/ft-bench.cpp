@@ -10,39 +10,45 @@ int main(int argc, char** argv) {
   command.example("ft-bench noc measurements.csv",
                   "Add the fake chip's cycles to a table of NoC experiments.");
 
-  std::string device;
-  cli::Arguments matmul =
-      command.subcommand("matmul", "Time decoding matmuls, queued launches and tracing, on any device");
-  cli::Arguments prefill = command.subcommand("prefill", "Time a 640 x 3328 x 13312 matmul, on any device");
-  cli::Arguments token =
-      command.subcommand("token", "Time the weight matmuls of one token of Llama 3 8B, on any device");
-  for (cli::Arguments* timed : {&matmul, &prefill, &token}) timed->device(device);
+  command.require_subcommand(0, 1);
+  command.fallthrough();  // So --json may also follow the benchmark's name.
+
+  std::string matmul_device, prefill_device, token_device;
+  CLI::App* matmul =
+      command.add_subcommand("matmul", "Time decoding matmuls, queued launches and tracing, on any device");
+  CLI::App* prefill = command.add_subcommand("prefill", "Time a 640 x 3328 x 13312 matmul, on any device");
+  CLI::App* token =
+      command.add_subcommand("token", "Time the weight matmuls of one token of Llama 3 8B, on any device");
+  cli::add_device_option(*matmul, matmul_device);
+  cli::add_device_option(*prefill, prefill_device);
+  cli::add_device_option(*token, token_device);
 
   std::string ttsim;
-  cli::Arguments simulators =
-      command.subcommand("simulators", "Time the fake itself: opening it, and two launches");
-  simulators.option("--ttsim", "PATH", ttsim,
-                    "Time the same launches on this libttsim.so, and compare the bits");
+  CLI::App* simulators =
+      command.add_subcommand("simulators", "Time the fake itself: opening it, and two launches");
+  simulators->add_option("--ttsim", ttsim, "Time the same launches on this libttsim.so, and compare the bits")
+      ->type_name("PATH");
 
   std::string noc_file;
-  cli::Arguments noc = command.subcommand(
+  CLI::App* noc = command.add_subcommand(
       "noc", "Run each row of a CSV file on the fake chip, and print the file with a column modelled_cycles");
-  noc.positional("FILE", noc_file,
-                 "Up to 1 MiB, with the columns op (read, write or multicast), memory (l1, dram_sharded or "
-                 "dram_interleaved), noc, same_axis, destinations, loopback, transactions and bytes_each")
-      .required();
+  noc->add_option("FILE", noc_file,
+                  "Up to 1 MiB, with the columns op (read, write or multicast), memory (l1, dram_sharded or "
+                  "dram_interleaved), noc, same_axis, destinations, loopback, transactions and bytes_each")
+      ->required();
 
   std::string board = "p150a";
-  cli::Arguments dram = command.subcommand("dram", "Read every bank of the fake chip at once, in three ways");
-  dram.choice("--board", board, {"p150a", "p100a", "p150a-140"}, "The board to model");
+  CLI::App* dram = command.add_subcommand("dram", "Read every bank of the fake chip at once, in three ways");
+  dram->add_option("--board", board, "The board to model")
+      ->check(CLI::IsMember({"p150a", "p100a", "p150a-140"}));
 
   return command.run(argc, argv, [&]() -> Result<void> {
-    if (matmul.given()) return bench::run_decode(device, command.json());
-    if (prefill.given()) return bench::run_prefill(device, command.json());
-    if (token.given()) return bench::run_token(device, command.json());
-    if (simulators.given()) return bench::run_simulators(ttsim, command.json());
-    if (noc.given()) return bench::run_noc(noc_file, command.json());
-    if (dram.given()) return bench::run_dram(board, command.json());
+    if (matmul->parsed()) return bench::run_decode(matmul_device, command.json());
+    if (prefill->parsed()) return bench::run_prefill(prefill_device, command.json());
+    if (token->parsed()) return bench::run_token(token_device, command.json());
+    if (simulators->parsed()) return bench::run_simulators(ttsim, command.json());
+    if (noc->parsed()) return bench::run_noc(noc_file, command.json());
+    if (dram->parsed()) return bench::run_dram(board, command.json());
     return fail(cli::wrong_usage, "name a benchmark: matmul, prefill, token, simulators, noc or dram");
   });
 }

@@ -1,10 +1,10 @@
 // ft-info: boards, grid map, banks, and what is wrong with the set-up.
 #include <algorithm>
-#include <cstdlib>
 
 #include "runtime/base/text.hpp"
 #include "runtime/cli/common/command.hpp"
 #include "runtime/cli/common/device_spec.hpp"
+#include "runtime/cli/common/json.hpp"
 #include "runtime/noc/survey.hpp"
 
 namespace fttt {
@@ -124,51 +124,46 @@ void print_survey(const Survey& survey) {
   if (survey.problems.empty()) field("problems", "none");
 }
 
-Json json_of(NocCoord coord) { return Json::array().push(coord.x).push(coord.y); }
-Json text_or_null(const std::string& text) { return text.empty() ? Json{} : Json{text}; }
+Json json_of(NocCoord coord) { return {coord.x, coord.y}; }
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json json_of(const SurveyedCard& card) {
-  Json json = Json::object().set("device", card.spec);
-  if (!card.survey) return json.set("problems", Json::array().push(card.survey.error().message));
+  if (!card.survey) return {{"device", card.spec}, {"problems", Json::array({card.survey.error().message})}};
   const auto& [topology, link, busy_cores, problems] = *card.survey;
   Json busy = Json::array();
-  for (const NocCoord core : busy_cores) busy.push(json_of(core));
+  for (const NocCoord core : busy_cores) busy.push_back(json_of(core));
   Json banks = Json::array();
   for (size_t number = 0; number < topology.banks.size(); ++number) {
     const Bank& bank = topology.banks[number];
-    banks.push(Json::object()
-                   .set("bank", bank.physical)
-                   .set("working_bank", number)
-                   .set("bytes", topology.bank_bytes)
-                   .set("noc0", json_of(bank.noc0))
-                   .set("noc1", json_of(bank.noc1)));
+    banks.push_back({{"bank", bank.physical},
+                     {"working_bank", number},
+                     {"bytes", topology.bank_bytes},
+                     {"noc0", json_of(bank.noc0)},
+                     {"noc1", json_of(bank.noc1)}});
   }
   Json absent = Json::array();
   for (const AbsentBank& bank : topology.absent_banks) {
-    absent.push(Json::object().set("bank", bank.physical).set("state", state_of(bank)));
+    absent.push_back({{"bank", bank.physical}, {"state", state_of(bank)}});
   }
-  const Json pcie = Json::object()
-                        .set("address", link.pci_address)
-                        .set("speed", text_or_null(link.speed))
-                        .set("lanes", link.lanes)
-                        .set("max_speed", text_or_null(link.max_speed))
-                        .set("max_lanes", link.max_lanes)
-                        .set("large_windows", link.large_windows);
-  return json.set("board", topology.board)
-      .set("firmware", text_or_null(topology.firmware))
-      .set("driver", text_or_null(link.driver))
-      .set("clock_mhz", topology.clock_mhz)
-      .set("pcie", link.pci_address.empty() ? Json{} : pcie)
-      .set("numa_node", link.numa_node)
-      .set("iommu", text_or_null(link.iommu))
-      .set("cores", topology.core_count())
-      .set("columns", topology.columns)
-      .set("rows", topology.rows)
-      .set("harvested_columns", harvested_columns(topology))
-      .set("busy_cores", busy)
-      .set("banks", banks)
-      .set("absent_banks", absent)
-      .set("problems", problems);
+  const Json pcie = {{"address", link.pci_address}, {"speed", text_or_null(link.speed)},
+                     {"lanes", link.lanes},         {"max_speed", text_or_null(link.max_speed)},
+                     {"max_lanes", link.max_lanes}, {"large_windows", link.large_windows}};
+  return {{"device", card.spec},
+          {"board", topology.board},
+          {"firmware", text_or_null(topology.firmware)},
+          {"driver", text_or_null(link.driver)},
+          {"clock_mhz", topology.clock_mhz},
+          {"pcie", link.pci_address.empty() ? Json() : pcie},
+          {"numa_node", link.numa_node},
+          {"iommu", text_or_null(link.iommu)},
+          {"cores", topology.core_count()},
+          {"columns", topology.columns},
+          {"rows", topology.rows},
+          {"harvested_columns", harvested_columns(topology)},
+          {"busy_cores", busy},
+          {"banks", banks},
+          {"absent_banks", absent},
+          {"problems", problems}};
 }
 
 Result<void> show(const std::optional<std::string>& spec, bool as_json) {
@@ -184,8 +179,8 @@ Result<void> show(const std::optional<std::string>& spec, bool as_json) {
   }
   if (as_json) {
     Json list = Json::array();
-    for (const SurveyedCard& card : cards) list.push(json_of(card));
-    cli::print(Json::object().set("cards", list));
+    for (const SurveyedCard& card : cards) list.push_back(json_of(card));
+    cli::print({{"cards", list}});
     return {};
   }
   for (const SurveyedCard& card : cards) {
@@ -214,10 +209,8 @@ int main(int argc, char** argv) {
   command.example("ft-info", "Describe every card.");
   command.example("ft-info --device fake:board=p100a", "Describe a simulated p100a.");
   std::string spec;
-  const fttt::cli::Option device = command.device(spec);
+  const CLI::Option* device = fttt::cli::add_device_option(command, spec);
   return command.run(argc, argv, [&] {
-    const char* variable = std::getenv("FTTT_DEVICE");
-    const bool named = device.given() || (variable != nullptr && *variable != '\0');
-    return fttt::show(named ? std::optional{spec} : std::nullopt, command.json());
+    return fttt::show(device->count() != 0 ? std::optional{spec} : std::nullopt, command.json());
   });
 }

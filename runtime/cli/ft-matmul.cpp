@@ -4,6 +4,7 @@
 #include "runtime/backend/fake.hpp"
 #include "runtime/base/file.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/cli/common/command.hpp"
 #include "runtime/cli/common/device_spec.hpp"
 #include "runtime/cli/common/interrupt.hpp"
 #include "runtime/cli/common/trace_file.hpp"
@@ -79,11 +80,9 @@ Result<void> save(const MatmulSettings& settings, const Outcome& outcome) {
   return {};
 }
 
-Json json_of(NocCoord core) { return Json::array().push(core.x).push(core.y); }
+Json json_of(NocCoord core) { return {core.x, core.y}; }
 
-Json json_of(const Rect& box) {
-  return Json::object().set("low", json_of(box.low)).set("high", json_of(box.high));
-}
+Json json_of(const Rect& box) { return {{"low", json_of(box.low)}, {"high", json_of(box.high)}}; }
 
 std::string json_report(const ops::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,
                         const Outcome& outcome) {
@@ -92,23 +91,27 @@ std::string json_report(const ops::Plan& plan, const MatmulSettings& settings, c
   for (const ops::Group& group : blueprint.team().groups) {
     if (!blueprint.team().multicast) break;
     Json rectangles = Json::array();
-    for (const Rect& piece : group.pieces) rectangles.push(json_of(piece));
-    groups.push(json_of(group.box).set("leader", json_of(group.leader)).set("rectangles", rectangles));
+    for (const Rect& piece : group.pieces) rectangles.push_back(json_of(piece));
+    groups.push_back(json_of(group.box));
+    groups.back().update({{"leader", json_of(group.leader)}, {"rectangles", rectangles}});
   }
-  Json json = Json::object();
-  json.set("tensor", settings.tensor).set("device", settings.device);
-  json.set("m", inputs.matmul.m).set("k", inputs.weight.shape.rows).set("n", inputs.weight.shape.columns);
-  json.set("cores", blueprint.computing_cores())
-      .set("boots", plan.device().boots())
-      .set("launches", plan.device().launches());
-  json.set("max_destinations", blueprint.max_destinations()).set("multicast_groups", groups);
-  json.set("seconds", outcome.first_launch.seconds);
-  json.set("modelled_cycles", outcome.first_launch.modelled_cycles)
-      .set("dram_read_bytes", outcome.first_launch.dram_read_bytes);
-  if (outcome.error) json.set("relative_rms_error", *outcome.error);
-  if (settings.explain) json.set("explanation", plan.explain());
-  if (outcome.timeline) json.set("trace", trace_summary_json(*outcome.timeline));
-  return json.text() + '\n';
+  Json json = {{"tensor", settings.tensor},
+               {"device", settings.device},
+               {"m", inputs.matmul.m},
+               {"k", inputs.weight.shape.rows},
+               {"n", inputs.weight.shape.columns},
+               {"cores", blueprint.computing_cores()},
+               {"boots", plan.device().boots()},
+               {"launches", plan.device().launches()},
+               {"max_destinations", blueprint.max_destinations()},
+               {"multicast_groups", groups},
+               {"seconds", outcome.first_launch.seconds},
+               {"modelled_cycles", outcome.first_launch.modelled_cycles},
+               {"dram_read_bytes", outcome.first_launch.dram_read_bytes}};
+  if (outcome.error) json["relative_rms_error"] = *outcome.error;
+  if (settings.explain) json["explanation"] = plan.explain();
+  if (outcome.timeline) json["trace"] = trace_summary_json(*outcome.timeline);
+  return json_line(std::move(json));
 }
 
 std::string text_report(const ops::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,

@@ -80,9 +80,11 @@ int main(int argc, char** argv) {
       ".flows.csv for the flows, or .npy for a raw copy. It needs no device."};
   command.example("ft-trace run.npy", "Summarise what ft-matmul --trace run.npy recorded.");
   command.example("ft-trace run.npy -o run.json", "Write it for Perfetto.");
-  command.positional("SLOTS", settings.slots, "The raw trace, a .npy file").required();
-  command.option("--names", "FILE", settings.names,
-                 "Its names file (default: run.names.json for run.npy, else names.json beside it)");
-  command.option("-o,--output", "FILE", settings.output, "Where to write the decoded trace");
+  command.add_option("SLOTS", settings.slots, "The raw trace, a .npy file")->required();
+  command
+      .add_option("--names", settings.names,
+                  "Its names file (default: run.names.json for run.npy, else names.json beside it)")
+      ->type_name("FILE");
+  command.add_option("-o,--output", settings.output, "Where to write the decoded trace")->type_name("FILE");
   return command.run(argc, argv, [&] { return fttt::export_trace(settings, command.json()); });
 }

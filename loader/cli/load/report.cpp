@@ -19,13 +19,12 @@ std::string shape_text(const fttw::Entry& entry) {
 }
 
 Json entry_json(const fttw::Entry& entry) {
-  return Json::object()
-      .set("name", fttw::name_of(entry))
-      .set("role", fttw::to_string(fttw::role_of(entry)))
-      .set("format", fttw::to_string(fttw::format_of(entry)))
-      .set("layout", entry.layout)
-      .set("dims", std::vector<uint64_t>(entry.dims, entry.dims + entry.n_dims))
-      .set("bytes", entry.byte_count);
+  return {{"name", fttw::name_of(entry)},
+          {"role", fttw::to_string(fttw::role_of(entry))},
+          {"format", fttw::to_string(fttw::format_of(entry))},
+          {"layout", entry.layout},
+          {"dims", std::vector<uint64_t>(entry.dims, entry.dims + entry.n_dims)},
+          {"bytes", entry.byte_count}};
 }
 
 std::vector<uint64_t> bytes_by_bank(const StoredModel& model, uint32_t banks) {
@@ -42,9 +41,10 @@ void print_free_space(const Store& store, uint64_t owner_bytes = 0) {
 }
 
 Json with_free_space(Json json, const Store& store, uint64_t owner_bytes = 0) {
-  return json.set("banks", store.banks())
-      .set("total_bytes", store.total_bytes())
-      .set("free_bytes", store.free_bytes() - owner_bytes);
+  json.update({{"banks", store.banks()},
+               {"total_bytes", store.total_bytes()},
+               {"free_bytes", store.free_bytes() - owner_bytes}});
+  return json;
 }
 
 // What the owner holds that the directory does not show: tensors, scratch space, and a load in progress.
@@ -59,13 +59,12 @@ void print_artifact(const fttw::Artifact& artifact, bool json) {
   const fttw::Header& header = artifact.header();
   if (json) {
     Json tensors = Json::array();
-    for (const fttw::Entry& entry : artifact.entries()) tensors.push(entry_json(entry));
-    print(Json::object()
-              .set("path", artifact.path())
-              .set("fttw_version", header.version)
-              .set("flags", header.flags)
-              .set("bytes", header.total_bytes)
-              .set("tensors", tensors));
+    for (const fttw::Entry& entry : artifact.entries()) tensors.push_back(entry_json(entry));
+    print({{"path", artifact.path()},
+           {"fttw_version", header.version},
+           {"flags", header.flags},
+           {"bytes", header.total_bytes},
+           {"tensors", tensors}});
     return;
   }
   fmt::print("{}: FTTW version {}, flags {}, {}, {}\n", printable(artifact.path()), header.version,
@@ -87,19 +86,17 @@ void print_staging(const Store& store, const std::string& device, const StagingS
   const StoredModel& model = *loaded.model;
   const std::vector<uint64_t> bank_bytes = bytes_by_bank(model, store.banks());
   if (json) {
-    print(with_free_space(
-        Json::object()
-            .set("device", device)
-            .set("name", model.name)
-            .set("tensor_count", model.tensors.size())
-            .set("bytes", model.bytes())
-            .set("uploaded_tensors", loaded.uploaded_tensors)
-            .set("uploaded_bytes", loaded.uploaded_bytes)
-            .set("seconds", summary.seconds)
-            .set("io_uring", loaded.used_io_uring)
-            .set("verified", summary.verified ? Json::array().push(model.name) : Json::array())
-            .set("bank_bytes", bank_bytes),
-        store));
+    print(with_free_space({{"device", device},
+                           {"name", model.name},
+                           {"tensor_count", model.tensors.size()},
+                           {"bytes", model.bytes()},
+                           {"uploaded_tensors", loaded.uploaded_tensors},
+                           {"uploaded_bytes", loaded.uploaded_bytes},
+                           {"seconds", summary.seconds},
+                           {"io_uring", loaded.used_io_uring},
+                           {"verified", summary.verified ? Json::array({model.name}) : Json::array()},
+                           {"bank_bytes", bank_bytes}},
+                          store));
     return;
   }
   fmt::print("Staged {} on {}: {}, {}{}\n", quote(model.name), printable(device),
@@ -126,20 +123,18 @@ Result<void> print_status(Card& card, const Store& store, const std::string& dev
   if (json) {
     Json list = Json::array();
     for (const Store::ModelPointer& model : models) {
-      list.push(Json::object()
-                    .set("name", model->name)
-                    .set("tensor_count", model->tensors.size())
-                    .set("bytes", model->bytes())
-                    .set("damaged", model->damaged()));
+      list.push_back({{"name", model->name},
+                      {"tensor_count", model->tensors.size()},
+                      {"bytes", model->bytes()},
+                      {"damaged", model->damaged()}});
     }
-    const Json damage = health ? Json{} : Json{health.error().message};
-    print(with_free_space(Json::object()
-                              .set("device", device)
-                              .set("models", list)
-                              .set("damage", damage)
-                              .set("set_aside_bytes", store.set_aside_bytes())
-                              .set("owned", owned)
-                              .set("owner_bytes", owner_bytes),
+    const Json damage = health ? Json() : Json(health.error().message);
+    print(with_free_space({{"device", device},
+                           {"models", list},
+                           {"damage", damage},
+                           {"set_aside_bytes", store.set_aside_bytes()},
+                           {"owned", owned},
+                           {"owner_bytes", owner_bytes}},
                           store, owner_bytes));
     return {};
   }
@@ -162,7 +157,7 @@ Result<void> print_status(Card& card, const Store& store, const std::string& dev
 void print_models_done(const Store& store, const std::string& done, const std::vector<std::string>& names,
                        bool json) {
   if (json) {
-    print(with_free_space(Json::object().set(done, names), store));
+    print(with_free_space({{done, names}}, store));
     return;
   }
   fmt::print("{} {}; ", names.size() == 1 ? quote(names.front()) : count_of(names.size(), "model"), done);

@@ -60,12 +60,11 @@ Result<void> run_dram(const std::string& board, bool json) {
   for (const ReadPattern& pattern : read_patterns) {
     const double rate = FT_TRY(gb_per_s_of(*card, pattern));
     if (!json) fmt::print("{:<40}{:>16.1f}{:>24}\n", pattern.name, rate, pattern.published_gb_per_s);
-    patterns.push(cli::Json::object()
-                      .set("name", pattern.name)
-                      .set("modelled_gb_per_s", rate)
-                      .set("published_p150_gb_per_s", pattern.published_gb_per_s));
+    patterns.push_back({{"name", pattern.name},
+                        {"modelled_gb_per_s", rate},
+                        {"published_p150_gb_per_s", pattern.published_gb_per_s}});
   }
-  if (json) cli::print(cli::Json::object().set("board", board).set("patterns", patterns));
+  if (json) cli::print({{"board", board}, {"patterns", patterns}});
   return {};
 }
 

@@ -26,14 +26,15 @@ class Report {
     const double share = rate / rig_.peak_bytes_per_second();
     const double tflops = 2e-12 * shape.m * shape.k * shape.n / seconds;
     const uint32_t cores = subject->plan->blueprint().computing_cores();
-    Json row = Json::object();
-    row.set("m", shape.m)
-        .set("k", shape.k)
-        .set("n", shape.n)
-        .set("weights", format_label(shape.format))
-        .set("cores", cores);
-    row.set("activations_on_card", where == Activations::on_card);
-    rows_.push(row.set("seconds", seconds).set("share_of_dram_peak", share).set("tflops", tflops));
+    rows_.push_back({{"m", shape.m},
+                     {"k", shape.k},
+                     {"n", shape.n},
+                     {"weights", format_label(shape.format)},
+                     {"cores", cores},
+                     {"activations_on_card", where == Activations::on_card},
+                     {"seconds", seconds},
+                     {"share_of_dram_peak", share},
+                     {"tflops", tflops}});
     if (!json_) {
       fmt::print("{:5} {:6} {:6}  {:7} {:5} {:10.2f} {:8.1f} {:7.1f}% {:8.1f}\n", shape.m, shape.k, shape.n,
                  format_label(shape.format), cores, seconds * 1e6, rate / 1e9, share * 100, tflops);
@@ -41,16 +42,14 @@ class Report {
     return seconds;
   }
 
-  void note(std::string_view key, double value, const std::string& line) {
-    object_.set(key, value);
+  void note(const std::string& key, double value, const std::string& line) {
+    object_[key] = value;
     if (!json_) fmt::print("{}\n", line);
   }
 
   void finish() {
-    if (json_)
-      cli::print(object_.set("board", rig_.device().topology().board)
-                     .set("basis", rig_.basis())
-                     .set("matmuls", rows_));
+    object_.update({{"board", rig_.device().topology().board}, {"basis", rig_.basis()}, {"matmuls", rows_}});
+    if (json_) cli::print(object_);
   }
 
  private:

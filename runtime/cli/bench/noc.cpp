@@ -148,12 +148,10 @@ Result<void> run_noc(const std::string& path, bool json) {
     // A new chip each time, as a core that has received a wide multicast may not boot again.
     const std::unique_ptr<Card> fresh = FT_TRY(Card::open(overlapping_fake));
     cycles.push_back(FT_TRY(time_traffic(*fresh, {&traffic, 1})).front());
-    rows.push(cli::Json::object()
-                  .set("line", line_numbers[cycles.size() - 1])
-                  .set("modelled_cycles", cycles.back()));
+    rows.push_back({{"line", line_numbers[cycles.size() - 1]}, {"modelled_cycles", cycles.back()}});
   }
   if (json) {
-    cli::print(cli::Json::object().set("rows", rows));
+    cli::print({{"rows", rows}});
   } else {
     fmt::print("{}", table->with_column("modelled_cycles", cycles));
   }

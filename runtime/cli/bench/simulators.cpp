@@ -50,25 +50,21 @@ Result<void> run_simulators(const std::string& ttsim_path, bool json) {
   cli::Json launches = cli::Json::array();
   for (const uint32_t m : {1, 32}) {
     const Simulated fake = FT_TRY(simulate("fake", m));
-    cli::Json row = cli::Json::object().set("m", m).set("fake_seconds", fake.seconds);
+    cli::Json row = {{"m", m}, {"fake_seconds", fake.seconds}};
     std::string line = fmt::format("M = {:2}: fake {}", m, format_seconds(fake.seconds));
     if (!ttsim_path.empty()) {
       const Simulated ttsim = FT_TRY(simulate("ttsim:" + ttsim_path, m));
       if (std::memcmp(fake.y.data(), ttsim.y.data(), fake.y.size() * sizeof(float)) != 0) {
         return fail(Errc::error, "the fake and ttsim give different bits at M = {}", m);
       }
-      row.set("ttsim_seconds", ttsim.seconds);
+      row["ttsim_seconds"] = ttsim.seconds;
       line += fmt::format(", ttsim {}: {:.1f} times faster, with the same bits",
                           format_seconds(ttsim.seconds), ttsim.seconds / fake.seconds);
     }
-    launches.push(row);
+    launches.push_back(row);
     if (!json) fmt::print("{}\n", line);
   }
-  if (json)
-    cli::print(cli::Json::object()
-                   .set("open_seconds", open_seconds)
-                   .set("open_bytes", open_bytes)
-                   .set("launches", launches));
+  if (json) cli::print({{"open_seconds", open_seconds}, {"open_bytes", open_bytes}, {"launches", launches}});
   return {};
 }
 

@@ -1,8 +1,6 @@
 #include "runtime/cli/common/command.hpp"
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <cmath>
@@ -13,6 +11,7 @@
 #include "runtime/base/interrupt.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/cli/common/json.hpp"
 #include "runtime/cli/common/progress.hpp"
 
 namespace fttt::cli {
@@ -30,10 +29,20 @@ std::optional<T> parse_number(const std::string& text) {
   return value;
 }
 
-std::string join(const std::vector<std::string>& items, std::string_view separator) {
-  std::string text;
-  for (const std::string& item : items) text.append(text.empty() ? "" : separator).append(item);
-  return text;
+// Of an option that keeps its last value, only that value is checked. An empty one is most likely an unset
+// shell variable, which must not pass for an option that was left out.
+void check_last_values(CLI::App& app) {
+  const auto not_empty = [](const std::string& text) { return text.empty() ? "the value is empty" : ""; };
+  for (CLI::Option* option : app.get_options()) {
+    if (option->get_expected_min() == 0 ||
+        option->get_multi_option_policy() == CLI::MultiOptionPolicy::TakeAll)
+      continue;
+    const CLI::Validator* last = option->check(not_empty, "", "not empty")->get_validator("not empty");
+    for (int index = 0;; ++index) {
+      if (&option->get_validator(index)->application_index(0) == last) break;
+    }
+  }
+  for (CLI::App* subcommand : app.get_subcommands({})) check_last_values(*subcommand);
 }
 
 // Leaves out CLI11's lists of what an option needs and excludes: the error for a wrong mix says that.
@@ -41,7 +50,11 @@ class PlainFormatter : public CLI::Formatter {
  public:
   std::string make_option_opts(const CLI::Option* option) const override {
     if (option->get_positional() || option->get_type_size() == 0) return "";
-    return " " + option->get_type_name();
+    std::string type = option->get_type_name();  // With each validator's words, as in "TEXT:{a,b}".
+    const size_t members = type.find('{');
+    if (members == type.npos) return " " + type.substr(0, type.find(':'));
+    std::ranges::replace(type, ',', '|');
+    return " " + type.substr(members + 1, type.find('}') - members - 1);
   }
   std::string make_option_desc(const CLI::Option* option) const override {
     const bool say_required = option->get_required() && !option->get_positional();
@@ -73,111 +86,41 @@ Result<void> run_guarded(const std::function<Result<void>()>& body) {
 
 }  // namespace
 
-Option Option::required() const { return Option{option_->required()}; }
-Option Option::excludes(Option other) const { return Option{option_->excludes(other.option_)}; }
-Option Option::needs(Option other) const { return Option{option_->needs(other.option_)}; }
-bool Option::given() const { return option_->count() != 0; }
-
-Option Arguments::parsed(const std::string& names, const std::string& value_name, const std::string& help,
-                         std::function<Result<void>(const std::string&)> parse) {
-  const std::string last_name = names.substr(names.rfind(',') + 1);
-  const CLI::callback_t callback = [last_name, parse = std::move(parse)](const CLI::results_t& values) {
-    for (const std::string& value : values) {
-      const Result<void> result = parse(value);
-      if (!result) throw CLI::ValidationError{last_name, result.error().message};
-    }
-    return true;
-  };
-  CLI::Option* option = app_->add_option(names, callback, help)->type_name(value_name);
-  if (!option->get_positional()) option->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
-  return Option{option};
+CLI::Validator decimal() {
+  return {[](std::string& text) -> std::string {
+            const auto value = parse_number<uint64_t>(text);
+            if (!value) return quote(text) + " is not a whole number below 2^64, in digits alone";
+            text = std::to_string(*value);
+            return {};
+          },
+          ""};
 }
 
-Option Arguments::repeated(const std::string& names, const std::string& value_name, const std::string& help,
-                           std::function<Result<void>(const std::string&)> parse) {
-  const Option option = parsed(names, value_name, help, std::move(parse));
-  option.option_->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  return option;
+CLI::Validator finite_positive() {
+  return {[](const std::string& text) -> std::string {
+            const auto value = parse_number<double>(text);
+            return value && std::isfinite(*value) && *value > 0 ? ""
+                                                                : quote(text) + " is not a number above zero";
+          },
+          ""};
 }
 
-Option Arguments::option(const std::string& names, const std::string& value_name, std::string& target,
-                         const std::string& help) {
-  return parsed(names, value_name, help, [&target](const std::string& text) -> Result<void> {
-    // Most likely an unset shell variable, which must not pass for an option that was left out.
-    if (text.empty()) return fail(wrong_usage, "the value is empty");
-    target = text;
-    return {};
-  });
+CLI::Option* add_device_option(CLI::App& app, std::string& spec) {
+  spec = "card:0";
+  return app
+      .add_option(
+          "--device", spec,
+          "card:N, pci:ADDRESS, fake[:KEY=VALUE,...] or ttsim:PATH (default: $FTTT_DEVICE, else card:0)")
+      ->type_name("SPEC")
+      ->envname("FTTT_DEVICE");
 }
 
-Option Arguments::positional(const std::string& name, std::string& target, const std::string& help) {
-  return option(name, "", target, help);
-}
-
-Option Arguments::flag(const std::string& names, bool& target, const std::string& help) {
-  return Option{app_->add_flag_callback(
-      names, [&target] { target = true; }, help)};
-}
-
-Option Arguments::choice(const std::string& names, std::string& target,
-                         const std::vector<std::string>& choices, const std::string& help) {
-  return parsed(names, join(choices, "|"), help, [&target, choices](const std::string& text) -> Result<void> {
-    if (std::find(choices.begin(), choices.end(), text) == choices.end()) {
-      return fail(wrong_usage, "{} is not one of {}", quote(text), join(choices, ", "));
-    }
-    target = text;
-    return {};
-  });
-}
-
-Option Arguments::integer(const std::string& names, const std::string& value_name, Range range,
-                          const std::string& help, std::function<void(uint64_t)> store) {
-  return parsed(names, value_name, help,
-                [range, store = std::move(store)](const std::string& text) -> Result<void> {
-                  const auto value = parse_number<uint64_t>(text);
-                  if (!value || *value < range.low || *value > range.high) {
-                    return fail(wrong_usage, "{} is not a whole number from {} to {}", quote(text), range.low,
-                                range.high);
-                  }
-                  store(*value);
-                  return {};
-                });
-}
-
-Option Arguments::positive(const std::string& names, const std::string& value_name, double& target,
-                           const std::string& help) {
-  return parsed(names, value_name, help, [&target](const std::string& text) -> Result<void> {
-    const auto value = parse_number<double>(text);
-    if (!value || !std::isfinite(*value) || *value <= 0) {
-      return fail(wrong_usage, "{} is not a number above zero", quote(text));
-    }
-    target = *value;
-    return {};
-  });
-}
-
-Option Arguments::device(std::string& spec) {
-  const char* from_environment = std::getenv("FTTT_DEVICE");
-  spec = from_environment != nullptr && *from_environment != '\0' ? from_environment : "card:0";
-  return option(
-      "--device", "SPEC", spec,
-      "card:N, pci:ADDRESS, fake[:KEY=VALUE,...] or ttsim:PATH (default: $FTTT_DEVICE, else card:0)");
-}
-
-Arguments Arguments::subcommand(const std::string& name, const std::string& summary) {
-  app_->require_subcommand(0, 1);
-  return Arguments{app_->add_subcommand(name, summary)->fallthrough()};
-}
-
-bool Arguments::given() const { return app_->parsed(); }
-
-Command::Command(const std::string& name, const std::string& description)
-    : Arguments{nullptr}, owned_app_{std::make_unique<CLI::App>(description, name)}, name_{name} {
-  app_ = owned_app_.get();
-  app_->formatter(std::make_shared<PlainFormatter>());
-  app_->get_formatter()->column_width(help_column);
-  app_->get_formatter()->label("Positionals", "Arguments");
-  app_->set_help_flag("-h,--help", "Print this help");
+Command::Command(const std::string& name, const std::string& description) : CLI::App{description, name} {
+  formatter(std::make_shared<PlainFormatter>());
+  get_formatter()->column_width(help_column);
+  get_formatter()->label("Positionals", "Arguments");
+  set_help_flag("-h,--help", "Print this help");
+  option_defaults()->take_last();
 }
 
 Command::~Command() { set_log_callback(nullptr, nullptr); }
@@ -187,9 +130,10 @@ void Command::example(const std::string& command_line, const std::string& meanin
 }
 
 int Command::run(int argc, char** argv, const std::function<Result<void>()>& body) {
-  const Option json = flag("--json", json_, "Print the result as one JSON object");
-  app_->set_version_flag("--version", name_ + " " FTTT_VERSION, "Print the version");
-  app_->footer("Examples:" + examples_);
+  const CLI::Option* json = add_flag("--json", json_, "Print the result as one JSON object");
+  set_version_flag("--version", name_ + " " FTTT_VERSION, "Print the version");
+  footer("Examples:" + examples_);
+  check_last_values(*this);
   std::function<Result<void>()> work = body;
   const auto answer = [&](std::string text) {
     work = [text = std::move(text)]() -> Result<void> {
@@ -198,13 +142,12 @@ int Command::run(int argc, char** argv, const std::function<Result<void>()>& bod
     };
   };
   try {
-    app_->parse(argc, argv);
+    parse(argc, argv);
   } catch (const CLI::CallForVersion& request) {
-    answer(fmt::format("{}\n", json.given()
-                                   ? Json::object().set("command", name_).set("version", FTTT_VERSION).text()
-                                   : request.what()));
+    answer(json->count() != 0 ? json_line({{"command", name_}, {"version", FTTT_VERSION}})
+                              : fmt::format("{}\n", request.what()));
   } catch (const CLI::Success&) {
-    answer(app_->help());
+    answer(help());
   } catch (const CLI::ParseError& error) {
     return report({wrong_usage, error.what()});
   }

@@ -7,35 +7,32 @@
 #include "runtime/base/text.hpp"
 
 namespace fttt::cli {
+namespace {
 
-Json::Json(double value) : text_{std::isfinite(value) ? fmt::format("{}", value) : "null"} {}
-
-Json::Json(std::string_view text) : text_{json_string(text)} {}
-
-Json Json::object() {
-  Json json;
-  json.text_ = "{}";
-  return json;
+void drop_needless_points(Json& json) {
+  constexpr double least_with_exponent = 1e16;
+  if (json.is_structured()) {
+    for (Json& item : json) drop_needless_points(item);
+  } else if (json.is_number_float()) {
+    const auto value = json.get<double>();
+    if (value == std::trunc(value) && std::abs(value) < least_with_exponent)
+      json = static_cast<int64_t>(value);
+  }
 }
 
-Json Json::array() {
-  Json json;
-  json.text_ = "[]";
-  return json;
+}  // namespace
+
+// The lines of an indented dump are joined, since only that form has a space after each colon.
+std::string json_line(Json json) {
+  drop_needless_points(json);
+  std::string line;
+  for (const char letter : json.dump(0, ' ', false, Json::error_handler_t::replace)) {
+    if (letter != '\n') line += letter;
+    if (letter == '\n' && line.ends_with(',')) line += ' ';
+  }
+  return printable(line) + '\n';  // Its spellings are also JSON's escapes.
 }
 
-Json& Json::set(std::string_view key, const Json& value) {
-  return append(fmt::format("{}: {}", json_string(key), value.text_));
-}
-
-Json& Json::push(const Json& value) { return append(value.text_); }
-
-Json& Json::append(std::string_view item) {
-  const bool is_first = text_.size() == 2;
-  text_.insert(text_.size() - 1, fmt::format("{}{}", is_first ? "" : ", ", item));
-  return *this;
-}
-
-void print(const Json& json) { fmt::print("{}\n", json.text()); }
+void print(Json json) { fmt::print("{}", json_line(std::move(json))); }
 
 }  // namespace fttt::cli

@@ -7,7 +7,8 @@
 #include "loader/npy/npy.hpp"
 #include "runtime/base/file.hpp"
 #include "runtime/base/text.hpp"
-#include "runtime/cli/common/command.hpp"
+#include "runtime/cli/common/interrupt.hpp"
+#include "runtime/cli/common/usage.hpp"
 
 namespace fttt::cli {
 namespace {
@@ -63,8 +64,9 @@ Result<void> save_trace(const std::string& path, const trace::Recording& recordi
                         const trace::Timeline& timeline) {
   FT_TRY(check_trace_path(path));
   const TraceExport* chosen = export_for(path);
-  return chosen != nullptr ? write_whole_file(path, chosen->render(timeline))
-                           : save_raw_trace(path, recording);
+  const std::string text = chosen != nullptr ? chosen->render(timeline) : "";
+  const InterruptScope interrupts;  // Dying of a signal would leave the temporary file behind.
+  return chosen != nullptr ? write_whole_file(path, text) : save_raw_trace(path, recording);
 }
 
 std::vector<std::string> files_of_trace(const std::string& path) {
@@ -83,28 +85,24 @@ Json trace_summary_json(const trace::Timeline& timeline) {
   for (const trace::HartTime& time : trace::account_time(timeline)) {
     Json parts = Json::array();
     for (const trace::HartTime::Part& part : time.parts) {
-      parts.push(Json::object()
-                     .set("name", timeline.event_names[part.name])
-                     .set("count", part.count)
-                     .set("cycles", part.cycles));
+      parts.push_back(
+          {{"name", timeline.event_names[part.name]}, {"count", part.count}, {"cycles", part.cycles}});
     }
-    harts.push(Json::object()
-                   .set("hart", time.hart)
-                   .set("lane", time.lane)
-                   .set("label", timeline.hart_label(time.hart, time.lane))
-                   .set("cores", time.cores)
-                   .set("span_cycles", time.span_cycles)
-                   .set("untraced_cycles", time.untraced_cycles)
-                   .set("parts", parts));
+    harts.push_back({{"hart", time.hart},
+                     {"lane", time.lane},
+                     {"label", timeline.hart_label(time.hart, time.lane)},
+                     {"cores", time.cores},
+                     {"span_cycles", time.span_cycles},
+                     {"untraced_cycles", time.untraced_cycles},
+                     {"parts", parts}});
   }
-  return Json::object()
-      .set("cores", timeline.span_cycles.size())
-      .set("events", timeline.events.size())
-      .set("flows", timeline.flows.size())
-      .set("dropped_records", timeline.dropped_records)
-      .set("clock_mhz", timeline.names.clock_mhz)
-      .set("longest_span_cycles", timeline.longest_span_cycles())
-      .set("harts", harts);
+  return {{"cores", timeline.span_cycles.size()},
+          {"events", timeline.events.size()},
+          {"flows", timeline.flows.size()},
+          {"dropped_records", timeline.dropped_records},
+          {"clock_mhz", timeline.names.clock_mhz},
+          {"longest_span_cycles", timeline.longest_span_cycles()},
+          {"harts", harts}};
 }
 
 }  // namespace fttt::cli

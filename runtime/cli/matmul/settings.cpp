@@ -5,6 +5,7 @@
 
 #include "runtime/base/file.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/cli/common/command.hpp"
 #include "runtime/cli/common/device_spec.hpp"
 #include "runtime/cli/common/outputs.hpp"
 #include "runtime/cli/common/trace_file.hpp"
@@ -20,7 +21,7 @@ uint32_t choice_number(const std::vector<std::string>& names, const std::string&
   return name.empty() ? 0 : 1 + (std::ranges::find(names, name) - names.begin());
 }
 
-Result<ops::GroupRequest> parse_group(const std::string& text) {
+ops::GroupRequest parse_group(const std::string& text) {
   ops::GroupRequest group;
   const char* const end = text.data() + text.size();
   const auto rows = std::from_chars(text.data(), end, group.rows);
@@ -29,46 +30,69 @@ Result<ops::GroupRequest> parse_group(const std::string& text) {
     if (columns.ec == std::errc{} && columns.ptr == end && group.rows != 0 && group.columns != 0)
       return group;
   }
-  return fail(wrong_usage, "{} is not ROWSxCOLUMNS, such as 2x4", quote(text));
+  throw CLI::ValidationError{quote(text) + " is not ROWSxCOLUMNS, such as 2x4"};
 }
 
 }  // namespace
 
-void MatmulSettings::declare(Command& command) {
-  command.positional("MODEL", model, "An artifact's path, or the name of a staged model").required();
-  command.positional("TENSOR", tensor, "The weight's name; ft-load --list shows them").required();
-  const Option x = command.option(
-      "-x,--input", "X.npy", x_path,
-      "Activations, [M, K], [1, M, K] or [K], as float16, float32 or float64; it may be a pipe");
-  command.number("--rows", "M", random_rows, {1, 1 << 20}, "Use M rows of seeded random activations instead")
-      .excludes(x);
-  command.option("-o,--output", "Y.npy", y_path, "Where to write the result, as float32 [M, N]");
-  command.device(device);
-  command.number("--expert", "E", expert, {0, UINT32_MAX}, "Which matrix of an expert stack, from 0");
-  const Option bias = command.option("--bias", "B.npy", bias_path, "Add these N values to every row");
-  command.option("--accumulate", "C.npy", addend_path, "Add these [M, N] values").excludes(bias);
-  command.flag("--relu", relu, "Make negative results zero");
-  command.flag("--bf16-output", bf16_output, "Round results to bf16 on the card");
-  const Option shape =
-      command.parsed("--group", "ROWSxCOLUMNS", "Run on one group of this shape, not on the planner's choice",
-                     [this](const std::string& text) -> Result<void> {
-                       group = FT_TRY(parse_group(text));
-                       return {};
-                     });
+void MatmulSettings::declare(CLI::App& command) {
+  command.add_option("MODEL", model, "An artifact's path, or the name of a staged model")->required();
+  command.add_option("TENSOR", tensor, "The weight's name; ft-load --list shows them")->required();
+  CLI::Option* x =
+      command
+          .add_option(
+              "-x,--input", x_path,
+              "Activations, [M, K], [1, M, K] or [K], as float16, float32 or float64; it may be a pipe")
+          ->type_name("X.npy");
+  command.add_option("--rows", random_rows, "Use M rows of seeded random activations instead")
+      ->type_name("M")
+      ->transform(decimal())
+      ->check(CLI::Range(uint64_t{1}, uint64_t{1 << 20}))
+      ->excludes(x);
+  command.add_option("-o,--output", y_path, "Where to write the result, as float32 [M, N]")
+      ->type_name("Y.npy");
+  add_device_option(command, device);
+  command.add_option("--expert", expert, "Which matrix of an expert stack, from 0")
+      ->type_name("E")
+      ->transform(decimal())
+      ->check(CLI::Range(uint64_t{0}, uint64_t{UINT32_MAX}));
+  CLI::Option* bias =
+      command.add_option("--bias", bias_path, "Add these N values to every row")->type_name("B.npy");
+  command.add_option("--accumulate", addend_path, "Add these [M, N] values")
+      ->type_name("C.npy")
+      ->excludes(bias);
+  command.add_flag("--relu", relu, "Make negative results zero");
+  command.add_flag("--bf16-output", bf16_output, "Round results to bf16 on the card");
+  CLI::Option* shape = command.add_option("--group")
+                           ->description("Run on one group of this shape, not on the planner's choice")
+                           ->type_name("ROWSxCOLUMNS")
+                           ->each([this](const std::string& text) { group = parse_group(text); });
   command
-      .number("--leader", "INDEX", leader, {0, max_group_members - 1},
-              "The member that multicasts, row by row from 0; the last by default")
-      .needs(shape);
-  command.choice("--sharing", sharing, sharing_names, "How activations reach the members");
-  command.choice("--fidelity", fidelity, fidelity_names,
-                 "Passes of the matrix unit; by default the fewest that are as accurate as hifi4");
-  command.number("--repeat", "N", repeat, {1, UINT32_MAX}, "Launch N times");
-  command.positive("--timeout", "SECONDS", timeout_seconds,
-                   "Give up on a launch, or on one transfer of a large one, after this long; 30 by default");
-  command.option("--trace", "FILE", trace_path,
-                 "Trace the last launch into a .json, .svg, .csv or .npy file");
-  command.flag("--explain", explain, "Print the PTO program and the plan");
-  command.flag("--check", check, "Print the error against a double-precision product of the stored weight");
+      .add_option("--leader", leader, "The member that multicasts, row by row from 0; the last by default")
+      ->type_name("INDEX")
+      ->transform(decimal())
+      ->check(CLI::Range(uint64_t{0}, uint64_t{max_group_members - 1}))
+      ->needs(shape);
+  command.add_option("--sharing", sharing, "How activations reach the members")
+      ->check(CLI::IsMember(sharing_names));
+  command
+      .add_option("--fidelity", fidelity,
+                  "Passes of the matrix unit; by default the fewest that are as accurate as hifi4")
+      ->check(CLI::IsMember(fidelity_names));
+  command.add_option("--repeat", repeat, "Launch N times")
+      ->type_name("N")
+      ->transform(decimal())
+      ->check(CLI::Range(uint64_t{1}, uint64_t{UINT32_MAX}));
+  command
+      .add_option("--timeout", timeout_seconds,
+                  "Give up on a launch, or on one transfer of a large one, after this long; 30 by default")
+      ->type_name("SECONDS")
+      ->check(finite_positive());
+  command.add_option("--trace", trace_path, "Trace the last launch into a .json, .svg, .csv or .npy file")
+      ->type_name("FILE");
+  command.add_flag("--explain", explain, "Print the PTO program and the plan");
+  command.add_flag("--check", check,
+                   "Print the error against a double-precision product of the stored weight");
 }
 
 Result<void> MatmulSettings::validate() const {

@@ -1,8 +1,15 @@
 // What ft-matmul was asked to do.
 #pragma once
 
-#include "runtime/cli/common/command.hpp"
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "runtime/ops/planner.hpp"
+
+namespace CLI {
+class App;
+}
 
 namespace fttt::cli {
 
@@ -18,7 +25,7 @@ struct MatmulSettings {
   double timeout_seconds = 30;
   bool relu = false, bf16_output = false, explain = false, check = false;
 
-  void declare(Command& command);
+  void declare(CLI::App& command);
   Result<void> validate() const;
   Result<void> check_outputs() const;
   ops::PlanOptions plan_options() const;

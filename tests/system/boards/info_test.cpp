@@ -40,5 +40,12 @@ TEST_CASE("ft-info fails in one line when the device cannot be opened") {
   run_failing(2, {"ft-info", "fake"});
 }
 
+TEST_CASE("a benchmark's --device wins over the environment") {
+  for (const char* name : {"matmul", "prefill", "token"}) {
+    CHECK(contains(run_failing(1, {"ft-bench", name, "--device", "given"}, {"FTTT_DEVICE=set"}), "'given'"));
+    CHECK(contains(run_failing(1, {"ft-bench", name, "--json"}, {"FTTT_DEVICE=set"}), "'set'"));
+  }
+}
+
 }  // namespace
 }  // namespace fttt::test

@@ -8,6 +8,7 @@
 #include "runtime/base/log.hpp"
 #include "runtime/cli/common/command.hpp"
 #include "runtime/cli/common/interrupt.hpp"
+#include "runtime/cli/common/json.hpp"
 #include "runtime/cli/common/progress.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/support.hpp"
@@ -42,15 +43,21 @@ int sample_command(std::vector<std::string> words) {
   bool list = false;
   cli::Command command{"ft-sample", "Try things."};
   command.example("ft-sample x", "Try x.");
-  command.positional("INPUT", input, "What to try").required();
-  command.choice("--mode", mode, {"fast", "exact"}, "How");
-  command.flag("--list", list, "Only list")
-      .excludes(command.number("--count", "N", count, {1, 99}, "How often"));
-  command.device(device);
-  command.repeated("--tag", "TAG", "Add a tag", [](const std::string& tag) -> Result<void> {
-    fmt::print("[{}]", tag);
-    return {};
-  });
+  command.add_option("INPUT", input, "What to try")->required();
+  command.add_option("--mode", mode, "How")->check(CLI::IsMember({"fast", "exact"}));
+  command.add_flag("--list", list, "Only list")
+      ->excludes(command.add_option("--count", count, "How often")
+                     ->type_name("N")
+                     ->transform(cli::decimal())
+                     ->check(CLI::Range(uint64_t{1}, uint64_t{99})));
+  cli::add_device_option(command, device);
+  command.add_option("--tag")
+      ->description("Add a tag")
+      ->type_name("TAG")
+      ->take_all()
+      ->each([](const std::string& tag) { fmt::print("[{}]", tag); });
+  double seconds = 1;
+  command.add_option("--wait", seconds, "How long")->type_name("SECONDS")->check(cli::finite_positive());
 
   words.insert(words.begin(), "ft-sample");
   std::vector<char*> argv(words.size());
@@ -82,6 +89,8 @@ TEST_CASE("arguments reach their targets, and numbers are decimal") {
 TEST_CASE("a repeated option gives each value in order; any other gives its last") {
   CHECK(sample({"--tag", "b", "--count", "1", "--tag", "a", "x", "--count", "2"}).out ==
         "[b][a]x fast 2 card:0 false");
+  CHECK(sample({"x", "--count", "0", "--device", "", "--count", "2", "--device", "a"}).out ==
+        "x fast 2 a false");
 }
 
 TEST_CASE("help and version need no other argument") {
@@ -100,10 +109,12 @@ TEST_CASE("wrong usage exits with 2 and one line that names it") {
   const std::vector<std::pair<std::vector<std::string>, std::string>> cases{
       {{}, "INPUT is required"},
       {{"x", "y"}, "not expected: y"},
-      {{"x", "--count", "-1"}, "'-1' is not a whole number from 1 to 99"},
-      {{"x", "--count", "100"}, "'100' is not"},
+      {{"x", "--count", "-1"}, "'-1' is not a whole number"},
+      {{"x", "--count", "100"}, "100 not in range 1 to 99"},
+      {{"x", "--count", "0x10"}, "'0x10' is not"},
+      {{"x", "--wait", "nan"}, "'nan' is not a number above zero"},
       {{"x", "--count", "3x"}, "'3x' is not"},
-      {{"x", "--mode", "a\nb"}, "'a\\nb' is not one of fast, exact"},
+      {{"x", "--mode", "a\nb"}, "a\\nb not in {fast,exact}"},
       {{"x", "--device", ""}, "--device: the value is empty"},
       {{"x", "--list", "--count", "2"}, "excludes"},
   };
@@ -129,17 +140,17 @@ TEST_CASE("a failure exits with 1 and one line; a warning does not fail") {
 }
 
 TEST_CASE("JSON holds any text and any number") {
-  const cli::Json json =
-      cli::Json::object()
-          .set("a\"b", "caf\xe9\n")
-          .set("list", std::vector<int>{1, -2})
-          .set("big", UINT64_MAX)
-          .set("nan", std::nan(""))
-          .set("none", std::optional<bool>{})
-          .set("nested", cli::Json::array().push(cli::Json::object()).push(true).push(0.5));
-  CHECK(json_at(json.text(), "") ==
-        "{\"a\\\"b\":\"caf\ufffd\\n\",\"big\":18446744073709551615,\"list\":[1,-2],\"nan\":null,"
-        "\"nested\":[{},true,0.5],\"none\":null}");
+  const cli::Json json = {{"a\"b", "caf\xe9,\n\u009b"},
+                          {"list", std::vector<int>{1, -2}},
+                          {"big", UINT64_MAX},
+                          {"nan", std::nan("")},
+                          {"none", std::optional<bool>{}},
+                          {"some", std::optional<bool>{true}},
+                          {"nested", {cli::Json::object(), 1350.0, 0.5, 1e300}}};
+  CHECK(cli::json_line(json) ==
+        "{\"a\\\"b\": \"caf\ufffd,\\n\\u009b\", \"list\": [1, -2], \"big\": 18446744073709551615, \"nan\": "
+        "null, "
+        "\"none\": null, \"some\": true, \"nested\": [{}, 1350, 0.5, 1e+300]}\n");
 }
 
 TEST_CASE("a signal sets the flag and calls the hook; a second Ctrl-C ends the process") {
