@@ -83,7 +83,8 @@ Result<std::string> read_whole_file(const std::string& path, uint64_t limit_byte
 // Whether both paths exist and name one file.
 bool same_file(const std::string& a, const std::string& b);
 
-// Until commit() the target is untouched, and an abandoned file leaves nothing behind.
+// Until commit() the target is untouched, and an abandoned file leaves nothing behind. A process that is
+// killed leaves its temporary file, so a command holds an InterruptScope while it writes.
 //   a regular file or a new name: written beside it and renamed over it, keeping its permissions
 //   a symbolic link: the same, for the file that it points to
 //   a pipe, a terminal or standard output: held in a temporary file and sent by commit()
@@ -112,7 +113,7 @@ class OutputFile {
 
  private:
   explicit OutputFile(std::string path) : path_{std::move(path)} {}
-  Result<void> open_beside_target();
+  Result<void> open_temporary(const std::string& directory, unsigned mode, const std::string& shown);
   Result<void> open_stream(Descriptor stream);
   Result<void> rename_into_place();
   Result<void> send_to_stream();

@@ -37,18 +37,6 @@ Result<std::string> follow_links(std::string path) {
   return file_failure("create", path, ELOOP);
 }
 
-// Calls `claim` with new names beside `target` until one is free. Empty, with errno set, on failure.
-template <class Claim>
-std::string claim_name_beside(const std::string& target, Claim claim) {
-  for (unsigned attempt = 0;; ++attempt) {
-    std::string name = fmt::format("{}.fttt-{}-{}.part", directory_of(target), getpid(), attempt);
-    if (claim(name.c_str())) return name;
-    if (errno != EEXIST) return {};
-  }
-}
-
-std::string link_to_descriptor(int fd) { return fmt::format("/proc/self/fd/{}", fd); }
-
 }  // namespace
 
 OutputFile::OutputFile(OutputFile&& other) noexcept
@@ -70,7 +58,7 @@ Result<OutputFile> OutputFile::create(const std::string& path) {
   const bool exists = stat(path.c_str(), &status) == 0;
   if (!exists && errno != ENOENT) return file_failure("create", path, errno);
 
-  if (same_file(path, link_to_descriptor(STDOUT_FILENO)) && !S_ISCHR(status.st_mode)) {
+  if (same_file(path, "/proc/self/fd/1") && !S_ISCHR(status.st_mode)) {
     FT_TRY(output.open_stream(Descriptor{fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)}));
   } else if (exists && !S_ISREG(status.st_mode)) {
     auto opened = Descriptor::open(path, O_WRONLY | O_NOCTTY);  // A named pipe waits here for its reader.
@@ -84,36 +72,34 @@ Result<OutputFile> OutputFile::create(const std::string& path) {
   } else {
     // A rename would replace a write-protected file without complaint.
     if (exists && access(path.c_str(), W_OK) != 0) return file_failure("replace", path, errno);
-    FT_TRY(output.open_beside_target());
-    if (exists) fchmod(output.fd(), status.st_mode & permission_bits);  // Some file systems have no modes.
+    output.target_ = FT_TRY(follow_links(path));
+    const mode_t mode = exists ? status.st_mode & permission_bits : DEFFILEMODE;
+    FT_TRY(output.open_temporary(directory_of(output.target_), mode, path));
+    if (exists) fchmod(output.fd(), mode);  // It undoes the umask. Some file systems have no modes.
   }
   return output;
 }
 
-Result<void> OutputFile::open_beside_target() {
-  target_ = FT_TRY(follow_links(path_));
-  // A file with no name vanishes even if the process is killed. Naming it later takes /proc.
-  file_ = Descriptor{above_standard_streams(
-      [&] { return open(directory_of(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666); })};
-  if (file_ && access(link_to_descriptor(fd()).c_str(), F_OK) == 0) return {};
-
-  temporary_ = claim_name_beside(target_, [&](const char* name) {
-    file_ = Descriptor{
-        above_standard_streams([&] { return open(name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666); })};
-    return static_cast<bool>(file_);
-  });
-  if (temporary_.empty()) return file_failure("create", path_, errno);
+// `directory` has its final slash. The name is not hidden, so that one left by a killed process is found.
+Result<void> OutputFile::open_temporary(const std::string& directory, unsigned mode,
+                                        const std::string& shown) {
+  for (unsigned attempt = 0; !file_; ++attempt) {
+    std::string name = fmt::format("{}fttt-{}-{}.part", directory, getpid(), attempt);
+    file_ = Descriptor{above_standard_streams(
+        [&] { return open(name.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode); })};
+    if (!file_ && errno != EEXIST) return file_failure("create", shown, errno);
+    if (file_) temporary_ = std::move(name);
+  }
   return {};
 }
 
 Result<void> OutputFile::open_stream(Descriptor stream) {
   if (!stream) return file_failure("open", path_, errno);
   stream_ = std::move(stream);
-  const char* directory = secure_getenv("TMPDIR");
-  std::string name = fmt::format("{}/fttt-XXXXXX", directory != nullptr ? directory : P_tmpdir);
-  file_ = Descriptor{above_standard_streams([&] { return mkostemp(name.data(), O_CLOEXEC); })};
-  if (!file_) return file_failure("create", name, errno);
-  unlink(name.c_str());
+  const char* variable = secure_getenv("TMPDIR");
+  const std::string directory = variable != nullptr && *variable != '\0' ? variable : P_tmpdir;
+  FT_TRY(open_temporary(directory + '/', S_IRUSR | S_IWUSR, "a temporary file in " + directory));
+  unlink(std::exchange(temporary_, {}).c_str());
   return {};
 }
 
@@ -132,13 +118,6 @@ Result<void> OutputFile::commit() {
 Result<void> OutputFile::rename_into_place() {
   // Network file systems report a full disk only when a descriptor is closed.
   if (close(fcntl(fd(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) != 0) return file_failure("write", path_, errno);
-  if (temporary_.empty()) {
-    const std::string unnamed = link_to_descriptor(fd());
-    temporary_ = claim_name_beside(target_, [&](const char* name) {
-      return linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
-    });
-    if (temporary_.empty()) return file_failure("create", path_, errno);
-  }
   if (rename(temporary_.c_str(), target_.c_str()) != 0) return file_failure("create", path_, errno);
   temporary_.clear();
   return {};

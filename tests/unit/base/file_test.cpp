@@ -80,7 +80,6 @@ TEST_CASE("output replaces its target only on commit, and keeps its permissions"
 
 TEST_CASE("a killed writer leaves no file under the target's name") {
   const Scratch scratch;
-  const bool has_unnamed_files = Descriptor::open(scratch.path(), O_TMPFILE | O_RDWR).has_value();
   const pid_t child = fork();
   if (child == 0) {
     auto output = OutputFile::create(scratch / "out");
@@ -91,7 +90,18 @@ TEST_CASE("a killed writer leaves no file under the target's name") {
   REQUIRE(waitpid(child, &status, 0) == child);
   CHECK(WIFSIGNALED(status));
   CHECK(access((scratch / "out").c_str(), F_OK) != 0);
-  CHECK(entries_in(scratch) == (has_unnamed_files ? 0 : 1));
+  CHECK(read_text(scratch / fmt::format("fttt-{}-0.part", child)) == "half");
+}
+
+TEST_CASE("a new output gets the usual permissions, and passes over a temporary name that is taken") {
+  const Scratch scratch;
+  const std::string taken = scratch / fmt::format("fttt-{}-0.part", getpid());
+  write_text(taken, "not ours");
+  must(write_whole_file(scratch / "out", "new"));
+  CHECK(read_text(scratch / "out") == "new");
+  CHECK(read_text(taken) == "not ours");
+  CHECK(mode_of(scratch / "out") == mode_of(taken));
+  CHECK(entries_in(scratch) == 2);
 }
 
 TEST_CASE("output through symbolic links keeps them, even if their target is new") {
