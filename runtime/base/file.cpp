@@ -1,7 +1,6 @@
 #include "runtime/base/file.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -75,27 +74,6 @@ Result<InputFile> InputFile::open(const std::string& path) {
   if (fcntl(descriptor.get(), F_SETFL, 0) != 0) return file_failure("open", path, errno);
   return InputFile{std::move(descriptor), path, static_cast<uint64_t>(status.st_size)};
 }
-
-Mapping& Mapping::operator=(Mapping&& other) noexcept {
-  Mapping incoming{std::move(other)};
-  std::swap(bytes_, incoming.bytes_);
-  return *this;
-}
-
-Mapping::~Mapping() {
-  if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
-}
-
-Result<Mapping> Mapping::of(const InputFile& file) {
-  Mapping mapping;
-  if (file.size() == 0) return mapping;
-  const void* address = mmap(nullptr, file.size(), PROT_READ, MAP_SHARED, file.fd(), 0);
-  if (address == MAP_FAILED) return file_failure("map", file.path(), errno);
-  mapping.bytes_ = {static_cast<const std::byte*>(address), file.size()};
-  return mapping;
-}
-
-Result<Mapping> Mapping::open(const std::string& path) { return of(FT_TRY(InputFile::open(path))); }
 
 Result<std::string> read_whole_file(const std::string& path, uint64_t limit_bytes) {
   const auto descriptor = FT_TRY(Descriptor::open(path, O_RDONLY));

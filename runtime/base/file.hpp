@@ -1,4 +1,4 @@
-// Files: an owned descriptor, exact reads, a read-only mapping, and output that appears whole or not at all.
+// Files: an owned descriptor, exact reads, and output that appears whole or not at all.
 // Every error names the file.
 #pragma once
 
@@ -57,24 +57,6 @@ class InputFile {
   Descriptor descriptor_;
   std::string path_;
   uint64_t size_;
-};
-
-// A whole file, read-only. It may outlive its InputFile. Touching a page that somebody has since truncated
-// away raises SIGBUS, so long jobs use read_at.
-class Mapping {
- public:
-  Mapping() = default;
-  Mapping(Mapping&& other) noexcept : bytes_{std::exchange(other.bytes_, {})} {}
-  Mapping& operator=(Mapping&& other) noexcept;
-  ~Mapping();
-
-  static Result<Mapping> of(const InputFile& file);
-  static Result<Mapping> open(const std::string& path);
-
-  std::span<const std::byte> bytes() const { return bytes_; }
-
- private:
-  std::span<const std::byte> bytes_;
 };
 
 // All that a file or a pipe holds. More than `limit_bytes` is Errc::invalid.

@@ -1,4 +1,5 @@
-// A progress bar with rate and time left. It draws on standard error, and only if that is a terminal.
+// A progress bar of bytes, with rate and time left. It draws on standard error, and only if that is a
+// terminal.
 #pragma once
 
 #include <chrono>
@@ -10,9 +11,7 @@ namespace fttt::cli {
 
 class Progress {
  public:
-  enum class Unit { bytes, items };
-
-  explicit Progress(std::string label, Unit unit = Unit::bytes);
+  explicit Progress(std::string label);
   ~Progress();  // Erases the bar.
 
   // Thread-safe and cheap: it redraws ten times a second at most. Reaching `total` erases the bar.
@@ -25,7 +24,6 @@ class Progress {
   using Clock = std::chrono::steady_clock;
 
   std::string label_;
-  Unit unit_;
   bool on_terminal_;
   std::mutex mutex_;
   Clock::time_point start_ = Clock::now();

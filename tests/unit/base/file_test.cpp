@@ -38,17 +38,6 @@ TEST_CASE("reads are exact, and a short file is called truncated") {
   CHECK(contains(error_of(file.read_at(7, std::as_writable_bytes(std::span{part}))).message, "truncated"));
 }
 
-TEST_CASE("a mapping outlives its file, and an empty file maps to nothing") {
-  const Scratch scratch;
-  write_text(scratch / "text", "abc");
-  write_text(scratch / "empty", "");
-  auto mapping = must(Mapping::open(scratch / "text"));
-  REQUIRE(mapping.bytes().size() == 3);
-  CHECK(mapping.bytes()[2] == std::byte{'c'});
-  mapping = must(Mapping::open(scratch / "empty"));
-  CHECK(mapping.bytes().empty());
-}
-
 TEST_CASE("what is not a regular file is refused by name, without waiting") {
   const Scratch scratch;
   REQUIRE(mkfifo((scratch / "pipe").c_str(), 0600) == 0);
