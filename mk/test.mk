@@ -22,7 +22,7 @@ $(SUPPORT): $(call objects_of,$(call sources_under,tests/support))
 suite_objects_of = $(call objects_of,$(wildcard $(filter %/$(1),$(SUITE_DIRECTORIES))/*.cpp))
 $(SUITES:%=$(BUILD)/tests/%): $(BUILD)/tests/%: $$(call suite_objects_of,$$*) $(SUPPORT) $(INTERNAL)
 	@mkdir -p $(@D)
-	$(call say,LINK)$(CXX) $(LDFLAGS) $(filter %.o,$^) $(SUPPORT) $(INTERNAL) $(LDLIBS) -o $@
+	$(call say,LINK)$(CXX) $(LDFLAGS) $(filter %.o,$^) $(SUPPORT) $(INTERNAL) $(LDLIBS) -lrapidcheck -o $@
 
 .PHONY: test test-data test-threads $(SUITES:%=test-%)
 test: $(SUITES:%=test-%)

@@ -6,7 +6,7 @@ build_packages=(
   g++ make gcc-riscv64-unknown-elf python3
   libcli11-dev libexpected-dev libfmt-dev libnuma-dev liburing-dev libxxhash-dev nlohmann-json3-dev
 )
-test_packages=(doctest-dev)
+test_packages=(doctest-dev librapidcheck-dev)
 sanitizer_packages=(clang libclang-rt-dev lld)
 install_check_packages=(clang cmake dpkg-dev mandoc pkg-config)
 lint_packages=(clang-format clang-tidy python3-venv shellcheck)

@@ -23,6 +23,8 @@ std::string build_path(const std::string& relative) {
 
 std::string device_spec() { return variable_or("FTTT_TEST_DEVICE", "fake"); }
 
+uint64_t property_seed() { return std::stoull(variable_or("FTTT_TEST_SEED", "1")); }
+
 std::string read_text(const std::string& path) {
   const std::ifstream file{path, std::ios::binary};
   if (!file) FAIL("cannot read ", path);

@@ -22,6 +22,9 @@ std::string build_path(const std::string& relative);
 // The device under test: "fake", unless `make test-ttsim` or `make test-card` chose another.
 std::string device_spec();
 
+// The seed of property tests: $FTTT_TEST_SEED, else 1.
+uint64_t property_seed();
+
 std::vector<std::byte> read_file(const std::string& path);
 std::string read_text(const std::string& path);
 void write_file(const std::string& path, std::span<const std::byte> bytes);

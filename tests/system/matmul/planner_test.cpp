@@ -2,6 +2,7 @@
 #include <set>
 
 #include "tests/support/device.hpp"
+#include "tests/support/property.hpp"
 
 namespace fttt::test {
 namespace {
@@ -31,30 +32,29 @@ TEST_CASE("a plan's size does not grow with K or M") {
 
 TEST_CASE("every shape of matmul fits a command and L1, with every option") {
   const Board board{"fake:board=p150a-140"};
-  std::mt19937 random{5};
-  for (uint32_t round = 0; round < 150; round++) {
-    const auto up_to = [&](uint32_t bits) {
-      return static_cast<uint32_t>(1 + random() % (2U << random() % bits));
-    };
-    const auto format = std::array{tile::Format::bf16, tile::Format::bfp8, tile::Format::bfp4}[round % 3];
-    ops::Matmul matmul{up_to(10),
-                       {TensorShape::Kind::weight, format, up_to(15), up_to(17)},
-                       ops::Matmul::Addend(random() % 3),
-                       random() % 2 == 0,
-                       random() % 2 == 0};
-    if (round < 6)
-      matmul = {75,
-                {TensorShape::Kind::weight, format, 9000 + round, 70'001 + 700 * round},
-                ops::Matmul::Addend::matrix,
-                true,
-                true};
-    CAPTURE(describe(matmul.weight));
-    CAPTURE(matmul.m);
-    const ops::Design design = must(ops::design_matmul({board.device->topology(), board.usable}, matmul,
-                                                       round % 2 == 0 ? on_group(2, 3) : ops::PlanOptions{}));
-    CHECK(design.blueprint.tensors()[2].overwritten);
-    CHECK(design.blueprint.max_destinations() <= 4);
+  const auto fits = [&](const ops::Matmul& matmul, bool grouped) {
+    const auto design = ops::design_matmul({board.device->topology(), board.usable}, matmul,
+                                           grouped ? on_group(2, 3) : ops::PlanOptions{});
+    return design && design->blueprint.tensors()[2].overwritten && design->blueprint.max_destinations() <= 4;
+  };
+  constexpr std::array formats{tile::Format::bf16, tile::Format::bfp8, tile::Format::bfp4};
+  for (uint32_t round = 0; round < 6; round++) {
+    const TensorShape weight{TensorShape::Kind::weight, formats[round % 3], 9000 + round,
+                             70'001 + 700 * round};
+    CAPTURE(describe(weight));
+    CHECK(fits({75, weight, ops::Matmul::Addend::matrix, true, true}, round % 2 == 0));
   }
+  check_property(144, [&] {
+    const auto up_to = [](uint32_t bits) { return pick(1U, 1U << pick(1U, bits)); };
+    const ops::Matmul matmul{up_to(10),
+                             {TensorShape::Kind::weight, *rc::gen::elementOf(formats), up_to(15), up_to(17)},
+                             ops::Matmul::Addend(pick(0, 2)),
+                             pick(0, 1) == 1,
+                             pick(0, 1) == 1};
+    const bool grouped = pick(0, 1) == 1;
+    RC_LOG() << matmul.m << " rows times " << describe(matmul.weight);
+    RC_ASSERT(fits(matmul, grouped));
+  });
 }
 
 TEST_CASE("a matmul fits the PTO pool on either side of every change of layout, panel and block") {

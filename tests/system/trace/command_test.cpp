@@ -47,7 +47,9 @@ TEST_CASE("every stored case gives its events and flows, and exports all of them
 
 TEST_CASE("a saved raw trace is decoded with the names beside it") {
   const Scratch scratch;
-  auto recording = record(2, 10, random_records(1, 100));
+  std::vector<Written> records;
+  for (uint32_t i = 0; i < 50; ++i) add_range(records, i % 4, 1 + i % 3, 10 * i, 10 * i + 7);
+  auto recording = record(2, 10, records);
   recording.names.clock_mhz = 800;
   const auto timeline = must(trace::decode(recording));
   must(cli::save_trace(scratch / "run.npy", recording, timeline));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tests/system/trace/recordings.hpp"
+#include "tests/system/trace/any_records.hpp"
 
 namespace fttt::test {
 namespace {
@@ -36,11 +36,12 @@ std::string dull_events_csv(std::vector<Written> records, const trace::Names& na
 }
 
 TEST_CASE("random records decode as a plain search does") {
-  for (uint32_t seed = 0; seed < 100; ++seed) {
-    const auto records = random_records(seed, 150);
-    const auto recording = record(2, 150, records);
-    CHECK(trace::to_events_csv(must(trace::decode(recording))) == dull_events_csv(records, recording.names));
-  }
+  check_property(100, [] {
+    const auto records = *any_records();
+    const auto recording = record(2, max_random_records, records);
+    RC_ASSERT(trace::to_events_csv(must(trace::decode(recording))) ==
+              dull_events_csv(records, recording.names));
+  });
 }
 
 TEST_CASE("a full buffer decodes and says how much was dropped") {

@@ -1,13 +1,13 @@
 #include "runtime/trace/rows.hpp"
 #include "tests/support/process.hpp"
-#include "tests/system/trace/recordings.hpp"
+#include "tests/system/trace/any_records.hpp"
 
 namespace fttt::test {
 namespace {
 
 TEST_CASE("rows hold every event once, and their ranges never cross") {
-  for (uint32_t seed = 0; seed < 50; ++seed) {
-    const auto timeline = must(trace::decode(record(2, 200, random_records(seed, 200))));
+  check_property(50, [] {
+    const auto timeline = must(trace::decode(record(2, max_random_records, *any_records())));
     std::vector<int> seen(timeline.events.size());
     int crossings = 0;
     for (const trace::Row& row : trace::arrange_rows(timeline)) {
@@ -21,9 +21,9 @@ TEST_CASE("rows hold every event once, and their ranges never cross") {
         }
       }
     }
-    CHECK(crossings == 0);
-    CHECK(seen == std::vector<int>(timeline.events.size(), 1));
-  }
+    RC_ASSERT(crossings == 0);
+    RC_ASSERT(seen == std::vector<int>(timeline.events.size(), 1));
+  });
 }
 
 TEST_CASE("each cycle is counted once, towards the innermost range") {
@@ -42,14 +42,14 @@ TEST_CASE("each cycle is counted once, towards the innermost range") {
                         "                  20.0%      200 ns        1  read\n"
                         "                  10.0%      100 ns           (untraced)\n"));
 
-  for (uint32_t seed = 0; seed < 50; ++seed) {
+  check_property(50, [] {
     for (const auto& time :
-         trace::account_time(must(trace::decode(record(2, 200, random_records(seed, 200)))))) {
+         trace::account_time(must(trace::decode(record(2, max_random_records, *any_records()))))) {
       double total = time.untraced_cycles;
       for (const auto& part : time.parts) total += part.cycles;
-      CHECK(total == time.span_cycles);
+      RC_ASSERT(total == time.span_cycles);
     }
-  }
+  });
 }
 
 TEST_CASE("Chrome JSON has ranges in microseconds, and an arrow from end to start") {

@@ -1,8 +1,6 @@
 // Builds raw traces for the tests, from the format's definition.
 #pragma once
 
-#include <random>
-
 #include "runtime/trace/export.hpp"
 #include "tests/support/support.hpp"
 
@@ -29,20 +27,6 @@ inline trace::Recording record(uint32_t cores, uint32_t capacity, const std::vec
                                               written.kind << 24 | written.id);
   }
   return recording;
-}
-
-// Few ids, lanes and times, so that ranges nest, cross, tie and go unmatched. Each payload is unique.
-inline std::vector<Written> random_records(uint32_t seed, uint32_t count) {
-  std::mt19937 random{seed};
-  const auto below = [&](uint32_t limit) { return static_cast<uint32_t>(random() % limit); };
-  std::vector<Written> records;
-  int64_t now = -50;
-  for (uint32_t i = 0; i < count; ++i) {
-    now += below(4);
-    records.push_back(
-        {below(2), below(2), below(2), 1 + below(3), below(8) == 0 ? 2 + below(3) : below(2), i, now});
-  }
-  return records;
 }
 
 // One range on core 0.

@@ -1,9 +1,8 @@
 #include "runtime/base/text.hpp"
 
 #include <algorithm>
-#include <random>
 
-#include "tests/support/support.hpp"
+#include "tests/support/property.hpp"
 
 namespace fttt::test {
 namespace {
@@ -19,15 +18,12 @@ TEST_CASE("printable keeps text and spells out what would steer a terminal") {
 }
 
 TEST_CASE("printable leaves no control byte in any input, and is stable") {
-  std::mt19937 random{1};
-  for (int round = 0; round < 500; ++round) {
-    std::string bytes(random() % 12, ' ');
-    for (char& byte : bytes) byte = static_cast<char>(random());
+  test::check_property(500, [] {
+    const auto bytes = *rc::gen::container<std::string>(rc::gen::cast<char>(test::between(0, 255)));
     const std::string shown = printable(bytes);
-    CHECK(std::none_of(shown.begin(), shown.end(),
-                       [](unsigned char byte) { return byte < 0x20 || byte == 0x7f; }));
-    CHECK(printable(shown) == shown);
-  }
+    for (const unsigned char byte : shown) RC_ASSERT_FALSE(byte < 0x20 || byte == 0x7f);
+    RC_ASSERT(printable(shown) == shown);
+  });
 }
 
 TEST_CASE("sizes and times have three digits and a unit") {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <random>
 
-#include "tests/support/support.hpp"
+#include "tests/support/property.hpp"
 
 namespace fttt::test {
 namespace {
@@ -185,21 +185,21 @@ TEST_CASE("covers rejects counts that disagree with the corners, and bad argumen
 }
 
 TEST_CASE("covers agrees with a count of cells on random rectangles") {
-  std::mt19937 random{2};
   const Members members = box_of(1, 1, 2, 2);
   uint32_t accepted = 0;
-  for (int round = 0; round < 30'000; ++round) {
-    std::vector<Corners> pieces(1 + random() % 3);
+  check_property(5000, [&] {
+    std::vector<Corners> pieces(pick(1, 3));
     for (Corners& piece : pieces) {
-      const uint32_t x = 1 + random() % 2, y = 1 + random() % 2;
-      piece = {x, y, x + (random() % 4 == 0 ? 1 : 0), y + (random() % 4 == 0 ? 1 : 0)};
+      const uint32_t x = pick(1U, 2), y = pick(1U, 2);
+      piece = {x, y, x + pick(0U, 3) / 3, y + pick(0U, 3) / 3};
     }
-    const ft_tt_noc_coord leader = members[random() % members.size()];
     const Partition partition = partition_of(pieces);
-    const bool right = reaches_each_once(partition, members, leader);
-    REQUIRE(covers(partition, members, leader) == right);
-    accepted += right ? 1 : 0;
-  }
+    for (const ft_tt_noc_coord leader : members) {
+      const bool right = reaches_each_once(partition, members, leader);
+      RC_ASSERT(covers(partition, members, leader) == right);
+      accepted += right ? 1 : 0;
+    }
+  });
   CHECK(accepted > 100);
 }
 

@@ -2,11 +2,10 @@
 #include <bit>
 #include <cmath>
 #include <fttt/pto.hpp>
-#include <random>
 #include <type_traits>
 
 #include "runtime/tile/format.hpp"
-#include "tests/support/support.hpp"
+#include "tests/support/property.hpp"
 
 namespace ft_tt::pto {
 namespace {
@@ -69,24 +68,25 @@ TEST_CASE("the interpreter applies ReLU after the bias, and rounds to BF16 with 
 
 TEST_CASE("a BF16 load rounds any FP32 value as a launch does") {
   constexpr uint32_t rows = 32;
-  constexpr uint32_t columns = 1024;
-  std::mt19937 random{1};
-  std::vector<float> in{0x1.FFFFFEp127F, -0x1p-149F, 0x1p-134F, 0x1.8p-133F, INFINITY};
-  while (in.size() < rows * columns) {
-    const uint32_t tie_mask = in.size() % 2 == 0 ? 0xFFFF'8000 : 0xFFFF'FFFF;
-    if (const auto value = std::bit_cast<float>(static_cast<uint32_t>(random()) & tie_mask);
-        !std::isnan(value))
-      in.push_back(value);
-  }
+  constexpr uint32_t columns = 32;
   Program p;
   const Tensor from = p.tensor(rows, columns, FT_TT_FORMAT_BF16);
   const Tensor to = p.tensor(rows, columns, FT_TT_FORMAT_BF16);
   p.tstore(to.block(0, 0, rows, columns), p.tmov(p.tload(from.block(0, 0, rows, columns), m32)));
-  std::vector<float> out(in.size());
-  run(p, 1, {values(in), values(out)});
-  for (size_t index = 0; index < in.size(); ++index) {
-    REQUIRE(std::bit_cast<uint32_t>(out[index]) == uint32_t{fttt::tile::to_bf16(in[index])} << 16);
-  }
+  fttt::test::check_property(32, [&] {
+    std::vector<float> in{0x1.FFFFFEp127F, -0x1p-149F, 0x1p-134F, 0x1.8p-133F, INFINITY};
+    for (const uint32_t bits :
+         *rc::gen::container<std::vector<uint32_t>>(rows * columns - in.size(), fttt::test::any_bits())) {
+      const auto value =
+          std::bit_cast<float>(in.size() % 2 == 0 ? bits & 0xFFFF'8000 : bits);  // Many are ties.
+      in.push_back(std::isnan(value) ? 0 : value);
+    }
+    std::vector<float> out(in.size());
+    run(p, 1, {values(in), values(out)});
+    for (size_t index = 0; index < in.size(); ++index) {
+      RC_ASSERT(std::bit_cast<uint32_t>(out[index]) == (uint32_t{fttt::tile::to_bf16(in[index])} << 16));
+    }
+  });
 }
 
 TEST_CASE("the interpreter runs views off tile boundaries, and writes only what is stored") {

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "tests/support/property.hpp"
 #include "tests/unit/stage/memory.hpp"
 
 namespace fttt::test {
@@ -119,11 +120,11 @@ TEST_CASE("one flipped bit in anything that the directory uses says to stage aga
 }
 
 TEST_CASE("a log that has the right checksum but makes no sense is damage, and takes no DRAM") {
-  std::mt19937 random{2};
   int refused = 0;
-  for (int round = 0; round < 300; ++round) {
+  check_property(300, [&] {
     std::vector<std::byte> log = from_hex(version_1_log);
-    log[random() % log.size()] = static_cast<std::byte>(random());
+    const size_t changed = pick<size_t>(0, log.size() - 1);
+    log[changed] = static_cast<std::byte>(pick(0, 255));
     std::vector<std::byte> root = from_hex(version_1_root);
     seal(root, 40, log);
     seal(root, 48, std::span{root}.subspan(32, 16));
@@ -131,10 +132,10 @@ TEST_CASE("a log that has the right checksum but makes no sense is damage, and t
     poke_fixture(banks, root);
     banks.poke(0, fixture_log, log);
     const auto store = banks.open();
-    if (store->health()) continue;
+    if (store->health()) return;
     ++refused;
-    CHECK(store->free_bytes() == store->total_bytes());
-  }
+    RC_ASSERT(store->free_bytes() == store->total_bytes());
+  });
   CHECK(refused > 50);
 }
 

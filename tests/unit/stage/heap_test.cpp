@@ -1,48 +1,50 @@
 #include "runtime/device/store/heap.hpp"
 
 #include <algorithm>
-#include <random>
 
 #include "runtime/device/store/placement.hpp"
-#include "tests/support/support.hpp"
+#include "tests/support/property.hpp"
 
 namespace fttt::test {
 
 TEST_CASE("the heap agrees with a map of every block through random allocations, claims and frees") {
   constexpr uint32_t begin = 640;
   constexpr uint32_t blocks = 200;
-  DramHeap heap{begin, begin + 64 * blocks};
-  std::string used(blocks, '.');
-  std::vector<std::pair<DramAllocation, uint32_t>> held;
-  std::mt19937 random{1};
-  for (int round = 0; round < 5000; ++round) {
-    const uint32_t bytes = 1 + random() % 1500;
-    const uint32_t length = (bytes + 63) / 64;
-    const std::string gap(length, '.');
-    std::optional<DramAllocation> got;
-    if (const uint32_t action = random() % 3; action == 0) {
-      got = heap.allocate(bytes);
-      REQUIRE(got.has_value() == contains(used, gap));
-    } else if (action == 1) {
-      const uint32_t block = random() % blocks;
-      got = heap.claim(begin + 64 * block, bytes);
-      REQUIRE(got.has_value() == (used.substr(block, length) == gap));
-    } else if (!held.empty()) {
-      std::swap(held[random() % held.size()], held.back());
-      const auto& [allocation, its_length] = held.back();
-      used.replace((allocation.address - begin) / 64, its_length, its_length, '.');
-      held.pop_back();
+  enum Action : int { allocate, claim, release };
+  const auto any_step =
+      rc::gen::tuple(between<int>(allocate, release), between(1U, 1500), between(0U, blocks - 1));
+  check_property(100, [&] {
+    DramHeap heap{begin, begin + 64 * blocks};
+    std::string used(blocks, '.');
+    std::vector<std::pair<DramAllocation, uint32_t>> held;
+    using Steps = std::vector<std::tuple<int, uint32_t, uint32_t>>;
+    for (const auto& [action, bytes, place] : *rc::gen::scale(2, rc::gen::container<Steps>(any_step))) {
+      const uint32_t length = (bytes + 63) / 64;
+      const std::string gap(length, '.');
+      std::optional<DramAllocation> got;
+      if (action == allocate) {
+        got = heap.allocate(bytes);
+        RC_ASSERT(got.has_value() == contains(used, gap));
+      } else if (action == claim) {
+        got = heap.claim(begin + 64 * place, bytes);
+        RC_ASSERT(got.has_value() == (used.substr(place, length) == gap));
+      } else if (!held.empty()) {
+        std::swap(held[place % held.size()], held.back());
+        const auto& [allocation, its_length] = held.back();
+        used.replace((allocation.address - begin) / 64, its_length, its_length, '.');
+        held.pop_back();
+      }
+      if (got) {
+        RC_ASSERT(got->address % 64 == 0U);
+        RC_ASSERT(used.substr((got->address - begin) / 64, length) == gap);
+        used.replace((got->address - begin) / 64, length, length, '#');
+        held.emplace_back(*got, length);
+      }
+      RC_ASSERT(heap.free_bytes() == uint64_t{64} * std::ranges::count(used, '.'));
     }
-    if (got) {
-      REQUIRE(got->address % 64 == 0);
-      REQUIRE(used.substr((got->address - begin) / 64, length) == gap);
-      used.replace((got->address - begin) / 64, length, length, '#');
-      held.emplace_back(*got, length);
-    }
-    REQUIRE(heap.free_bytes() == 64 * std::ranges::count(used, '.'));
-  }
-  held.clear();
-  CHECK(heap.largest_gap_bytes() == 64 * blocks);
+    held.clear();
+    RC_ASSERT(heap.largest_gap_bytes() == 64 * blocks);
+  });
 }
 
 TEST_CASE("an allocation may outlive its heap, and absurd sizes are refused") {

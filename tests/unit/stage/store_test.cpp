@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "loader/stage/weight.hpp"
+#include "tests/support/property.hpp"
 #include "tests/unit/stage/memory.hpp"
 
 namespace fttt::test {
@@ -99,28 +100,32 @@ TEST_CASE("a full directory refuses a model, and still lets one be removed") {
 }
 
 TEST_CASE("random commits and removals, cut anywhere, leave the models before or the models after") {
-  Banks banks{3};
-  std::mt19937 random{3};
-  std::set<std::string> names;
+  const auto any_step = rc::gen::tuple(between('a', 'd'), between(0, 1), between(0U, 13), any_bits());
   int cuts = 0;
-  for (uint32_t round = 0; round < 600; ++round) {
-    // Long names make the log outgrow its slack, so that cuts also fall in its rewrites.
-    const std::string name(250, static_cast<char>('a' + random() % 4));
-    const bool removing = names.contains(name) && random() % 2 == 0;
-    std::set<std::string> after = names;
-    removing ? void(after.erase(name)) : void(after.insert(name));
+  check_property(8, [&] {
+    Banks banks{3};
+    std::set<std::string> names;
+    using Steps = std::vector<std::tuple<char, int, uint32_t, uint32_t>>;
+    for (const auto& [letter, remove, writes, seed] :
+         *rc::gen::resize(200, rc::gen::container<Steps>(any_step))) {
+      // Long names make the log outgrow its slack, so that cuts also fall in its rewrites.
+      const std::string name(250, letter);
+      const bool removing = names.contains(name) && remove == 1;
+      std::set<std::string> after = names;
+      removing ? void(after.erase(name)) : void(after.insert(name));
 
-    auto store = banks.open();
-    banks.cut_after(random() % 14, round);
-    const bool done =
-        removing ? store->remove(name).has_value() : stage_one_tile(*store, name, round).has_value();
-    cuts += done ? 0 : 1;
-    store = banks.open();
-    must(store->health());
-    REQUIRE((names_in(*store) == after || (!done && names_in(*store) == names)));
-    for (const auto& model : store->models()) must(banks.verify(*store, *model));
-    names = names_in(*store);
-  }
+      auto store = banks.open();
+      banks.cut_after(writes, seed);
+      const bool done =
+          removing ? store->remove(name).has_value() : stage_one_tile(*store, name, seed % 1000).has_value();
+      cuts += done ? 0 : 1;
+      store = banks.open();
+      RC_ASSERT(store->health().has_value());
+      if (done || names_in(*store) != names) RC_ASSERT(names_in(*store) == after);
+      for (const auto& model : store->models()) RC_ASSERT(banks.verify(*store, *model).has_value());
+      names = names_in(*store);
+    }
+  });
   CHECK(cuts > 150);
 }
 

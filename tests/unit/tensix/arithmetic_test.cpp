@@ -7,7 +7,7 @@
 #include <numeric>
 #include <random>
 
-#include "tests/support/support.hpp"
+#include "tests/support/property.hpp"
 
 namespace fttt::test {
 namespace {
@@ -75,16 +75,16 @@ class Population {
 
 TEST_CASE("the fastest path gives the portable path's bits") {
   // The vector path's limits are 72 and 182.
-  constexpr uint32_t centres[] = {127, 127, 140, 72, 73, 88, 182, 183, 16, 255};
-  for (uint32_t seed = 0; seed < 2000; ++seed) {
-    std::mt19937 random{seed};
-    const uint32_t weight_centre = centres[random() % 10], activation_centre = centres[random() % 10];
+  const auto centre = rc::gen::element<uint32_t>(127U, 127U, 140U, 72U, 73U, 88U, 182U, 183U, 16U, 255U);
+  check_property(2000, [&] {
+    std::mt19937 random{*any_bits()};
+    const uint32_t weight_centre = *centre, activation_centre = *centre;
     SrcRow weights[16], activations[8];
     Population{random, weight_centre}.fill(weights);
     Population{random, activation_centre}.fill(activations);
 
-    const uint32_t near_product = weight_centre + activation_centre - 127 + random() % 40 - 10;
-    Population sums{random, seed % 4 == 0 ? centres[random() % 10] : near_product};
+    const uint32_t near_product = weight_centre + activation_centre - 127 + pick(-10, 29);
+    Population sums{random, pick(0, 3) == 3 ? *centre : near_product};
     DstRow plain[8], fast[8];
     for (DstRow& row : plain) {
       for (uint32_t& datum : row.fp32) datum = sums.fp32();
@@ -93,13 +93,12 @@ TEST_CASE("the fastest path gives the portable path's bits") {
 
     fake::tensix::FaceCache cache;
     for (uint32_t phase = 0; phase < 4; ++phase) {
-      const uint32_t rows = random() % 256;
+      const uint32_t rows = pick(0U, 255);
       portable_arithmetic().multiply({weights, &cache, activations, plain, rows, phase});
       fastest_arithmetic().multiply({weights, &cache, activations, fast, rows, phase});
-      INFO("seed ", seed, ", phase ", phase);
-      REQUIRE(std::memcmp(fast, plain, sizeof plain) == 0);
+      RC_ASSERT(std::memcmp(fast, plain, sizeof plain) == 0);
     }
-  }
+  });
 }
 
 }  // namespace

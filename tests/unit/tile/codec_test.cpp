@@ -5,7 +5,7 @@
 
 #include "loader/npy/npy.hpp"
 #include "runtime/tile/half.hpp"
-#include "tests/support/support.hpp"
+#include "tests/support/property.hpp"
 
 namespace fttt::tile {
 namespace {
@@ -30,7 +30,8 @@ std::vector<float> unpacked(Format format, Layout layout, const Bytes& tiles, si
 }
 
 // Sizes spread over 2^24, with few enough significant bits that ties are common.
-std::vector<float> spread_values(std::mt19937& random, size_t count) {
+std::vector<float> spread_values(size_t count) {
+  std::mt19937 random{*test::any_bits()};
   std::vector<float> values(count);
   for (float& value : values) {
     const int range = random() % 2 == 0 ? 1 << 9 : 1 << 24;
@@ -74,10 +75,9 @@ TEST_CASE("the documented block encodes to the documented bytes") {
 }
 
 TEST_CASE("any ragged matrix comes back as the rounding rule says, and Loss measures the difference") {
-  std::mt19937 random{1};
-  for (int round = 0; round < 12; ++round) {
-    const size_t rows = 1 + random() % 70, columns = 1 + random() % 70;
-    const std::vector<float> values = spread_values(random, rows * columns);
+  test::check_property(12, [] {
+    const size_t rows = test::pick(1, 70), columns = test::pick(1, 70);
+    const std::vector<float> values = spread_values(rows * columns);
     for (const Layout layout : both_layouts) {
       std::vector<float> largest(values.size());
       const auto block_of = [&](size_t i) {
@@ -98,28 +98,31 @@ TEST_CASE("any ragged matrix comes back as the rounding rule says, and Loss meas
         }
         Loss loss;
         const Bytes tiles = packed(format, layout, values, rows, columns, Simd::best, &loss);
-        CHECK(unpacked(format, layout, tiles, rows, columns) == expected);
-        CHECK(std::fabs(loss.squared_values - squares) <= 1e-4 * squares);
-        CHECK(std::fabs(loss.squared_errors - errors) <= 1e-2 * errors);
-        CHECK_FALSE(loss.non_finite);
+        RC_ASSERT(unpacked(format, layout, tiles, rows, columns) == expected);
+        RC_ASSERT(std::fabs(loss.squared_values - squares) <= 1e-4 * squares);
+        RC_ASSERT(std::fabs(loss.squared_errors - errors) <= 1e-2 * errors);
+        RC_ASSERT_FALSE(loss.non_finite);
       }
     }
-  }
+  });
 }
 
 TEST_CASE("the instruction set changes neither bytes nor Loss, whatever the bits") {
-  std::mt19937 random{2};
-  std::vector<float> values(96 * 96);
-  for (float& value : values) value = std::bit_cast<float>(static_cast<uint32_t>(random()));
-  for (const Format format : all_formats) {
-    for (const Layout layout : both_layouts) {
-      Loss best, portable;
-      CHECK(packed(format, layout, values, 96, 96, Simd::best, &best) ==
-            packed(format, layout, values, 96, 96, Simd::portable, &portable));
-      CHECK(best.squared_values == portable.squared_values);
-      CHECK(best.squared_errors == portable.squared_errors);
+  test::check_property(8, [] {
+    const size_t rows = test::pick(1, 96), columns = test::pick(1, 96);
+    std::mt19937 random{*test::any_bits()};
+    std::vector<float> values(rows * columns);
+    for (float& value : values) value = std::bit_cast<float>(static_cast<uint32_t>(random()));
+    for (const Format format : all_formats) {
+      for (const Layout layout : both_layouts) {
+        Loss best, portable;
+        RC_ASSERT(packed(format, layout, values, rows, columns, Simd::best, &best) ==
+                  packed(format, layout, values, rows, columns, Simd::portable, &portable));
+        RC_ASSERT(best.squared_values == portable.squared_values);
+        RC_ASSERT(best.squared_errors == portable.squared_errors);
+      }
     }
-  }
+  });
 }
 
 TEST_CASE("Loss flags what is not finite, or would not be once stored") {
@@ -147,17 +150,20 @@ TEST_CASE("codes that the encoder never emits decode as on the hardware") {
 }
 
 TEST_CASE("widening Bfp6_b, and recoding as n_major bf16, keep every value") {
-  std::mt19937 random{3};
-  const std::vector<float> values = spread_values(random, 40 * 70);
-  for (const Layout layout : both_layouts) {
-    const Bytes narrow = packed(Format::bfp6, layout, values, 40, 70);
-    const std::vector<float> expected = unpacked(Format::bfp6, layout, narrow, 40, 70);
-    Bytes wide(6 * 1088), halves(6 * 2048);
-    widen_bfp6(narrow, wide.data());
-    to_bf16_n_major(Format::bfp6, layout, narrow, halves.data());
-    CHECK(unpacked(Format::bfp8, layout, wide, 40, 70) == expected);
-    CHECK(unpacked(Format::bf16, Layout::n_major, halves, 40, 70) == expected);
-  }
+  test::check_property(8, [] {
+    const size_t rows = test::pick(1, 70), columns = test::pick(1, 70);
+    const std::vector<float> values = spread_values(rows * columns);
+    for (const Layout layout : both_layouts) {
+      const Bytes narrow = packed(Format::bfp6, layout, values, rows, columns);
+      const std::vector<float> expected = unpacked(Format::bfp6, layout, narrow, rows, columns);
+      const size_t tiles = narrow.size() / 832;
+      Bytes wide(tiles * 1088), halves(tiles * 2048);
+      widen_bfp6(narrow, wide.data());
+      to_bf16_n_major(Format::bfp6, layout, narrow, halves.data());
+      RC_ASSERT(unpacked(Format::bfp8, layout, wide, rows, columns) == expected);
+      RC_ASSERT(unpacked(Format::bf16, Layout::n_major, halves, rows, columns) == expected);
+    }
+  });
 }
 
 TEST_CASE("every half-precision value widens exactly") {
