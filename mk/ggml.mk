@@ -27,7 +27,7 @@ $(GGML_PLUGIN): $(wildcard runtime/ggml/*.?pp) $(GGML_CORE_OBJECTS) $(BUILD)/lib
 	  -isystem '$(GGML_ROOT)/include' -isystem '$(GGML_ROOT)/src' $(filter %.cpp %.o,$^) \
 	  $(LDFLAGS) -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN' -lfttt -lfmt -lxxhash -o $@
 
-$(BUILD)/tests/ggml: $(GGML_CORE_OBJECTS)
+$(BUILD)/tests/host-ggml: $(GGML_CORE_OBJECTS)
 
 .PHONY: ggml install-ggml check-ggml
 ggml: $(GGML_STAMP) $(GGML_PLUGIN)

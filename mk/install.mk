@@ -14,7 +14,6 @@ INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
 DOCDIR ?= $(PREFIX)/share/doc/libfttt
 UNITDIR ?= $(PREFIX)/lib/systemd/system
-PYTHON ?= python3
 DEB_MAINTAINER ?= none (a local build)
 
 HEADERS := $(wildcard runtime/include/fttt/*)
@@ -37,7 +36,8 @@ endef
 UNIT_TEMPLATES := $(wildcard packaging/*.service.in)
 
 .PHONY: install uninstall dist deb docs test-install abi-baseline
-install: all $(MANUAL)/commands.md
+all: $(MANUAL)/commands.md
+install: all
 	$(call say,COPY)install -Dm755 -t '$(DESTDIR)$(BINDIR)' $(COMMANDS)
 	@install -Dm644 -t '$(DESTDIR)$(LIBDIR)' $(SHARED_LIBRARY) $(BUILD)/lib/libfttt.a
 	@ln -sf $(notdir $(SHARED_LIBRARY)) '$(DESTDIR)$(LIBDIR)/$(SONAME)'
@@ -76,9 +76,11 @@ deb: all
 	  LIBDIR=/usr/lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH)
 	@packaging/build-deb.sh $(BUILD)/deb $(VERSION) '$(DEB_MAINTAINER)' $(BUILD)
 
+# Without its tools, since `sudo make install` after `make` must build nothing.
 test-install: all
 	@rm -rf $(BUILD)/installed
-	@$(MAKE) --no-print-directory install DESTDIR=$(abspath $(BUILD))/installed PREFIX=/opt/fttt
+	@$(MAKE) --no-print-directory install DESTDIR=$(abspath $(BUILD))/installed PREFIX=/opt/fttt \
+	  CXX=false CROSS=false LD=false AR=false PYTHON=false
 	@tests/install/check.sh $(abspath $(BUILD))/installed /opt/fttt
 
 abi-baseline: libraries

@@ -1,4 +1,13 @@
-# The shared and the static library. Both export the C interface and nothing else.
+# The shared and the static library, which export the C interface and nothing else, and the commands.
+
+# A command is one file, such as runtime/cli/ft-info.cpp; what commands share lies in a subdirectory.
+COMMAND_MAINS := $(wildcard runtime/cli/ft-*.cpp loader/cli/ft-*.cpp)
+COMMAND_SOURCES := $(filter-out $(COMMAND_MAINS),$(call sources_under,runtime/cli loader/cli))
+COMMANDS := $(patsubst %.cpp,$(BUILD)/bin/%,$(notdir $(COMMAND_MAINS)))
+LIBRARY_SOURCES := $(filter-out runtime/cli/% loader/cli/% runtime/ggml/%,$(call sources_under,runtime loader))
+LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_SOURCES))
+# Every object with its C++ symbols, for the commands and the tests. It is not installed.
+INTERNAL := $(BUILD)/obj/libinternal.a
 
 NM ?= nm
 OBJCOPY ?= objcopy
@@ -7,7 +16,7 @@ SHARED_LIBRARY := $(BUILD)/lib/libfttt.so.$(VERSION)
 LIBRARIES := $(BUILD)/lib/libfttt.so $(BUILD)/lib/libfttt.a
 
 .PHONY: libraries
-all: libraries
+all: libraries $(COMMANDS)
 libraries: $(LIBRARIES)
 
 # A sanitizer's runtime may belong to the program, so then some symbols stay undefined.
@@ -32,3 +41,10 @@ $(BUILD)/obj/fttt.o: $(LIBRARY_OBJECTS) runtime/libfttt.a.ld
 $(BUILD)/lib/libfttt.a: $(BUILD)/obj/fttt.o
 	@rm -f $@ && mkdir -p $(@D)
 	$(call say,AR)$(AR) qcs $@ $<
+
+$(INTERNAL): $(LIBRARY_OBJECTS) $(call objects_of,$(COMMAND_SOURCES))
+	$(thin_archive)
+
+main_object_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(filter %/$(1).cpp,$(COMMAND_MAINS)))
+$(COMMANDS): $(BUILD)/bin/%: $$(call main_object_of,$$*) $(INTERNAL)
+	$(link)

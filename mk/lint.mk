@@ -29,13 +29,14 @@ lint-python: $(LINT_TOOLS)/installed
 	$(call say,LINT)$(LINT_TOOLS)/bin/ruff check --quiet --no-cache $(call files_named,*.py)
 	@$(LINT_TOOLS)/bin/mypy --no-error-summary --cache-dir $(BUILD)/mypy $(call files_named,*.py)
 
-# clang-tidy's time goes into the system's headers, so it takes each directory that UNITY=1 compiles as one unit.
+# clang-tidy's time goes into the system's headers, so it takes the same units as the compiler.
 # The llama.cpp plug-in's entry points are left out: they need the user's own ggml headers.
 TIDY_SOURCES = $(filter-out $(wildcard runtime/ggml/*.cpp),$(call files_named,*.c *.cpp))
-TIDY_GROUPED = $(LIBRARY_SOURCES) $(COMMAND_SOURCES) $(wildcard $(SUITE_DIRECTORIES:%=%/*.cpp) tests/support/*.cpp)
+TIDY_GROUPED = $(LIBRARY_SOURCES) $(COMMAND_SOURCES) $(wildcard $(TEST_DIRECTORIES:%=tests/%/*.cpp)) $(SUPPORT_SOURCES)
 TIDY_UNITS = $(call directories_of,$(TIDY_GROUPED)) $(filter-out $(TIDY_GROUPED),$(TIDY_SOURCES))
 
-TIDY_HOST_FLAGS = $(CPPFLAGS) -I$(BUILD)/firmware -std=c++20 -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
+# Templates that nothing uses, which are mostly the standard library's, are not parsed.
+TIDY_HOST_FLAGS = $(CPPFLAGS) -fdelayed-template-parsing -I$(BUILD)/firmware -std=c++20 -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
 TIDY_RISCV_FLAGS = -I. -std=c++20 --target=riscv32-unknown-elf -march=rv32im -ffreestanding -fno-exceptions
 is_riscv = $(filter firmware/% kernels/%,$(1))$(findstring /guest/,$(1))
 tidy_flags_of = $(if $(call is_riscv,$(1)),$(TIDY_RISCV_FLAGS),$(if $(filter %.c,$(1)),$(CPPFLAGS) -std=c11,$(TIDY_HOST_FLAGS)))

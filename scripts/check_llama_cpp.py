@@ -60,7 +60,7 @@ class Checker:
         return Run(done.stdout, done.stderr)
 
     def report(self, passed: bool, text: str) -> None:
-        print(f"  {'ok  ' if passed else 'FAIL'} {text}", flush=True)
+        print(f"{'pass' if passed else 'FAIL'}: {text}", flush=True)
         self.failures += not passed
 
     def generation(self, model: Path) -> None:

@@ -38,11 +38,12 @@ need_packages() {
 
 # A build from scratch on every core.
 parallel_make() {
-  make --jobs="$(nproc)" --output-sync=target --no-print-directory UNITY=1 "$@"
+  make --jobs="$(nproc)" --output-sync=target --no-print-directory "$@"
 }
 
 # Usage: print_totals LOG STATUS. Adds up the test cases of doctest's and unittest's summaries and of the lines
-# that start with "pass:" or "FAIL:". A crash or a failed build leaves no summary, and counts as one failure.
+# that start with "pass:", "FAIL:" or "skip:". A crash or a failed build leaves no summary, and counts as one
+# failure. doctest's own count of skipped cases is not used, since it includes those that a filter left out.
 print_totals() {
   awk -v status="$2" '
     /^\[doctest\] test cases:/ { split($0, counts, "|"); passed += counts[2]; failed += counts[3] }
@@ -50,5 +51,6 @@ print_totals() {
     /^OK$/ { passed += ran; ran = 0 }
     /^pass: / { passed++ }
     /^FAIL: / { failed++ }
-    END { printf "%d passed, %d failed\n", passed, status != 0 && failed == 0 ? 1 : failed }' "$1"
+    /^skip: / { skipped++ }
+    END { printf "%d passed, %d failed, %d skipped\n", passed, status != 0 && failed == 0 ? 1 : failed, skipped }' "$1"
 }

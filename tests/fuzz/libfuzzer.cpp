@@ -2,7 +2,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "tests/unit/fuzz/targets.hpp"
+#include "tests/host/fuzz/targets.hpp"
 
 #ifndef FTTT_FUZZ_TARGET
 #define FTTT_FUZZ_TARGET try_fttw

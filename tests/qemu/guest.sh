@@ -38,7 +38,7 @@ busy_cores() {
 
 check_commands() {
   step "$FTTT_DEVICE: conformance"
-  FTTT_TEST_DEVICE=$FTTT_DEVICE conformance --no-intro --no-colors
+  FTTT_TEST_DEVICE=$FTTT_DEVICE device-conformance --no-intro --no-colors
   step "$FTTT_DEVICE: ft-load --verify"
   ft-load /model.fttw --verify
   step "$FTTT_DEVICE: a 2x4 ft-matmul gives the fake's bits"

@@ -16,7 +16,7 @@ mkdir -p "$root"/{bin,dev,proc,sys,tmp}
 install "$busybox" "$root/bin/busybox"
 install "$here/guest.sh" "$root/init"
 cp "$module" "$root/tenstorrent.ko"
-for program in "$build"/bin/ft-{info,load,matmul} "$build/tests/conformance"; do
+for program in "$build"/bin/ft-{info,load,matmul} "$build/tests/device-conformance"; do
   install --strip "$program" "$root/bin"
   ldd "$program" | grep -o '/[^ ]*' | xargs cp --parents --dereference --target-directory "$root"
 done

@@ -1,5 +1,6 @@
 #include "tests/support/card.hpp"
 
+#include "runtime/capi/handles.hpp"
 #include "tests/support/standin.hpp"
 
 namespace fttt::test {
@@ -13,6 +14,10 @@ std::shared_ptr<Slot> slot_of(const std::string& spec) {
 
 std::unique_ptr<Card> open_card(const std::string& spec, Access access) {
   return must(Card::open(slot_of(spec), access));
+}
+
+ft_tt_device* open_handle(const std::string& spec) {
+  return new ft_tt_device{must(Device::open(open_card(spec)))};
 }
 
 }  // namespace fttt::test

@@ -1,6 +1,8 @@
 // The device under test, as a Card.
 #pragma once
 
+#include <fttt/device.h>
+
 #include "runtime/noc/card.hpp"
 #include "tests/support/support.hpp"
 
@@ -11,5 +13,8 @@ namespace fttt::test {
 std::shared_ptr<Slot> slot_of(const std::string& spec);
 
 std::unique_ptr<Card> open_card(const std::string& spec = device_spec(), Access access = Access::owner);
+
+// The same as a handle of the public interface, which the caller closes.
+ft_tt_device* open_handle(const std::string& spec = device_spec());
 
 }  // namespace fttt::test

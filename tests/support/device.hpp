@@ -24,9 +24,10 @@ inline uint32_t repeats(uint32_t quick, uint32_t full) {
   return std::getenv("FTTT_TEST_SOAK") != nullptr ? full : quick;
 }
 
-// The fake's first hazard; empty if there was none, and on other back ends.
+// The fake's first hazard; empty if there was none. Other back ends cannot tell, which is reported as a skip.
 inline std::string first_hazard(Device& device) {
   const fake::Chip* chip = fake_behind(device.card().slot());
+  if (chip == nullptr) skip_check("only the fake reports hazards");
   return chip == nullptr || chip->hazards().empty() ? "" : to_string(chip->hazards().front());
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <rapidcheck.h>
+#include <rapidcheck/detail/TestListenerAdapter.h>
 
 #include <sstream>
 
@@ -14,7 +15,8 @@ namespace fttt::test {
 template <class Property>
 void check_property(int cases, Property property) {
   const rc::detail::TestParams parameters{.seed = property_seed(), .maxSuccess = cases};
-  const auto result = rc::detail::checkTestable(property, rc::detail::TestMetadata{}, parameters);
+  rc::detail::TestListenerAdapter silent;
+  const auto result = rc::detail::checkProperty(rc::detail::toProperty(property), {}, parameters, silent, {});
   std::ostringstream report;
   rc::detail::printResultMessage(result, report);
   CHECK_MESSAGE(result.template is<rc::detail::SuccessResult>(), "seed ", parameters.seed, ": ",

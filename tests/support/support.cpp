@@ -21,8 +21,6 @@ std::string build_path(const std::string& relative) {
   return variable_or("FTTT_TEST_BUILD", "build") + "/" + relative;
 }
 
-std::string device_spec() { return variable_or("FTTT_TEST_DEVICE", "fake"); }
-
 uint64_t property_seed() { return std::stoull(variable_or("FTTT_TEST_SEED", "1")); }
 
 std::string read_text(const std::string& path) {

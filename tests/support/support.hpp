@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "runtime/base/result.hpp"
+#include "tests/support/skip.hpp"
 
 namespace fttt::test {
 
@@ -19,7 +20,7 @@ std::string data_path(const std::string& relative);
 // A path under the build directory, such as "bin/ft-info".
 std::string build_path(const std::string& relative);
 
-// The device under test: "fake", unless `make test-ttsim` or `make test-card` chose another.
+// The device under test: "fake", unless `make test-standin`, `test-ttsim` or `test-card` chose another.
 std::string device_spec();
 
 // The seed of property tests: $FTTT_TEST_SEED, else 1.

@@ -7,8 +7,8 @@
 
 #include "runtime/backend/system.hpp"
 #include "runtime/base/standard_streams.hpp"
+#include "tests/host/boundary/child.hpp"
 #include "tests/support/process.hpp"
-#include "tests/system/boundary/child.hpp"
 
 namespace fttt::test {
 namespace {

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <csignal>
 
-#include "tests/system/convert/fixture.hpp"
+#include "tests/cli/convert/fixture.hpp"
 
 namespace fttt::convert {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/system/convert/fixture.hpp"
+#include "tests/cli/convert/fixture.hpp"
 
 #include <unistd.h>
 

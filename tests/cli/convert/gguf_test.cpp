@@ -2,7 +2,7 @@
 #include <cstdio>
 
 #include "loader/npy/npy.hpp"
-#include "tests/system/convert/fixture.hpp"
+#include "tests/cli/convert/fixture.hpp"
 
 namespace fttt::convert {
 namespace {

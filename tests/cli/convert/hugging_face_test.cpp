@@ -3,7 +3,7 @@
 
 #include <cstdio>
 
-#include "tests/system/convert/fixture.hpp"
+#include "tests/cli/convert/fixture.hpp"
 
 namespace fttt::convert {
 namespace {

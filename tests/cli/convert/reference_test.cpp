@@ -1,7 +1,7 @@
 // The conversions of fttw/manifest.json, which an independent converter made.
 #include <nlohmann/json.hpp>
 
-#include "tests/system/convert/fixture.hpp"
+#include "tests/cli/convert/fixture.hpp"
 
 namespace fttt::convert {
 namespace {

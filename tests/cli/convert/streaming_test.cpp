@@ -6,7 +6,7 @@
 
 #include "loader/artifact/writer.hpp"
 #include "loader/convert/slab.hpp"
-#include "tests/system/convert/fixture.hpp"
+#include "tests/cli/convert/fixture.hpp"
 
 namespace fttt::convert {
 namespace {

@@ -1,4 +1,5 @@
 // The timing model, through ft-bench, against figures that others measured on silicon.
+#include <algorithm>
 #include <cmath>
 
 #include "tests/support/process.hpp"

@@ -5,8 +5,8 @@
 
 #include "loader/npy/npy.hpp"
 #include "runtime/cli/common/trace_file.hpp"
+#include "tests/host/trace/recordings.hpp"
 #include "tests/support/process.hpp"
-#include "tests/system/trace/recordings.hpp"
 
 namespace fttt::test {
 namespace {
@@ -43,6 +43,17 @@ TEST_CASE("every stored case gives its events and flows, and exports all of them
     CHECK(svg.ends_with("</svg>\n"));
     CHECK_FALSE(contains(svg, "nan"));
   }
+}
+
+TEST_CASE("ft-trace makes of ft-matmul's raw trace what ft-matmul makes directly") {
+  const Scratch scratch;
+  for (const char* name : {"run.npy", "direct.json"}) {
+    run_ok({"ft-matmul", data_path("fttw/valid/v2-wide.fttw"), "blk.0.ffn_gate.weight", "--rows", "1",
+            "--group", "1x2", "--trace", scratch / name});
+  }
+  run_ok({"ft-trace", scratch / "run.npy", "-o", scratch / "decoded.json"});
+  CHECK(contains(read_text(scratch / "direct.json"), "\"multiply\""));
+  CHECK(read_text(scratch / "decoded.json") == read_text(scratch / "direct.json"));
 }
 
 TEST_CASE("a saved raw trace is decoded with the names beside it") {

@@ -7,7 +7,7 @@
 #include <set>
 #include <thread>
 
-#include "tests/unit/conformance/spare_core.hpp"
+#include "tests/device/conformance/spare_core.hpp"
 
 namespace fttt::test {
 namespace {
@@ -197,7 +197,10 @@ TEST_CASE("a doorbell sends a core to fetch from host memory and write back to i
       const std::optional<HostMemory> host = must(card->host_memory(bytes));
       if (card->link().iommu == "on" && card->link().driver != "none") REQUIRE(host);
       lacked = lacked || !host;
-      if (!host) continue;
+      if (!host) {
+        skip_check("a device without host memory has no round trip to make");
+        continue;
+      }
       REQUIRE(host->bytes.size() == bytes);
       CHECK(std::memcmp(host->bytes.data(), std::vector<std::byte>(bytes).data(), bytes) == 0);
       check_round_trip(*card, *host);

@@ -4,7 +4,6 @@
 #include <fttt/fttt.hpp>
 #include <random>
 
-#include "runtime/capi/handles.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/public.hpp"
 
@@ -46,7 +45,7 @@ class NonFiniteRig {
 
   std::mt19937 random{12};
   std::vector<std::string> warnings;
-  ft_tt::Device device{new ft_tt_device{open_device()}};
+  ft_tt::Device device{open_handle()};
   ft_tt::Tensor weight = weight_of(n);
 };
 

@@ -20,7 +20,10 @@ std::vector<float> solve(const std::shared_ptr<Device>& device, const Problem& p
 // The device under test, and the same without host memory where that can be asked for.
 std::vector<std::string> specs_with_and_without_host_memory() {
   const std::string spec = device_spec();
-  if (!spec.starts_with("fake") && !spec.starts_with("ttsim")) return {spec};
+  if (!spec.starts_with("fake") && !spec.starts_with("ttsim")) {
+    skip_check("this back end cannot be asked to do without host memory");
+    return {spec};
+  }
   return {spec, spec + (contains(spec, ":") ? "," : ":") + "host-memory=off"};
 }
 
@@ -78,6 +81,7 @@ TEST_CASE("operands larger than L1, and than the gateway's ring, pass through") 
 TEST_CASE("a weight that fits L1 is read once for many rows, and a larger one again for each 32") {
   const auto device = open_device();
   const fake::Chip* chip = fake_behind(device->card().slot());
+  if (chip == nullptr) skip_check("only the fake counts the bytes read from DRAM");
   const auto check_reads = [&](const Problem& problem, uint32_t times) {
     CAPTURE(problem.text());
     const auto job = must(Job::prepare(device, problem));

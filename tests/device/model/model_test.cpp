@@ -110,7 +110,8 @@ TEST_CASE_FIXTURE(TinyModel, "one process stages, the file is deleted, and the n
   }
 }
 
-TEST_CASE_FIXTURE(TinyModel, "with no holder the driver powers the card down, and attaching says so") {
+TEST_CASE_FIXTURE(TinyModel,
+                  "with no holder the driver powers the card down, and attaching says so" * only_on_fake()) {
   const auto slot = slot_that_powers_down();
   ok(ft_tt::Model::load(process_on(slot), path));
   const ft_tt::Device device = process_on(slot);
@@ -135,7 +136,8 @@ TEST_CASE_FIXTURE(TinyModel, "a staged vector is a matmul's bias") {
   ok(ft_tt::Model::unload(device, "tiny"));
 }
 
-TEST_CASE_FIXTURE(TinyModel, "a model lists its tensors, and they outlive its handle and its unloading") {
+TEST_CASE_FIXTURE(TinyModel, "a model lists its tensors, and they outlive its handle and its unloading" *
+                                 only_on_fake()) {
   const auto device = ok(ft_tt::Device::open("fake"));
   std::optional<ft_tt::Model> model = ok(ft_tt::Model::load(device, path));
   const ft_tt_model_info info = ok(model->info());
@@ -156,7 +158,8 @@ TEST_CASE_FIXTURE(TinyModel, "a model lists its tensors, and they outlive its ha
   CHECK(product_error(device, tensor, weight.values) < 1e-3);
 }
 
-TEST_CASE("verifying names the bad tensor, and reads through host memory where there is some") {
+TEST_CASE("verifying names the bad tensor, and reads through host memory where there is some" *
+          only_on_fake()) {
   for (const bool host_memory : {true, false}) {
     const auto device = ok(ft_tt::Device::open(host_memory ? "fake" : "fake:host-memory=off"));
     const auto tensor =
@@ -174,7 +177,7 @@ TEST_CASE("verifying names the bad tensor, and reads through host memory where t
   }
 }
 
-TEST_CASE_FIXTURE(TinyModel, "callbacks cancel, and bad arguments are refused") {
+TEST_CASE_FIXTURE(TinyModel, "callbacks cancel, and bad arguments are refused" * only_on_fake()) {
   const auto device = ok(ft_tt::Device::open("fake"));
   ft_tt_load_options options{};
   options.progress = [](void*, uint32_t phase, uint64_t done, uint64_t) {

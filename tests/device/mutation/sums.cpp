@@ -1,4 +1,4 @@
-#include "tests/unit/mutation/sums.hpp"
+#include "tests/device/mutation/sums.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -7,8 +7,8 @@
 #include "runtime/backend/fake.hpp"
 #include "runtime/capi/handles.hpp"
 #include "runtime/fake/chip.hpp"
+#include "tests/device/mutation/sums.hpp"
 #include "tests/support/card.hpp"
-#include "tests/unit/mutation/sums.hpp"
 
 namespace fttt::test {
 namespace {
@@ -199,6 +199,8 @@ void run_workload(const std::string& spec, uint32_t seed, std::span<const std::b
     abort_a_full_queue(device, random);
     const std::vector<fake::Hazard> hazards = chip->hazards();
     if (!hazards.empty()) FAIL(to_string(hazards.front()));
+  } else {
+    skip_check("only the fake can stall a core and report hazards");
   }
   CHECK(device->workers().size() + 1 == device->topology().core_count());
 }

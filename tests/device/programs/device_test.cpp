@@ -10,11 +10,11 @@
 #include "runtime/capi/handles.hpp"
 #include "runtime/capi/pto_program.hpp"
 #include "runtime/fake/chip.hpp"
+#include "tests/device/programs/estimate.hpp"
 #include "tests/support/card.hpp"
 #include "tests/support/process.hpp"
+#include "tests/support/programs/mutation.hpp"
 #include "tests/support/support.hpp"
-#include "tests/system/programs/estimate.hpp"
-#include "tests/system/programs/mutation.hpp"
 
 namespace fttt::test {
 namespace {
@@ -95,9 +95,9 @@ bool same_bits(const std::vector<float>& left, const std::vector<float>& right) 
 }  // namespace
 
 TEST_CASE("random programs agree with the interpreter within the bound, and with the fake bit for bit") {
-  const ft_tt::Device device = given(ft_tt::Device::open(device_spec().c_str()));
+  const ft_tt::Device device{open_handle()};
   // Another board with no host memory: a second opinion even when the device under test is the fake too.
-  const ft_tt::Device fake{new ft_tt_device{must(Device::open(open_card("standin-pci:board=p100a,seed=7")))}};
+  const ft_tt::Device fake{open_handle("standin-pci:board=p100a,seed=7")};
   const uint32_t seeds = seed_count(20);
   uint32_t too_large = 0;
   for (uint32_t seed = 0; seed < seeds; ++seed) {
@@ -132,14 +132,14 @@ TEST_CASE("the bound is nearly reached when seven products are each half a unit 
   const auto b = p.tload(p.weight(8, 1, FT_TT_FORMAT_BF16).block(0, 0, 8, 1), ft_tt::pto::n8);
   p.tstore(p.tensor(1, 1, FT_TT_FORMAT_FP32).block(0, 0, 1, 1), p.tgemv(a, b));
 
-  const ft_tt::Device device = given(ft_tt::Device::open(device_spec().c_str()));
+  const ft_tt::Device device{open_handle()};
   const float result = launched(device, given(ft_tt::Plan::program(device, p)), sample)[2][0];
   const Estimate expected = estimate(sample)[2][0];
   CHECK(std::abs(result - expected.value) <= expected.bound);
   CHECK(std::abs(result - expected.value) > 0.8F * expected.bound);
 }
 
-TEST_CASE("random illegal programs fault without touching the device") {
+TEST_CASE("random illegal programs fault without touching the device" * only_on_fake()) {
   const ft_tt::Device device = given(ft_tt::Device::open("fake"));
   const fake::Chip& chip = *fake_behind(device.get()->device->card().slot());
   for (uint32_t seed = 0; seed < seed_count(6); ++seed) {
@@ -165,7 +165,7 @@ TEST_CASE("random illegal programs fault without touching the device") {
 }
 
 TEST_CASE("tiles of several tile rows are moved and stored in every layout that holds them") {
-  const ft_tt::Device device = given(ft_tt::Device::open(device_spec().c_str()));
+  const ft_tt::Device device{open_handle()};
   for (const ft_tt_pto_layout layout : {ft_tt::pto::row_major, ft_tt::pto::n8}) {
     for (const ft_tt_tensor_format format : {FT_TT_FORMAT_BF16, FT_TT_FORMAT_FP32}) {
       for (const bool on_card : {false, true}) {
@@ -187,7 +187,7 @@ TEST_CASE("tiles of several tile rows are moved and stored in every layout that 
 }
 
 TEST_CASE("queued launches that store parts of one host array leave the rest of it alone") {
-  const ft_tt::Device device = given(ft_tt::Device::open(device_spec().c_str()));
+  const ft_tt::Device device{open_handle()};
   // The taller one passes through scratch DRAM.
   for (const uint32_t rows : {96U, 3200U}) {
     constexpr uint32_t columns = 170;
@@ -215,7 +215,7 @@ TEST_CASE("queued launches that store parts of one host array leave the rest of 
 }
 
 TEST_CASE("weights are kept in L1 in every loop that gains by it, and not where a long stream would lose") {
-  const ft_tt::Device device = given(ft_tt::Device::open(device_spec().c_str()));
+  const ft_tt::Device device{open_handle()};
   const auto kept_loops = [&](uint32_t repeats, uint32_t streamed) {
     Sample sample;
     sample.tensors = {{32, 32, FT_TT_FORMAT_BF16, false, false, false},
@@ -252,7 +252,7 @@ TEST_CASE("weights are kept in L1 in every loop that gains by it, and not where 
 TEST_CASE("the interpreter reads weights and dense tensors back from the card") {
   constexpr uint32_t k = 70;
   constexpr uint32_t n = 45;
-  const ft_tt::Device device = given(ft_tt::Device::open(device_spec().c_str()));
+  const ft_tt::Device device{open_handle()};
   std::vector<float> experts(2 * n * k);
   for (size_t index = 0; index < experts.size(); ++index) experts[index] = static_cast<float>(index % 13) - 6;
   const ft_tt::Tensor w =
@@ -278,7 +278,7 @@ TEST_CASE("the interpreter reads weights and dense tensors back from the card") 
 }
 
 TEST_CASE("a view off tile boundaries is legal, and planning it is unsupported") {
-  const ft_tt::Device device = given(ft_tt::Device::open("fake"));
+  const ft_tt::Device device{open_handle()};
   ft_tt::pto::Program p;
   const auto a = p.tload(p.tensor(4, 64, FT_TT_FORMAT_BF16).block(0, 0, 4, 64), ft_tt::pto::m32);
   const auto b = p.tload(p.weight(32, 32, FT_TT_FORMAT_BF16).block(0, 0, 32, 32), ft_tt::pto::n8);
@@ -292,7 +292,8 @@ TEST_CASE("a view off tile boundaries is legal, and planning it is unsupported")
   CHECK(rejection.operand == "A");
 }
 
-TEST_CASE("the manual's perceptron agrees with the interpreter") {
+TEST_CASE("the manual's perceptron agrees with the interpreter" *
+          skip_if(device_spec().starts_with("standin"), "another process cannot reach the stand-in")) {
   const std::string out = run_ok({build_path("examples/perceptron")}, {"FTTT_DEVICE=" + device_spec()});
   const std::string label = "relative RMS difference from the interpreter: ";
   REQUIRE(out.starts_with(label));

@@ -1,4 +1,4 @@
-#include "tests/system/programs/estimate.hpp"
+#include "tests/device/programs/estimate.hpp"
 
 #include <algorithm>
 #include <cmath>

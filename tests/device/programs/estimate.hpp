@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/pto/check.hpp"
-#include "tests/system/programs/generator.hpp"
+#include "tests/support/programs/generator.hpp"
 
 namespace fttt::test {
 

@@ -32,7 +32,7 @@ TEST_CASE("an abort at any moment leaves the group usable, with no new boot") {
   CHECK(first_hazard(*device) == "");
 }
 
-TEST_CASE("a launch that would take minutes drains at once") {
+TEST_CASE("a launch that would take minutes drains at once" * only_on_fake()) {
   const auto device = open_device("fake");
   pto::Program program;
   const uint32_t square = program.tensor({32, 32, pto::DType::bf16});
@@ -60,7 +60,7 @@ TEST_CASE("a launch that would take minutes drains at once") {
   CHECK(error_of(device->wait(ticket)).code == Errc::canceled);
 }
 
-TEST_CASE("a timeout names the stalled core, and the launch can still finish") {
+TEST_CASE("a timeout names the stalled core, and the launch can still finish" * only_on_fake()) {
   const auto device = open_device("fake");
   const auto job =
       must(Job::prepare(device, {.m = 4, .k = 512, .n = 256, .options = on_group(2, 2, NocCoord{3, 4})}));
@@ -76,7 +76,7 @@ TEST_CASE("a timeout names the stalled core, and the launch can still finish") {
   }
 }
 
-TEST_CASE("a core that cannot be stopped is given up, and new plans avoid it") {
+TEST_CASE("a core that cannot be stopped is given up, and new plans avoid it" * only_on_fake()) {
   const auto device = open_device("fake");
   const Problem problem{.m = 4, .k = 512, .n = 256, .options = on_group(2, 2)};
   const auto job = must(Job::prepare(device, problem));
@@ -90,7 +90,8 @@ TEST_CASE("a core that cannot be stopped is given up, and new plans avoid it") {
   must(must(Job::prepare(device, problem))->run());
 }
 
-TEST_CASE("a core that was given up and then wakes disturbs nothing, and the next owner gets it back") {
+TEST_CASE("a core that was given up and then wakes disturbs nothing, and the next owner gets it back" *
+          only_on_fake()) {
   const NocCoord sleeper{1, 3};
   const CaughtWarnings warnings;
   for (uint64_t cycles = 3000; cycles < 6000; cycles += 150) {
@@ -117,7 +118,7 @@ TEST_CASE("a core that was given up and then wakes disturbs nothing, and the nex
   CHECK(warnings.lines.size() > 10);
 }
 
-TEST_CASE("an abort that fails keeps its launches' DRAM until one succeeds") {
+TEST_CASE("an abort that fails keeps its launches' DRAM until one succeeds" * only_on_fake()) {
   const auto device = open_device("fake");
   const uint64_t all = device->store().free_bytes();
   auto job = must(Job::prepare(device, {.m = 32, .k = 512, .n = 64, .y_on_card = true}));
@@ -131,7 +132,7 @@ TEST_CASE("an abort that fails keeps its launches' DRAM until one succeeds") {
   CHECK(device->store().free_bytes() == all);
 }
 
-TEST_CASE("a core that does not boot is planned around") {
+TEST_CASE("a core that does not boot is planned around" * only_on_fake()) {
   const auto device = open_device("fake");
   must(fake_behind(device->card().slot())->stall_core(2, 3, true));
   const CaughtWarnings warnings;
@@ -140,7 +141,7 @@ TEST_CASE("a core that does not boot is planned around") {
   CHECK(device->workers().size() == 118);
 }
 
-TEST_CASE("after any one access fails, the same handle works again") {
+TEST_CASE("after any one access fails, the same handle works again" * only_on_fake()) {
   const Problem problem{.m = 2, .k = 64, .n = 64, .options = on_group(1, 2)};
   uint32_t failures = 0;
   for (const char* spec : {"fake", "fake:host-memory=off"}) {
@@ -158,7 +159,7 @@ TEST_CASE("after any one access fails, the same handle works again") {
   CHECK(failures > 20);
 }
 
-TEST_CASE("a card that is lost in mid-launch is reported as lost") {
+TEST_CASE("a card that is lost in mid-launch is reported as lost" * only_on_fake()) {
   const auto device = open_device("fake");
   const auto job = must(Job::prepare(device, {.m = 4, .k = 512, .n = 256}));
   const Ticket ticket = must(job->launch());
@@ -170,7 +171,7 @@ TEST_CASE("a card that is lost in mid-launch is reported as lost") {
   CHECK(error_of(device->wait(ticket)).code == Errc::no_device);
 }
 
-TEST_CASE("polling with waits of zero also finds that the card is lost") {
+TEST_CASE("polling with waits of zero also finds that the card is lost" * only_on_fake()) {
   const auto device = open_device("fake");
   const auto job = must(Job::prepare(device, {.m = 4, .k = 512, .n = 256}));
   const Ticket ticket = must(job->launch());

@@ -3,9 +3,9 @@
 #include "loader/stage/attach.hpp"
 #include "loader/stage/load.hpp"
 #include "runtime/device/l1_records.hpp"
+#include "tests/device/recovery/tripwire.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/probes.hpp"
-#include "tests/system/recovery/tripwire.hpp"
 
 namespace fttt::test {
 namespace {
@@ -126,7 +126,7 @@ TEST_CASE("after an owner dies at any point and every hart is reset, the next lo
   check_deaths(true);
 }
 
-TEST_CASE("matching firmware is adopted, and other firmware of ours is replaced") {
+TEST_CASE("matching firmware is adopted, and other firmware of ours is replaced" * only_on_fake()) {
   const auto chip = slot_of("fake");
   const Problem problem{.m = 2, .k = 100, .n = 100, .options = on_group(2, 2)};
   const auto boots_with = [&](std::span<const std::byte> image) {
@@ -141,7 +141,7 @@ TEST_CASE("matching firmware is adopted, and other firmware of ours is replaced"
   CHECK(boots_with(later) == 1);
 }
 
-TEST_CASE("a core that runs other software is reported, left alone and planned around") {
+TEST_CASE("a core that runs other software is reported, left alone and planned around" * only_on_fake()) {
   const auto chip = slot_of("fake");
   const NocCoord usual_gateway = must(Device::open(must(Card::open(chip))))->gateway();
   const std::array<NocCoord, 2> taken = {{{1, 2}, usual_gateway}};

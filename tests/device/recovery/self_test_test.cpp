@@ -56,13 +56,13 @@ Problem heavy_problem(uint32_t point) {
 
 }  // namespace
 
-TEST_CASE("a clean core passes its self-test at the first boot") {
+TEST_CASE("a clean core passes its self-test at the first boot" * only_on_fake()) {
   const auto device = open_device("fake");
   multiply_on(device, suspect);
   CHECK(attempts_of(*device, suspect) == 1);
 }
 
-TEST_CASE("a core that starts dirty is cleaned, and gives right results") {
+TEST_CASE("a core that starts dirty is cleaned, and gives right results" * only_on_fake()) {
   const CaughtWarnings warnings;
   uint32_t seed = 0;
   for (const char* dirt : {"src-a", "src-b", "unpacker", "bank-order", "semaphore", "packer",
@@ -80,7 +80,7 @@ TEST_CASE("a core that starts dirty is cleaned, and gives right results") {
   CHECK(warnings.lines.empty());
 }
 
-TEST_CASE("a core that cannot be cleaned is retired, with the cause, by each owner") {
+TEST_CASE("a core that cannot be cleaned is retired, with the cause, by each owner" * only_on_fake()) {
   const std::pair<const char*, const char*> cases[] = {{"arithmetic", "a known product came out wrong"},
                                                        {"stuck", "thread 1 of its coprocessor is stuck"}};
   for (const auto& [dirt, cause] : cases) {
@@ -97,14 +97,14 @@ TEST_CASE("a core that cannot be cleaned is retired, with the cause, by each own
   }
 }
 
-TEST_CASE("a card whose every core computes wrongly gives an error, and no result") {
+TEST_CASE("a card whose every core computes wrongly gives an error, and no result" * only_on_fake()) {
   const CaughtWarnings warnings;
   const auto device = open_device("fake:dirty=arithmetic,harvest=1+2+3+4+5+6+7+10+11+12+13+14+15");
   CHECK_FALSE(Job::prepare(device, {}).has_value());
   CHECK(warnings.lines.size() == 9);
 }
 
-TEST_CASE("the options for a dirty or failed chip are checked") {
+TEST_CASE("the options for a dirty or failed chip are checked" * only_on_fake()) {
   for (const char* spec :
        {"fake:dirty=", "fake:dirty=mud", "fake:dirty-core=3+4", "fake:dirty=src-a,dirty-core=3",
         "fake:dirty=src-a,dirty-core=8+4", "fake:failed-init=fan"}) {
@@ -113,7 +113,8 @@ TEST_CASE("the options for a dirty or failed chip are checked") {
   }
 }
 
-TEST_CASE("after a foreign kernel was reset in mid-step, its core is cleaned") {
+TEST_CASE("after a foreign kernel was reset in mid-step, its core is cleaned" *
+          skip_if(device_spec().starts_with("card"), "it could leave a real core unusable")) {
   constexpr uint32_t give_a = 0x4300'0121, give_b = 0x4380'0121, multiply_and_release = 0x26C0'0000;
   const Words wait_for_semaphore{0xA320'0008, 0xA6FF'8009};
   const std::array<Words, 3> kernels[] = {
@@ -126,7 +127,6 @@ TEST_CASE("after a foreign kernel was reset in mid-step, its core is cleaned") {
       {{wait_for_semaphore, wait_for_semaphore, wait_for_semaphore}},
       {{{}, {0xA300'0008, 0xA6FF'800A}, {}}},  // It waits while a semaphore of maximum 0 is full.
   };
-  if (device_spec().starts_with("card")) return;
   const CaughtWarnings warnings;
   const auto chip = slot_of(device_spec());
   multiply_on(must(Device::open(must(Card::open(chip)))), suspect);
@@ -182,7 +182,7 @@ TEST_CASE("after every hart is reset in the middle of a product, the next owner 
   CHECK(warnings.lines.empty());
 }
 
-TEST_CASE("an owner that is killed as the driver's last user costs no core") {
+TEST_CASE("an owner that is killed as the driver's last user costs no core" * only_on_fake()) {
   const CaughtWarnings warnings;
   const auto kernel = StandIn::make({.powers_down = true});
   for (uint32_t point = 0; point < 4; point++) {
@@ -199,7 +199,7 @@ TEST_CASE("an owner that is killed as the driver's last user costs no core") {
   CHECK(kernel->fake_chip()->hazards().empty());
 }
 
-TEST_CASE("a power message while a core boots does not disturb it") {
+TEST_CASE("a power message while a core boots does not disturb it" * only_on_fake()) {
   const CaughtWarnings warnings;
   const auto chip = slot_of("fake");
   const auto device = must(Device::open(must(Card::open(chip))));
@@ -217,7 +217,7 @@ TEST_CASE("a power message while a core boots does not disturb it") {
   CHECK(attempts_of(*device, suspect) == 1);
 }
 
-TEST_CASE("a throttled card multiplies at half speed or less, with the same bits") {
+TEST_CASE("a throttled card multiplies at half speed or less, with the same bits" * only_on_fake()) {
   const auto device = open_device("fake");
   fake::Chip& chip = *fake_behind(device->card().slot());
   const auto job = must(Job::prepare(device, {.m = 256,

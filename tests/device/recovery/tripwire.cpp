@@ -1,4 +1,4 @@
-#include "tests/system/recovery/tripwire.hpp"
+#include "tests/device/recovery/tripwire.hpp"
 
 #include "firmware/hw/tile.hpp"
 #include "runtime/fake/chip.hpp"

@@ -3,8 +3,8 @@
 #include <fttt/trace.hpp>
 #include <set>
 
-#include "tests/support/process.hpp"
-#include "tests/system/trace/recordings.hpp"
+#include "tests/host/trace/recordings.hpp"
+#include "tests/support/card.hpp"
 
 namespace fttt::test {
 namespace {
@@ -17,7 +17,7 @@ TEST_CASE("a traced launch gives the same result, and every hart's ranges with f
   std::vector<float> plain(side);
   std::vector<float> traced(side);
 
-  const auto device = ft_tt::Device::open(device_spec().c_str()).value();
+  const ft_tt::Device device{open_handle()};
   const ft_tt_weight_options options{sizeof options, FT_TT_FORMAT_BFP8_B, side, side, 1, 0, nullptr};
   ft_tt_tensor* made = nullptr;
   REQUIRE(ft_tt_weight_create(device.get(), &options, w.data(), w.size(), &made) == FT_TT_OK);
@@ -52,17 +52,6 @@ TEST_CASE("a traced launch gives the same result, and every hart's ranges with f
   // A second trace holds nothing of the first.
   CHECK(occurrences(run_traced().text(FT_TT_TRACE_EVENTS_CSV).value(), ",multiply,") ==
         occurrences(trace.text(FT_TT_TRACE_EVENTS_CSV).value(), ",multiply,"));
-}
-
-TEST_CASE("ft-trace makes of ft-matmul's raw trace what ft-matmul makes directly") {
-  const Scratch scratch;
-  for (const char* name : {"run.npy", "direct.json"}) {
-    run_ok({"ft-matmul", data_path("fttw/valid/v2-wide.fttw"), "blk.0.ffn_gate.weight", "--rows", "1",
-            "--group", "1x2", "--trace", scratch / name});
-  }
-  run_ok({"ft-trace", scratch / "run.npy", "-o", scratch / "decoded.json"});
-  CHECK(contains(read_text(scratch / "direct.json"), "\"multiply\""));
-  CHECK(read_text(scratch / "decoded.json") == read_text(scratch / "direct.json"));
 }
 
 }  // namespace

@@ -1,43 +1,14 @@
 #include <fcntl.h>
-#include <fttt/device.h>
 #include <fttt/fttw.h>
 #include <unistd.h>
 
 #include <cstring>
-#include <memory>
-#include <numeric>
 
 #include "loader/artifact/writer.hpp"
-#include "tests/support/support.hpp"
+#include "tests/host/artifact/open_file.hpp"
 
 namespace fttt::fttw {
 namespace {
-
-// A vector of 35 values and a weight of 96 tiles, which is more than one default chunk.
-struct OpenFile {
-  OpenFile() {
-    std::vector<float> norm(35), weight(256 * 384);
-    std::iota(norm.begin(), norm.end(), 1.0F);
-    std::iota(weight.begin(), weight.end(), -5000.0F);
-    const Matrix matrices[] = {{"norm", {35}, norm}, {"ffn_up", {256, 384}, weight}};
-    test::must(write(path, matrices));
-    REQUIRE(ft_tt_fttw_open(path.c_str(), &file) == FT_TT_OK);
-    vector = ft_tt_fttw_find(&file, "norm");
-    matrix = ft_tt_fttw_find(&file, "ffn_up");
-    REQUIRE((vector != nullptr && matrix != nullptr));
-  }
-  ~OpenFile() { ft_tt_fttw_close(&file); }
-
-  // From the file on disk, not through the mapping.
-  std::string stored(uint64_t offset, uint64_t bytes) const {
-    return test::read_text(path).substr(matrix->data_offset + offset, bytes);
-  }
-
-  test::Scratch scratch;
-  std::string path = scratch / "a.fttw";
-  ft_tt_fttw file{};
-  const Entry *vector = nullptr, *matrix = nullptr;
-};
 
 // Takes consecutive writes from address 4096 on tile (3, 5).
 struct Recorder {
@@ -54,19 +25,6 @@ struct Recorder {
   std::vector<size_t> sizes;
   std::string memory;
 };
-
-void check_broadcast_tiles(const std::string& memory) {
-  REQUIRE(memory.size() == 2 * 2048);
-  std::vector<uint16_t> actual(2048), expected;
-  std::memcpy(actual.data(), memory.data(), memory.size());
-  for (int face = 0; face < 8; ++face) {
-    for (int i = 0; i < 256; ++i) {
-      const int index = face / 4 * 32 + face % 2 * 16 + i % 16;
-      expected.push_back(index < 35 ? std::bit_cast<uint32_t>(index + 1.0F) >> 16 : 0);
-    }
-  }
-  CHECK(actual == expected);
-}
 
 TEST_CASE_FIXTURE(OpenFile, "opening fills the struct, and closing empties it") {
   CHECK(file.bytes == test::read_text(path).size());
@@ -161,63 +119,6 @@ TEST_CASE_FIXTURE(OpenFile, "the accessor's failure ends the upload and is retur
   recorder.status = -77;
   CHECK(ft_tt_fttw_upload(&file, matrix, &recorder.noc, 3, 5, 4096, 64) == -77);
   CHECK(recorder.sizes.size() == 1);
-}
-
-// A real device's accessor and banks, with DRAM reserved for the whole weight.
-struct OpenDevice : OpenFile {
-  OpenDevice() {
-    ft_tt_device* opened = nullptr;
-    REQUIRE_MESSAGE(ft_tt_device_open(test::device_spec().c_str(), &opened) == FT_TT_OK, ft_tt_last_error());
-    device.reset(opened);
-    ft_tt_device_info info{};
-    info.size = sizeof info;
-    REQUIRE(ft_tt_device_get_info(opened, &info) == FT_TT_OK);
-    REQUIRE(ft_tt_device_get_noc_access(opened, &noc) == FT_TT_OK);
-    REQUIRE(ft_tt_dram_reserve(opened, matrix->byte_count, &address) == FT_TT_OK);
-    banks.resize(info.banks);
-    for (uint32_t i = 0; i < info.banks; ++i)
-      REQUIRE(ft_tt_coord_dram_bank(opened, i, &banks[i]) == FT_TT_OK);
-  }
-
-  std::string read_back(ft_tt_noc_coord bank, size_t bytes) const {
-    std::string memory(bytes, '\0');
-    REQUIRE(noc.read(noc.user, bank.x, bank.y, address, memory.data(), bytes) == FT_TT_OK);
-    return memory;
-  }
-
-  std::unique_ptr<ft_tt_device, void (*)(ft_tt_device*)> device{nullptr, ft_tt_device_close};
-  ft_tt_noc_access noc{};
-  std::vector<ft_tt_noc_coord> banks;
-  uint32_t address = 0;
-};
-
-TEST_CASE_FIXTURE(OpenDevice, "device: a whole tensor and a broadcast vector arrive in their banks") {
-  const ft_tt_noc_coord first = banks.front(), last = banks.back();
-  char buffer[2048];
-  CHECK(ft_tt_fttw_upload(&file, matrix, &noc, first.x, first.y, address, 1001) == FT_TT_OK);
-  CHECK(ft_tt_fttw_upload_broadcast_rows(&file, vector, &noc, last.x, last.y, address, buffer, 2048) ==
-        FT_TT_OK);
-  CHECK((read_back(first, matrix->byte_count) == stored(0, matrix->byte_count)));
-  check_broadcast_tiles(read_back(last, 4096));
-}
-
-TEST_CASE_FIXTURE(OpenDevice, "device: each bank gets its own tile column at one address") {
-  constexpr uint64_t column_bytes = 8 * 1088;
-  for (size_t i = 0; i < banks.size(); ++i) {
-    CHECK(ft_tt_fttw_upload_range(&file, matrix, i * column_bytes, column_bytes, &noc, banks[i].x, banks[i].y,
-                                  address, 0) == FT_TT_OK);
-  }
-  for (size_t i = 0; i < banks.size(); ++i)
-    CHECK((read_back(banks[i], column_bytes) == stored(i * column_bytes, column_bytes)));
-}
-
-TEST_CASE_FIXTURE(OpenDevice, "device: DRAM that is not reserved, and unknown coordinates, are refused") {
-  const ft_tt_noc_coord bank = banks.front();
-  CHECK(ft_tt_fttw_upload(&file, matrix, &noc, bank.x, bank.y, address + (1 << 24), 0) == FT_TT_EPERM);
-  CHECK(test::contains(ft_tt_last_error(), "reserve"));
-  CHECK(ft_tt_fttw_upload(&file, matrix, &noc, 60, 60, address, 0) == FT_TT_EINVAL);
-  REQUIRE(ft_tt_dram_release(device.get(), address) == FT_TT_OK);
-  CHECK(ft_tt_fttw_upload(&file, matrix, &noc, bank.x, bank.y, address, 0) == FT_TT_EPERM);
 }
 
 }  // namespace

@@ -4,9 +4,9 @@
 #include "firmware/hw/niu.hpp"
 #include "runtime/backend/fake.hpp"
 #include "runtime/fake/chip.hpp"
+#include "tests/host/boards/resident_matmul.hpp"
 #include "tests/support/probes.hpp"
 #include "tests/support/standin.hpp"
-#include "tests/system/boards/resident_matmul.hpp"
 
 namespace fttt::test {
 namespace {

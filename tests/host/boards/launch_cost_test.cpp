@@ -1,8 +1,8 @@
 #include <cstdlib>
 #include <new>
 
+#include "tests/host/boards/resident_matmul.hpp"
 #include "tests/support/standin.hpp"
-#include "tests/system/boards/resident_matmul.hpp"
 
 namespace {
 

@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "runtime/base/log.hpp"
-#include "tests/system/boundary/child.hpp"
+#include "tests/host/boundary/child.hpp"
 
 namespace fttt::test {
 namespace {

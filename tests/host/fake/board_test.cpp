@@ -6,7 +6,7 @@
 #include <set>
 
 #include "runtime/fake/scheduler.hpp"
-#include "tests/unit/fake/rig.hpp"
+#include "tests/host/fake/rig.hpp"
 
 namespace fttt::test {
 namespace {

@@ -1,7 +1,7 @@
 #include <array>
 #include <functional>
 
-#include "tests/unit/fake/rig.hpp"
+#include "tests/host/fake/rig.hpp"
 
 namespace fttt::test {
 namespace {

@@ -1,7 +1,7 @@
 // A deliberately bad guest program, or host, for every hazard.
 #include <array>
 
-#include "tests/unit/fake/rig.hpp"
+#include "tests/host/fake/rig.hpp"
 
 namespace fttt::test {
 namespace {

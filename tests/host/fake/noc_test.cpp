@@ -1,6 +1,6 @@
 #include <set>
 
-#include "tests/unit/fake/rig.hpp"
+#include "tests/host/fake/rig.hpp"
 
 namespace fttt::test {
 namespace {

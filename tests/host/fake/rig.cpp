@@ -1,4 +1,4 @@
-#include "tests/unit/fake/rig.hpp"
+#include "tests/host/fake/rig.hpp"
 
 #include <cstdlib>
 #include <cstring>

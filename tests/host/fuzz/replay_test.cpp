@@ -1,7 +1,7 @@
 #include <glob.h>
 
+#include "tests/host/fuzz/targets.hpp"
 #include "tests/support/support.hpp"
-#include "tests/unit/fuzz/targets.hpp"
 
 namespace fttt::fuzz {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/unit/fuzz/targets.hpp"
+#include "tests/host/fuzz/targets.hpp"
 
 #include <algorithm>
 #include <cstdio>

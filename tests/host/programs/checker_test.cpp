@@ -4,9 +4,9 @@
 #include "runtime/capi/pto_program.hpp"
 #include "runtime/pto/dispatch.hpp"
 #include "runtime/pto/schedule.hpp"
+#include "tests/support/programs/generator.hpp"
+#include "tests/support/programs/mutation.hpp"
 #include "tests/support/support.hpp"
-#include "tests/system/programs/generator.hpp"
-#include "tests/system/programs/mutation.hpp"
 
 namespace fttt::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/unit/pto/table.hpp"
+#include "tests/host/pto/table.hpp"
 
 #include <sstream>
 #include <stdexcept>

@@ -4,8 +4,8 @@
 #include "runtime/pto/bindings.hpp"
 #include "runtime/pto/matrix.hpp"
 #include "runtime/pto/tile_file.hpp"
+#include "tests/host/pto/table.hpp"
 #include "tests/support/support.hpp"
-#include "tests/unit/pto/table.hpp"
 
 namespace fttt::pto::test {
 namespace {

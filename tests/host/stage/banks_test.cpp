@@ -5,7 +5,7 @@
 #include "loader/stage/weight.hpp"
 #include "runtime/device/store/journal.hpp"
 #include "tests/support/support.hpp"
-#include "tests/unit/stage/memory.hpp"
+#include "tests/host/stage/memory.hpp"
 
 namespace fttt::test {
 namespace {

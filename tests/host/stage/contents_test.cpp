@@ -6,7 +6,7 @@
 #include "loader/artifact/artifact.hpp"
 #include "loader/stage/load.hpp"
 #include "loader/stage/weight.hpp"
-#include "tests/unit/stage/memory.hpp"
+#include "tests/host/stage/memory.hpp"
 
 namespace fttt::test {
 namespace {

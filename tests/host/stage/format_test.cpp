@@ -4,8 +4,8 @@
 
 #include <cstring>
 
+#include "tests/host/stage/memory.hpp"
 #include "tests/support/property.hpp"
-#include "tests/unit/stage/memory.hpp"
 
 namespace fttt::test {
 namespace {

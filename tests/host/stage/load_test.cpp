@@ -7,7 +7,7 @@
 
 #include "runtime/base/file.hpp"
 #include "runtime/device/store/placement.hpp"
-#include "tests/unit/stage/memory.hpp"
+#include "tests/host/stage/memory.hpp"
 
 namespace fttt::test {
 namespace {

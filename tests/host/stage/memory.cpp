@@ -1,4 +1,4 @@
-#include "tests/unit/stage/memory.hpp"
+#include "tests/host/stage/memory.hpp"
 
 #include <cstring>
 

@@ -2,8 +2,8 @@
 #include <thread>
 
 #include "loader/stage/weight.hpp"
+#include "tests/host/stage/memory.hpp"
 #include "tests/support/property.hpp"
-#include "tests/unit/stage/memory.hpp"
 
 namespace fttt::test {
 namespace {

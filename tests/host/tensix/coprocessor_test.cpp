@@ -1,8 +1,8 @@
 #include <set>
 
 #include "firmware/hw/tensix_isa.hpp"
+#include "tests/host/tensix/rig.hpp"
 #include "tests/support/support.hpp"
-#include "tests/unit/tensix/rig.hpp"
 
 namespace fttt::test {
 namespace {

@@ -2,8 +2,8 @@
 #include <cstring>
 #include <sstream>
 
+#include "tests/host/tensix/rig.hpp"
 #include "tests/support/support.hpp"
-#include "tests/unit/tensix/rig.hpp"
 
 namespace fttt::test {
 namespace {

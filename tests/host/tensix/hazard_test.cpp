@@ -1,5 +1,5 @@
+#include "tests/host/tensix/rig.hpp"
 #include "tests/support/support.hpp"
-#include "tests/unit/tensix/rig.hpp"
 
 namespace fttt::test {
 namespace {

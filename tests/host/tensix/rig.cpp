@@ -1,4 +1,4 @@
-#include "tests/unit/tensix/rig.hpp"
+#include "tests/host/tensix/rig.hpp"
 
 #include <cstring>
 

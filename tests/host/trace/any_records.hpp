@@ -3,8 +3,8 @@
 
 #include <utility>
 
+#include "tests/host/trace/recordings.hpp"
 #include "tests/support/property.hpp"
-#include "tests/system/trace/recordings.hpp"
 
 namespace fttt::test {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tests/system/trace/any_records.hpp"
+#include "tests/host/trace/any_records.hpp"
 
 namespace fttt::test {
 namespace {

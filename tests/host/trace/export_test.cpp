@@ -1,6 +1,6 @@
 #include "runtime/trace/rows.hpp"
+#include "tests/host/trace/any_records.hpp"
 #include "tests/support/process.hpp"
-#include "tests/system/trace/any_records.hpp"
 
 namespace fttt::test {
 namespace {

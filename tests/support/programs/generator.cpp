@@ -1,4 +1,4 @@
-#include "tests/system/programs/generator.hpp"
+#include "tests/support/programs/generator.hpp"
 
 #include <bit>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "tests/system/programs/mutation.hpp"
+#include "tests/support/programs/mutation.hpp"
 
 #include <random>
 

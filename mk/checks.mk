@@ -1,0 +1,35 @@
+# Checks that are too long for CI, or that need files which the project does not have.
+
+.PHONY: soak mutate check-model test-convert-peer test-qemu
+
+# The recovery suite at full size: 200 seeds, 1,000 dead owners and 100,000 launches.
+soak:
+	+FTTT_TEST_SOAK=1 $(MAKE) --no-print-directory test-recovery
+
+# Removes each fence, stall and wait from the firmware in turn, and expects the fake to notice. SITES=REGEX
+# picks some of them by FILE:LINE.
+mutate: $(BUILD)/tests/device-mutation
+	@scripts/mutate.sh $< $(BUILD)/mutants $(CROSS)objcopy \
+	  $(CROSS)g++ $(FIRMWARE_FLAGS) -T firmware/rt/image.ld $(FIRMWARE_SOURCES)
+
+# make check-model MODEL=PATH [TTSIM=PATH] converts a real checkpoint, and multiplies by every matrix.
+check-model: $(COMMANDS)
+	$(if $(MODEL),,$(error give a Hugging Face folder or a GGUF file: make check-model MODEL=PATH))
+	$(PYTHON) scripts/check_model.py --commands $(BUILD)/bin $(if $(TTSIM),--ttsim $(abspath $(TTSIM))) '$(MODEL)'
+
+# Compares the converter with llama.cpp's. LLAMA_BIN is the directory of llama-quantize, MODEL a Hugging Face
+# folder and MODEL_GGUF its BF16 GGUF. PYTHON needs the gguf package.
+test-convert-peer: $(BUILD)/bin/ft-convert
+	$(PYTHON) scripts/check_convert.py $< $(LLAMA_BIN) $(MODEL) $(MODEL_GGUF)
+
+# The commands and the conformance suite in a QEMU guest, over the real tt-kmd and over sysfs, with ttsim as
+# the card. See docs/card.md.
+#
+#   make test-qemu KERNEL=VMLINUZ MODULE=tenstorrent.ko TTSIM=libttsim.so BUSYBOX=STATIC_BUSYBOX
+BUSYBOX ?= /bin/busybox
+
+$(BUILD)/tests/qemu-card: $(BUILD)/obj/tests/qemu/card.o
+	$(link)
+
+test-qemu: $(COMMANDS) $(BUILD)/tests/device-conformance $(BUILD)/tests/qemu-card
+	tests/qemu/run.sh '$(BUILD)' '$(KERNEL)' '$(MODULE)' '$(TTSIM)' '$(BUSYBOX)'

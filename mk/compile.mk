@@ -1,0 +1,68 @@
+# How host code is compiled and linked. All the .cpp files of a directory are one translation unit, because
+# most of the compiler's time goes into the headers that they share. Only a program's main file stands alone.
+
+# Put before a command: shows `$(1) TARGET` in its place.
+say = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@printf '  %-5s %s\n' '$(1)' '$@';)
+
+WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
+override CPPFLAGS += -I. -Iruntime/include -DFTTT_VERSION='"$(VERSION)"'
+# No contraction: results must not depend on whether the compiler fuses a multiply and an add.
+override CXXFLAGS += -std=c++20 -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -ffp-contract=off -pthread
+override LDFLAGS += -pthread -Wl,--as-needed
+override LDLIBS += -lfmt -lxxhash -luring -lnuma -ldl
+ifdef SANITIZE
+# Instrumented code takes over twice as long to compile with optimisation, so only the inner loops get it.
+has_inner_loops = $(findstring /runtime/fake,$@)$(findstring /runtime/tile,$@)
+override CXXFLAGS += $(if $(has_inner_loops),-O1,-O0)
+override CXXFLAGS += -g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all
+override LDFLAGS += -fsanitize=$(SANITIZE)
+else
+override CXXFLAGS += -ffunction-sections -fdata-sections
+override LDFLAGS += -Wl,--gc-sections
+# Every command carries a copy of these, and none of them is hot.
+$(BUILD)/unity/runtime/cli/common.o $(BUILD)/unity/runtime/trace.o: private override CXXFLAGS += -Os
+endif
+
+sources_under = $(sort $(shell find $(1) -name '*.cpp' 2>/dev/null))
+directories_of = $(patsubst %/,%,$(sort $(dir $(1))))
+objects_of = $(patsubst %,$(BUILD)/unity/%.o,$(call directories_of,$(1)))
+
+# A directory's unit is written again only when its list of files changes.
+unit_lines_of = $(patsubst %,"%",$(sort $(wildcard $(1)/*.cpp)))
+unit_lines_in = $(filter "%",$(file <$(1)))
+differ = $(filter-out $(1),$(2))$(filter-out $(2),$(1))
+$(BUILD)/unity/%.cpp: $$(if $$(call differ,$$(call unit_lines_of,$$*),$$(call unit_lines_in,$$@)),FORCE)
+	@mkdir -p $(@D)
+	@printf '#include "%s"\n' $(call unit_lines_of,$*) >$@
+
+# In clang's instrumented builds the commonest system headers are compiled once, for all unoptimised code.
+# The plain build does without, so that it still finds a missing include.
+ifneq ($(and $(SANITIZE),$(findstring clang,$(CXX))),)
+PRECOMPILED := $(BUILD)/obj/common.pch
+PRECOMPILED_HEADERS := algorithm array atomic chrono cmath functional map memory mutex optional random set span \
+                       sstream string thread variant vector fmt/format.h tl/expected.hpp
+use_precompiled = $(if $(has_inner_loops),,-include-pch $(PRECOMPILED))
+$(PRECOMPILED): mk/compile.mk
+	@mkdir -p $(@D)
+	@printf '#include <%s>\n' $(PRECOMPILED_HEADERS) >$(@:.pch=.hpp)
+	$(call say,CXX)$(CXX) $(CPPFLAGS) $(CXXFLAGS) -fpch-instantiate-templates -MD -MP -xc++-header $(@:.pch=.hpp) -o $@
+endif
+
+$(BUILD)/unity/%.o: $(BUILD)/unity/%.cpp $(PRECOMPILED)
+	$(call say,CXX)$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(WARNINGS) -Wno-unknown-warning-option -Wno-subobject-linkage \
+	  $(use_precompiled) -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/%.o: %.cpp $(PRECOMPILED)
+	@mkdir -p $(@D)
+	$(call say,CXX)$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(WARNINGS) $(use_precompiled) -MMD -MP -c $< -o $@
+
+# Recipes: a program from the objects and archives among its prerequisites, and an archive for such programs.
+define link
+@mkdir -p $(@D)
+$(call say,LINK)$(CXX) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LDLIBS) -o $@
+endef
+
+define thin_archive
+@rm -f $@ && mkdir -p $(@D)
+@$(AR) qcsT $@ $^
+endef
