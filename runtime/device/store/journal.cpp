@@ -192,7 +192,8 @@ Result<std::vector<std::byte>> Journal::load() {
   // A card that has powered down cannot be told from one that was never used: both hold noise.
   const bool any_trace =
       identity.magic == journal_magic || std::ranges::count(selects_slot, root.selector) > 0;
-  if (!any_trace) FT_TRY(check_no_bank_was_used());
+  // A first load that was cut short may have left check words, and of the root only its selector.
+  if (!any_trace && root.selector != selects_nothing) FT_TRY(check_no_bank_was_used());
   if (!any_trace || root.selector == selects_nothing) return std::vector<std::byte>{};
 
   if (!is_sound(identity)) {

@@ -99,6 +99,17 @@ TEST_CASE("a full directory refuses a model, and still lets one be removed") {
   CHECK(names_in(*banks.open()) == std::set<std::string>{"b", "c"});
 }
 
+TEST_CASE("the first commit on a blank card, cut anywhere, is never taken for damage") {
+  check_property(200, [] {
+    Banks banks{3};
+    const auto store = banks.open();
+    const uint32_t writes = pick(0U, 13);
+    banks.cut_after(writes, *any_bits());
+    static_cast<void>(stage_one_tile(*store, "a"));
+    RC_ASSERT(banks.open()->health().has_value());
+  });
+}
+
 TEST_CASE("random commits and removals, cut anywhere, leave the models before or the models after") {
   const auto any_step = rc::gen::tuple(between('a', 'd'), between(0, 1), between(0U, 13), any_bits());
   int cuts = 0;
