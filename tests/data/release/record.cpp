@@ -2,7 +2,7 @@
 // `record DEVICE MODEL` for a staged model.
 #include <cstdio>
 
-#include "../../system/release/products.hpp"
+#include "../../device/release/products.hpp"
 
 int main(int argc, char** argv) {
   using namespace fttt::test::release;

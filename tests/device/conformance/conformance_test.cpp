@@ -198,7 +198,7 @@ TEST_CASE("a doorbell sends a core to fetch from host memory and write back to i
       if (card->link().iommu == "on" && card->link().driver != "none") REQUIRE(host);
       lacked = lacked || !host;
       if (!host) {
-        skip_check("a device without host memory has no round trip to make");
+        if (device_spec() != "fake") skip_check("a device without host memory has no round trip to make");
         continue;
       }
       REQUIRE(host->bytes.size() == bytes);

@@ -4,8 +4,8 @@
 #include "loader/stage/attach.hpp"
 #include "loader/stage/weight.hpp"
 #include "runtime/device/store/journal.hpp"
-#include "tests/support/support.hpp"
 #include "tests/host/stage/memory.hpp"
+#include "tests/support/support.hpp"
 
 namespace fttt::test {
 namespace {
