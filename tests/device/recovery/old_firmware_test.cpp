@@ -64,9 +64,10 @@ class OldOwner {
 }  // namespace
 
 TEST_CASE(
-    "the firmware of release 0.1.0 is stopped and replaced, idle or in mid-launch, and no core is lost") {
+    "the firmware of release 0.1.0 is stopped and replaced, idle or in mid-launch, and no core is lost" *
+    skip_if(device_spec().starts_with("card"),
+            "the coordinates of a card may differ from the recorded ones")) {
   enum class Left { idle, in_mid_launch, with_gateway_reset, with_every_hart_reset };
-  if (device_spec().starts_with("card")) return;  // Its coordinates may differ.
   const CaughtWarnings warnings;
   for (uint32_t point = 0; point < repeats(12, 200); point++) {
     CAPTURE(point);
