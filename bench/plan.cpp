@@ -1,11 +1,11 @@
-// How long it takes to write, check and plan a program, and how large the plan is. Starting cores is not
-// timed.
+// How long it takes to compile a matmul or check a program, and how large the executable is. Starting cores
+// and uploading are not timed.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 
+#include "runtime/compiler/compile.hpp"
 #include "runtime/device/device.hpp"
-#include "runtime/ops/planner.hpp"
 
 namespace {
 
@@ -27,13 +27,15 @@ double median_us(Work work) {
   return times[times.size() / 2];
 }
 
-Result<void> time_matmul(const ops::Site& site, uint32_t m, uint32_t k, uint32_t n) {
-  const ops::Matmul matmul{.m = m, .weight = {TensorShape::Kind::weight, tile::Format::bfp8, k, n}};
-  const ops::PlanOptions options{.group = ops::GroupRequest{.rows = 8, .columns = 4}};
-  const ops::Design design = FT_TRY(ops::design_matmul(site, matmul, options));
-  const double us = median_us([&] { static_cast<void>(ops::design_matmul(site, matmul, options)); });
-  fmt::print("{:5} {:7} {:6} {:8} {:11} {:10.1f}{}\n", m, k, n, design.program.bundles().size(),
-             design.blueprint.command().size(), us, us < target_us ? "" : "  over the target");
+Result<void> time_matmul(const library::Target& target, uint32_t m, uint32_t k, uint32_t n) {
+  const auto compile = [&] {
+    const graph::Matmul matmul{.m = m, .weight = {TensorShape::Kind::weight, tile::Format::bfp8, k, n}};
+    return compiler::compile(graph::graph_of(matmul), target, {.group = library::GroupRequest{8, 4}});
+  };
+  const compiler::Executable executable = FT_TRY(compile());
+  const double us = median_us([&] { static_cast<void>(compile()); });
+  fmt::print("{:5} {:7} {:6} {:11} {:10.1f}{}\n", m, k, n, executable.bytes(), us,
+             us < target_us ? "" : "  over the target");
   return {};
 }
 
@@ -52,13 +54,13 @@ void time_length(uint32_t bundles) {
 Result<void> run() {
   const std::shared_ptr<Device> device = FT_TRY(Device::open("fake"));
   const std::vector<NocCoord> usable = device->workers();
-  const ops::Site site{device->topology(), usable};
+  const library::Target target{device->topology(), usable};
   fmt::print("A Bfp8_b matmul on 8 x 4 cores: the median of {} plans on this host; the target is {} us\n",
              timed_runs, target_us);
-  fmt::print("{:>5} {:>7} {:>6} {:>8} {:>11} {:>10}\n", "M", "K", "N", "bundles", "plan bytes", "us");
+  fmt::print("{:>5} {:>7} {:>6} {:>11} {:>10}\n", "M", "K", "N", "plan bytes", "us");
   for (const uint32_t m : {1, 32, 512}) {
-    FT_TRY(time_matmul(site, m, 4096, 14336));
-    for (const uint32_t k : {14336, 4 * 14336, 16 * 14336}) FT_TRY(time_matmul(site, m, k, 4096));
+    FT_TRY(time_matmul(target, m, 4096, 14336));
+    for (const uint32_t k : {14336, 4 * 14336, 16 * 14336}) FT_TRY(time_matmul(target, m, k, 4096));
   }
   time_length(pto::max_statements);
   time_length(pto::max_statements + 1);

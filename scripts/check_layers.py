@@ -18,13 +18,17 @@ LAYERS = {
     "runtime/fake": 2,
     "runtime/geometry": 2,
     "runtime/pto": 2,
+    "runtime/tensor": 2,
     "runtime/tile": 2,
     "runtime/trace": 2,
     "kernels": 3,
     "runtime/backend": 3,
+    "runtime/graph": 3,
+    "runtime/library": 4,
     "runtime/noc": 4,
+    "runtime/compiler": 5,
     "runtime/device": 5,
-    "runtime/ops": 6,
+    "runtime/exec": 6,
     "runtime/capi": 7,
     "loader": 8,
     "runtime/cli": 9,
@@ -41,6 +45,10 @@ SEES_ONLY = {
     "runtime/fake": {"firmware/hw", "runtime/base"},
     "runtime/ggml": {"runtime/include"},
 }
+# These need no device, so they see nothing that leads to one.
+PURE = {f"runtime/{name}" for name in ("geometry", "tile", "tensor", "pto", "graph", "library", "compiler")}
+SEEN_BY_PURE = PURE | {"firmware/hw", "firmware/abi", "runtime/include", "runtime/base"}
+WITHIN_A_LAYER = {("runtime/tensor", "runtime/tile")}
 RISC_V_ONLY = {"firmware/rt", "kernels"}
 GENERATED = {"image.inc", "traffic.inc"}  # Data that the build makes.
 
@@ -58,7 +66,7 @@ def objection(component: str, included: str) -> str | None:
     target = component_of(included)
     if target is None or ".." in included.split("/"):
         return "it is not the root-relative path of a file in a layer"
-    if target == component:
+    if target == component or (component, target) in WITHIN_A_LAYER:
         return None
     if component in SEES_ONLY and target not in SEES_ONLY[component]:
         return f"{component} sees only {', '.join(sorted(SEES_ONLY[component]))}"
@@ -66,6 +74,8 @@ def objection(component: str, included: str) -> str | None:
         return f"{target} is for RISC-V only"
     if LAYERS[target] >= LAYERS[component]:
         return f"{target} (layer {LAYERS[target]}) is not below {component} (layer {LAYERS[component]})"
+    if component in PURE and target not in SEEN_BY_PURE:
+        return f"{component} is pure, and {target} is not"
     return None
 
 

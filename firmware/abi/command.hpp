@@ -1,5 +1,8 @@
-// What the host puts in a slot of the gateway's queue: a header, then the records that it points to.
-// Offsets count bytes from the header. Coordinates are packed as the NIU takes them.
+// What the host puts in a slot of the gateway's queue, and the executable that a launch refers to.
+//
+// A launch is a Command, its scalars, a TensorPlace for each tensor, and a Posting for each member. A member
+// copies all but the postings to its L1, and the executable after them. Offsets count bytes from the Command
+// in that copy. Coordinates are packed as the NIU takes them.
 #pragma once
 
 #include <stdint.h>
@@ -9,12 +12,10 @@
 namespace fttt::abi {
 
 inline constexpr uint32_t max_banks = 8;
-inline constexpr uint32_t max_followers = 31;
-inline constexpr uint32_t max_rectangles = 8;
 inline constexpr uint32_t max_loads_in_flight = 4;
 
-// The gateway pulls this much before it knows a command's size.
-inline constexpr uint32_t command_head_bytes = 2368;
+// The gateway pulls this much before it knows a command's size: enough for a matmul on 32 members.
+inline constexpr uint32_t command_head_bytes = 1216;
 
 enum class CommandKind : uint32_t { run, to_dram, from_dram };
 
@@ -37,9 +38,9 @@ struct alignas(16) Command {
   uint8_t released;  // There is nothing to wait for: the postings say so too.
   uint8_t traced;
   uint16_t member_count;
-  uint16_t members;
-  uint16_t postings;  // One for each member. They come last, as only the gateway needs them.
   uint16_t tensors;
+  uint16_t postings;               // They come last, as only the gateway needs them.
+  uint32_t members, terms;         // In the executable.
   uint16_t bank_xy[2][max_banks];  // Each NoC has its own port of a bank.
 };
 
@@ -92,23 +93,24 @@ constexpr Shard stripe_at(const TensorPlace& place, uint32_t first, uint32_t til
 
 // Listed in the order of posting.
 struct Member {
-  uint16_t xy;
-  uint8_t index;            // What the program calls the member's index.
-  uint8_t loads_in_flight;  // Of weights, which sets its share of a busy bank.
-  uint16_t path;
-  uint16_t group;  // 0 if the member reads shared operands itself.
+  uint8_t index, group, place;  // Its variables.
+  uint8_t loads_in_flight;      // Of weights, which sets its share of a busy bank.
+  uint32_t path;
+  uint32_t channels;  // Its ChannelEnds, one for each channel.
 };
 
-struct Group {
-  struct Rectangle {
-    uint32_t corners;  // In NoC 1's order.
-    uint32_t destinations;
-  };
+struct Rectangle {
+  uint32_t corners;  // In NoC 1's order.
+  uint32_t destinations;
+};
 
-  uint16_t leader_xy;
-  uint8_t follower_count, rectangle_count;
-  Rectangle rectangle[max_rectangles];
-  uint16_t follower_xy[max_followers];
+// Whom a member receives from and sends to on one channel. These are lists of 16-bit coordinates. They may
+// name the member itself, so that members can share them.
+struct ChannelEnds {
+  uint32_t sources, destinations;
+  uint32_t rectangles;  // If there are any, they cover the destinations and data goes by multicast.
+  uint8_t source_count, destination_count;
+  uint16_t rectangle_count;
 };
 
 }  // namespace fttt::abi

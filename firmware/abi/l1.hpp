@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "firmware/hw/grid.hpp"
 #include "firmware/hw/tile.hpp"
 
 namespace fttt::abi {
@@ -29,13 +30,12 @@ inline constexpr uint32_t mailbox = control + 0x100;
 inline constexpr uint32_t mailbox_bytes = 0xF00;
 
 // A worker.
-inline constexpr uint32_t worker_code =
-    mailbox + mailbox_bytes;  // The second segment. It starts with its entry.
-inline constexpr uint32_t worker_code_bytes = 128 * 1024;
-inline constexpr uint32_t launch = worker_code + worker_code_bytes;  // Its copy of the command.
-inline constexpr uint32_t buffers = launch + command_bytes;
+// Whatever more these two are given is taken from the buffers, which users' programs may need in full.
+inline constexpr uint32_t worker_code = mailbox + mailbox_bytes;  // The second segment, from its entry on.
+inline constexpr uint32_t worker_code_bytes = 48 * 1024;
+inline constexpr uint32_t launch = worker_code + worker_code_bytes;  // Its copy of the launch and executable.
+inline constexpr uint32_t buffers = launch + 16 * 1024;              // Or later, after a larger executable.
 inline constexpr uint32_t trace = hw::tile::l1_bytes - hw::hart_count * trace_row_bytes;
-inline constexpr uint32_t buffers_bytes = trace - buffers;
 
 // The gateway. Host memory, where there is some, mirrors its L1 at the same offsets.
 inline constexpr uint32_t notices = mailbox + mailbox_bytes;
@@ -53,9 +53,11 @@ constexpr uint32_t notice(uint32_t slot, uint32_t index) {
 // Whether a counter that may have wrapped has got to `wanted`.
 constexpr bool reached(uint32_t now, uint32_t wanted) { return static_cast<int32_t>(now - wanted) >= 0; }
 
-// A small number for each position in the mesh, from packed coordinates.
-inline constexpr uint32_t core_numbers = 17 * 12;
-constexpr uint32_t core_number(uint32_t xy) { return (xy & 63) + 17 * (xy >> 6); }
+// A small number for each Tensix core, from its packed coordinates.
+inline constexpr uint32_t core_numbers = 17 * hw::grid::tensix_rows;
+constexpr uint32_t core_number(uint32_t xy) {
+  return (xy & 63) + 17 * ((xy >> 6) - hw::grid::tensix_first_y);
+}
 
 // A word on a 16-byte line of its own, as atomics need, and so that it can be copied to any other Line.
 struct alignas(16) Line {
@@ -125,9 +127,21 @@ struct alignas(16) Posting {
   struct Launch {
     uint32_t slot : 3;
     uint32_t released : 1;  // No release will follow.
-    uint32_t member : 8;    // Its place in the command's list.
+    uint32_t member : 8;    // Its place in the executable's list.
     uint32_t size : 20;     // Of the command as far as members need it, in size_units.
   } launch;
+  uint32_t member_xy;
+
+  // Where the executable lies in DRAM. A member that ran the same one last does not fetch it again.
+  struct Executable {
+    struct Source {
+      uint32_t xy : 12;
+      uint32_t size : 20;  // In size_units.
+    } source;
+    uint32_t address, id;
+  } executable;
+  // For one that comes as part of the command instead.
+  static constexpr Executable in_command(uint32_t id) { return {{1, 0}, 1, id}; }
 
   // The first extent of the member's first weight load. Reading it starts DRAM off while the member fetches
   // the command and finds its place in it.
@@ -155,18 +169,15 @@ struct Progress {
   } buffer[max_buffers];
 };
 
-// The host zeroes it while the core is stopped. A flag is set from afar and cleared by the core itself, so
-// nothing here counts across launches except `opened`, `started` and `finished`, which are only compared for
-// equality.
+// The host zeroes it while the core is stopped. A flag is set from afar and cleared by the core itself. The
+// words that count across launches are only compared for equality, so they may wrap.
 struct WorkerMailbox {
   Posting queue[queue_depth];
   Line released[queue_depth];  // By command slot: its inputs are in place.
-  Line arrived;                // The leader's multicast has landed.
-  Line ones;                   // All four words are 1: the source of flags.
   Line notice;                 // All four words are the source of a notice.
   Line notice_index;           // Replies of atomics.
   Line discarded;
-  uint32_t ready[core_numbers];  // On a leader: that follower has room for the next multicast.
+  Line signals[core_numbers];  // How many each other core has sent to this one.
 
   uint32_t member;  // Of the launch being run.
   uint32_t done;    // One more than the number of the last command finished.
@@ -203,6 +214,6 @@ static_assert(sizeof(Control) == l1::self_test - l1::control &&
               sizeof(SelfTest) <= l1::mailbox - l1::self_test);
 static_assert(offsetof(Control, stop) == 32 && offsetof(Control, stopped) == 48);
 static_assert(sizeof(WorkerMailbox) <= l1::mailbox_bytes && sizeof(GatewayMailbox) <= l1::mailbox_bytes);
-static_assert(sizeof(Posting) == 16 && sizeof(Notice) == 4);
+static_assert(sizeof(Posting) == 32 && sizeof(Notice) == 4);
 
 }  // namespace fttt::abi

@@ -19,6 +19,7 @@ enum class Event : uint32_t {
   unpack,
   multiply,
   pack,
+  send,
   first_wait = 32,  // Plus a Wait.
 };
 

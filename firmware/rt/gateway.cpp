@@ -87,15 +87,14 @@ class Intake {
     return true;
   }
 
-  static const abi::Member* members_of(const abi::Command& command) {
-    return &at<const abi::Member>(address_of(&command) + command.members);
+  static const abi::Posting* postings_of(const abi::Command& command) {
+    return &at<const abi::Posting>(address_of(&command) + command.postings);
   }
 
   void post(const abi::Command& command, uint32_t first, uint32_t limit) {
-    const abi::Member* member = members_of(command) + first;
-    const auto* posting = &at<const abi::Posting>(address_of(&command) + command.postings) + first;
-    for (const abi::Member* const end = member + (limit - first); member != end; member++, posting++) {
-      const uint32_t xy = member->xy;
+    const abi::Posting* posting = postings_of(command) + first;
+    for (const abi::Posting* const end = posting + (limit - first); posting != end; posting++) {
+      const uint32_t xy = posting->member_xy;
       const uint32_t place = posted_[abi::core_number(xy)]++ % abi::queue_depth;
       noc_.write_flag(posting, xy,
                       abi::l1::mailbox + offsetof(abi::WorkerMailbox, queue) + place * sizeof *posting,
@@ -107,9 +106,9 @@ class Intake {
   void release(const abi::Command& command) {
     const uint32_t flag = abi::l1::mailbox + offsetof(abi::WorkerMailbox, released) +
                           slot_of(command.number) * sizeof(abi::Line);
-    const abi::Member* member = members_of(command);
-    for (const abi::Member* const end = member + command.member_count; member != end; member++) {
-      noc_.write_flag(&gateway().one, member->xy, flag);
+    const abi::Posting* posting = postings_of(command);
+    for (const abi::Posting* const end = posting + command.member_count; posting != end; posting++) {
+      noc_.write_flag(&gateway().one, posting->member_xy, flag);
     }
   }
 

@@ -21,7 +21,7 @@ SECTIONS {
     *(.*._ZN*4fttt2rt*self_test* .*._ZN4fttt6tensix*)
     *(.text* .rodata* .srodata*)
   }
-  ASSERT(. <= 0x29000, "the second segment runs into abi::l1::launch")
+  ASSERT(. <= 0x15000, "the second segment runs into abi::l1::launch")
 
   .data : { *(.data*) *(.sdata*) *(.bss*) *(.sbss*) }
   /DISCARD/ : { *(.eh_frame*) *(.comment) }

@@ -38,7 +38,7 @@ class Noc {
     }
     acks_ += sent;
   }
-  // Part of a 16-byte line, to the same place in another.
+  // A few words, to the same place in a 16-byte line as they have here.
   void write_flag(const void* from, uint32_t to_xy, uint32_t to, uint32_t bytes = sizeof(uint32_t));
   // Adds one to a Line, and puts its old value in `reply`.
   void increment(uint32_t xy, uint32_t line, abi::Line& reply);

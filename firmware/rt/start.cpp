@@ -7,7 +7,7 @@ static_assert(fttt::abi::entry_stride == 32 && fttt::hw::tile::csr_no_fusion == 
 static_assert(fttt::abi::entry_of(fttt::hw::Hart::brisc) == 32);
 // As in image.ld.
 static_assert(fttt::abi::l1::control == 0x8000 && fttt::abi::l1::worker_code == 0x9000 &&
-              fttt::abi::l1::launch == 0x2'9000);
+              fttt::abi::l1::launch == 0x1'5000);
 
 // Every hart has at least 4 KiB of local RAM, which is its stack.
 asm(R"(

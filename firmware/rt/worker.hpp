@@ -9,7 +9,7 @@ namespace fttt::rt {
 
 inline abi::WorkerMailbox& mailbox() { return at<abi::WorkerMailbox>(abi::l1::mailbox); }
 
-// This core's copy of the command that it is running, and the records in it.
+// This core's copy of the launch that it is running, and the records in it and in its executable.
 inline const abi::Command& command() { return at<const abi::Command>(abi::l1::launch); }
 
 template <class Record>
@@ -18,6 +18,8 @@ const Record& record(uint32_t offset, uint32_t index = 0) {
 }
 
 inline const abi::Member& member() { return record<abi::Member>(command().members, mailbox().member); }
+
+inline uint32_t scalar(uint32_t index) { return record<uint32_t>(sizeof(abi::Command), index); }
 
 inline uint32_t command_slot() { return command().number % abi::queue_depth; }
 
@@ -39,10 +41,9 @@ bool take_part(Hart& hart, uint32_t launch, Run run) {
   return true;
 }
 
-// BRISC's side. `run` returns false if the core is stopping; it may leave writes in flight.
-void lead_launches(Hart& hart, Noc& noc, bool (*run)(Hart&, Noc&));
+// BRISC's side: runs launches until a stop.
+void lead_launches(Hart& hart, Noc& noc);
 
-// Defined by the kernel.
 [[noreturn]] void run_worker(Hart& hart);
 
 }  // namespace fttt::rt

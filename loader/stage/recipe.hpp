@@ -4,7 +4,7 @@
 #include <span>
 
 #include "loader/artifact/entry.hpp"
-#include "runtime/device/tensor.hpp"
+#include "runtime/tensor/tensor.hpp"
 
 namespace fttt::stage {
 

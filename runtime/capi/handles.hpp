@@ -8,7 +8,7 @@
 #include "runtime/base/fork.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/device/reservations.hpp"
-#include "runtime/ops/plan.hpp"
+#include "runtime/exec/plan.hpp"
 
 struct ft_tt_device {
   explicit ft_tt_device(std::shared_ptr<fttt::Device> opened)
@@ -26,9 +26,9 @@ struct ft_tt_tensor {
 };
 
 struct ft_tt_plan {
-  explicit ft_tt_plan(std::unique_ptr<fttt::ops::Plan> made) : plan{std::move(made)} {}
+  explicit ft_tt_plan(std::unique_ptr<fttt::exec::Plan> made) : plan{std::move(made)} {}
 
-  std::unique_ptr<fttt::ops::Plan> plan;
+  std::unique_ptr<fttt::exec::Plan> plan;
   std::once_flag explained;
   std::string explanation;
   fttt::ProcessTag made_in;
@@ -39,14 +39,16 @@ namespace fttt::capi {
 // They must be zero, so that a later release can give them a meaning.
 Result<void> check_unused_fields(const ft_tt_operand& operand, size_t index);
 
+inline constexpr uint32_t max_operands = pto::max_tensors;
+
 // A launch's operands in the library's own terms, with no allocation.
 class Operands {
  public:
   static Result<Operands> of(const ft_tt_plan& plan, const ft_tt_operand* operands, uint32_t count);
-  std::span<const ops::Operand> all() const { return {operands_.data(), count_}; }
+  std::span<const exec::Operand> all() const { return {operands_.data(), count_}; }
 
  private:
-  std::array<ops::Operand, max_operands> operands_;
+  std::array<exec::Operand, max_operands> operands_;
   uint32_t count_ = 0;
 };
 

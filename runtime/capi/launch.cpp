@@ -14,7 +14,7 @@ static_assert(fttt::default_timeout.count() == FT_TT_DEFAULT_TIMEOUT_MS);
 
 namespace {
 
-Result<fttt::ops::PlanOptions> plan_options_of(const ft_tt_plan_options* given) {
+Result<fttt::exec::PlanOptions> plan_options_of(const ft_tt_plan_options* given) {
   const ft_tt_plan_options options = FT_TRY(fttt::capi::read_options(given));
   if (options.fidelity > FT_TT_FIDELITY_HIFI4)
     return fail(Errc::invalid, "{} is not an ft_tt_fidelity", options.fidelity);
@@ -23,13 +23,14 @@ Result<fttt::ops::PlanOptions> plan_options_of(const ft_tt_plan_options* given) 
   if (options.has_leader > 1) return fail(Errc::invalid, "has_leader is 0 or 1, not {}", options.has_leader);
   if (options.leader != 0 && options.has_leader == 0)
     return fail(Errc::invalid, "leader is {}, so set has_leader", options.leader);
-  fttt::ops::PlanOptions planned{fttt::ops::Fidelity{options.fidelity}, fttt::ops::Sharing{options.sharing}};
+  fttt::exec::PlanOptions planned{fttt::graph::Fidelity{options.fidelity},
+                                  fttt::exec::Sharing{options.sharing}};
   const fttt::NocCoord origin{options.origin.x, options.origin.y};
   if (options.group_rows == 0 && options.group_columns == 0) {
     if (origin == fttt::NocCoord{} && options.has_leader == 0) return planned;
     return fail(Errc::invalid, "an origin or a leader needs group_rows and group_columns");
   }
-  fttt::ops::GroupRequest& group = planned.group.emplace();
+  fttt::library::GroupRequest& group = planned.group.emplace();
   group.rows = options.group_rows;
   group.columns = options.group_columns;
   if (origin != fttt::NocCoord{}) group.origin = origin;
@@ -37,9 +38,9 @@ Result<fttt::ops::PlanOptions> plan_options_of(const ft_tt_plan_options* given) 
   return planned;
 }
 
-Result<fttt::ops::Matmul> matmul_of(const ft_tt_tensor& weight, uint32_t m,
-                                    const ft_tt_matmul_options* given) {
-  using Addend = fttt::ops::Matmul::Addend;
+Result<fttt::graph::Matmul> matmul_of(const ft_tt_tensor& weight, uint32_t m,
+                                      const ft_tt_matmul_options* given) {
+  using Addend = fttt::graph::Addend;
   const ft_tt_matmul_options options = FT_TRY(fttt::capi::read_options(given));
   if ((options.bias | options.accumulate | options.relu | options.bf16_output) > 1)
     return fail(Errc::invalid, "each of a matmul's options is 0 or 1");
@@ -50,17 +51,20 @@ Result<fttt::ops::Matmul> matmul_of(const ft_tt_tensor& weight, uint32_t m,
   const Addend addend = options.bias != 0         ? Addend::bias
                         : options.accumulate != 0 ? Addend::matrix
                                                   : Addend::none;
-  return fttt::ops::Matmul{m, weight.tensor.shape, addend, options.relu != 0, options.bf16_output != 0};
+  return fttt::graph::Matmul{m, weight.tensor.shape, addend, options.relu != 0, options.bf16_output != 0};
 }
 
-Result<fttt::ops::Design> design_program(const fttt::ops::Site& site, const ft_tt_pto_program& program,
-                                         const fttt::ops::PlanOptions& options) {
-  fttt::ops::Team team = FT_TRY(fttt::ops::requested_team(site, options));
-  const fttt::pto::Checked checked = FT_TRY(fttt::capi::check_program(program, team.member_count()));
-  auto blueprint = fttt::ops::Blueprint::make(checked, site.topology, std::move(team), options.fidelity);
-  if (!blueprint) return fttt::capi::reject(blueprint.error());
-  const std::lock_guard lock{program.mutex};
-  return fttt::ops::Design{program.program, std::move(*blueprint)};
+Result<fttt::exec::CompiledGraph> compile_program(const fttt::library::Target& target,
+                                                  const ft_tt_pto_program& program,
+                                                  const fttt::exec::PlanOptions& options) {
+  const fttt::library::Placement placement = FT_TRY(fttt::library::place_groups(target, options.placement()));
+  fttt::pto::Checked checked = FT_TRY(fttt::capi::check_program(program, placement.member_count()));
+  std::unique_lock lock{program.mutex};
+  fttt::graph::Graph graph = fttt::graph::graph_of(program.program, std::move(checked), options.fidelity);
+  lock.unlock();
+  auto executable = fttt::compiler::compile_placed(graph, target.topology, placement);
+  if (!executable) return fttt::capi::reject(executable.error());
+  return fttt::exec::CompiledGraph{std::move(graph), std::move(*executable)};
 }
 
 }  // namespace
@@ -102,9 +106,9 @@ int ft_tt_plan_matmul(const ft_tt_tensor* weight, uint32_t m, const ft_tt_matmul
                       const ft_tt_plan_options* options, ft_tt_plan** out) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("weight or out", weight, out));
-    const fttt::ops::Matmul wanted = FT_TRY(matmul_of(*weight, m, matmul));
-    const fttt::ops::PlanOptions planned = FT_TRY(plan_options_of(options));
-    auto plan = FT_TRY(fttt::ops::Plan::matmul(weight->device, wanted, planned));
+    const fttt::graph::Matmul wanted = FT_TRY(matmul_of(*weight, m, matmul));
+    const fttt::exec::PlanOptions planned = FT_TRY(plan_options_of(options));
+    auto plan = FT_TRY(fttt::exec::Plan::matmul(weight->device, wanted, planned));
     *out = new ft_tt_plan{std::move(plan)};
     return {};
   });
@@ -114,11 +118,11 @@ int ft_tt_plan_program(ft_tt_device* device, const ft_tt_pto_program* program,
                        const ft_tt_plan_options* options, ft_tt_plan** out) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device, program or out", device, program, out));
-    const fttt::ops::PlanOptions planned = FT_TRY(plan_options_of(options));
-    const auto designer = [&](const fttt::ops::Site& site) {
-      return design_program(site, *program, planned);
+    const fttt::exec::PlanOptions planned = FT_TRY(plan_options_of(options));
+    const auto compile = [&](const fttt::library::Target& target) {
+      return compile_program(target, *program, planned);
     };
-    auto plan = FT_TRY(fttt::ops::Plan::make(device->device, designer));
+    auto plan = FT_TRY(fttt::exec::Plan::make(device->device, compile));
     *out = new ft_tt_plan{std::move(plan)};
     return {};
   });
@@ -127,12 +131,12 @@ int ft_tt_plan_program(ft_tt_device* device, const ft_tt_pto_program* program,
 int ft_tt_plan_get_info(const ft_tt_plan* plan, ft_tt_plan_info* out) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("plan or out", plan, out));
-    const fttt::ops::Blueprint& blueprint = plan->plan->blueprint();
+    const fttt::compiler::Executable& executable = plan->plan->executable();
     ft_tt_plan_info info{};
-    info.cores = blueprint.computing_cores();
-    info.groups = blueprint.team().groups.size();
-    info.max_destinations = blueprint.max_destinations();
-    info.bytes = blueprint.command().size();
+    info.cores = executable.computing_cores;
+    info.groups = executable.placement().groups.size();
+    info.max_destinations = executable.max_destinations();
+    info.bytes = executable.bytes();
     return fttt::capi::write_info(out, info);
   });
 }

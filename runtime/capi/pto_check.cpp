@@ -4,9 +4,8 @@
 #include "runtime/capi/guard.hpp"
 #include "runtime/capi/handles.hpp"
 #include "runtime/capi/pto_program.hpp"
-#include "runtime/ops/tensors.hpp"
-#include "runtime/ops/usage.hpp"
-#include "runtime/ops/weight_values.hpp"
+#include "runtime/exec/tensors.hpp"
+#include "runtime/exec/weight_values.hpp"
 #include "runtime/pto/interpret.hpp"
 #include "runtime/tile/format.hpp"
 
@@ -22,17 +21,17 @@ Result<pto::HostTensor> read_from_card(const ft_tt_operand& operand, const pto::
   const Tensor& tensor = operand.tensor->tensor;
   TensorShape given = tensor.shape;
   given.experts = 1;
-  if (given != ops::shape_of(declared)) {
+  if (given != graph::shape_of(declared)) {
     return fail(Errc::invalid, "it is {}, but the program declares {}", describe(given),
-                describe(ops::shape_of(declared)));
+                describe(graph::shape_of(declared)));
   }
   Device& device = *operand.tensor->device;
   if (given.kind == TensorShape::Kind::weight) {
-    std::vector<float> values = FT_TRY(ops::read_weight(device, tensor, operand.expert));
+    std::vector<float> values = FT_TRY(exec::read_weight(device, tensor, operand.expert));
     return pto::HostTensor{std::move(values)};
   }
   pto::HostTensor dense{std::vector<float>(size_t{given.rows} * given.columns)};
-  FT_TRY(ops::read_tensor(device, tensor, dense.values));
+  FT_TRY(exec::read_tensor(device, tensor, dense.values));
   return dense;
 }
 

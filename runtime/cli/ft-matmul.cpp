@@ -10,7 +10,7 @@
 #include "runtime/cli/common/trace_file.hpp"
 #include "runtime/cli/matmul/operands.hpp"
 #include "runtime/cli/matmul/stopwatch.hpp"
-#include "runtime/ops/plan.hpp"
+#include "runtime/exec/plan.hpp"
 
 namespace fttt::cli {
 namespace {
@@ -25,13 +25,13 @@ struct Outcome {
   std::string report;
 };
 
-Result<Outcome> multiply(ops::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs) {
+Result<Outcome> multiply(exec::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs) {
   Outcome outcome;
   outcome.shape = {inputs.matmul.m, inputs.weight.shape.columns};
   outcome.y.resize(size_t{inputs.matmul.m} * inputs.weight.shape.columns);
-  std::vector operands = {ops::Operand::in(inputs.x), ops::Operand::on_card(inputs.weight, inputs.expert),
-                          ops::Operand::out(outcome.y)};
-  if (!inputs.addend.empty()) operands.push_back(ops::Operand::in(inputs.addend));
+  std::vector operands = {exec::Operand::in(inputs.x), exec::Operand::on_card(inputs.weight, inputs.expert),
+                          exec::Operand::out(outcome.y)};
+  if (!inputs.addend.empty()) operands.push_back(exec::Operand::in(inputs.addend));
   const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(
       std::chrono::duration<double>{std::min(settings.timeout_seconds, 1e6)});
 
@@ -84,12 +84,12 @@ Json json_of(NocCoord core) { return {core.x, core.y}; }
 
 Json json_of(const Rect& box) { return {{"low", json_of(box.low)}, {"high", json_of(box.high)}}; }
 
-std::string json_report(const ops::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,
+std::string json_report(const exec::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,
                         const Outcome& outcome) {
-  const ops::Blueprint& blueprint = plan.blueprint();
+  const compiler::Executable& executable = plan.executable();
   Json groups = Json::array();
-  for (const ops::Group& group : blueprint.team().groups) {
-    if (!blueprint.team().multicast) break;
+  for (const library::Group& group : executable.placement().groups) {
+    if (!executable.multicasts()) break;
     Json rectangles = Json::array();
     for (const Rect& piece : group.pieces) rectangles.push_back(json_of(piece));
     groups.push_back(json_of(group.box));
@@ -100,10 +100,10 @@ std::string json_report(const ops::Plan& plan, const MatmulSettings& settings, c
                {"m", inputs.matmul.m},
                {"k", inputs.weight.shape.rows},
                {"n", inputs.weight.shape.columns},
-               {"cores", blueprint.computing_cores()},
+               {"cores", executable.computing_cores},
                {"boots", plan.device().boots()},
                {"launches", plan.device().launches()},
-               {"max_destinations", blueprint.max_destinations()},
+               {"max_destinations", executable.max_destinations()},
                {"multicast_groups", groups},
                {"seconds", outcome.first_launch.seconds},
                {"modelled_cycles", outcome.first_launch.modelled_cycles},
@@ -114,18 +114,19 @@ std::string json_report(const ops::Plan& plan, const MatmulSettings& settings, c
   return json_line(std::move(json));
 }
 
-std::string text_report(const ops::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,
+std::string text_report(const exec::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,
                         const Outcome& outcome) {
-  const ops::Blueprint& blueprint = plan.blueprint();
-  const uint32_t cores = blueprint.computing_cores();
+  const compiler::Executable& executable = plan.executable();
+  const uint32_t cores = executable.computing_cores;
   std::string text =
       fmt::format("{}: {} x {} activations times {}, on {} core{} of {}\n", printable(settings.tensor),
                   inputs.matmul.m, inputs.weight.shape.rows, describe(inputs.weight.shape), cores,
                   cores == 1 ? "" : "s", printable(settings.device));
   if (settings.explain) {
     text += fmt::format("\n{}\n", plan.explain());
-  } else if (blueprint.team().multicast) {
-    for (const ops::Group& group : blueprint.team().groups) text += fmt::format("{}\n", describe(group));
+  } else if (executable.multicasts()) {
+    for (const library::Group& group : executable.placement().groups)
+      text += fmt::format("{}\n", describe(group));
   }
   const Timing& timing = outcome.first_launch;
   text += fmt::format("one launch took {} on the host's clock\n", format_seconds(timing.seconds));
@@ -146,7 +147,7 @@ Result<Outcome> work_on_card(const MatmulSettings& settings, MatmulArrays arrays
   const std::shared_ptr<Device> device = FT_TRY(Device::open(settings.device));
   const InterruptScope while_open{[](void* user) { static_cast<Device*>(user)->interrupt(); }, device.get()};
   const MatmulInputs inputs = FT_TRY(gather_inputs(*device, settings, std::move(arrays)));
-  const auto plan = FT_TRY(ops::Plan::matmul(device, inputs.matmul, settings.plan_options()));
+  const auto plan = FT_TRY(exec::Plan::matmul(device, inputs.matmul, settings.plan_options()));
   Outcome outcome = FT_TRY(multiply(*plan, settings, inputs));
   outcome.report = (json ? json_report : text_report)(*plan, settings, inputs, outcome);
   return outcome;

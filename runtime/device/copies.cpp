@@ -49,18 +49,20 @@ Result<Ticket> Device::Session::submit_copy(abi::CommandKind kind, uint32_t bank
   abi::Command& command = *new (queue().command_memory()) abi::Command{};
   command.kind = kind;
   command.bytes = round_up<uint32_t>(sizeof command, abi::Posting::size_unit);
-  (writes ? command.pull : command.push) = queue().next_flight().ring;
+  PendingCommand& pending = queue().next();
+  (writes ? command.pull : command.push) = pending.ring;
+  pending.ranges.push_back({address, uint64_t{address} + pending.ring.bytes, writes});
   command.dram_xy = packed(device_.topology().banks[bank].noc0);
   command.dram_address = address;
-  return submit({.reads_dram = !writes, .writes_dram = writes});
+  return submit();
 }
 
 Result<Ticket> Device::Session::write_dense(const Tensor& tensor, const void* values, tile::Format format) {
   return for_each_piece(tensor, [&](const TileRun& run, uint32_t bank, uint32_t address) -> Result<Ticket> {
     FT_TRY(reserve(run.bytes()));
-    Flight& flight = queue().next_flight();
-    flight.keep[0] = tensor.keep;
-    std::byte* tiles = queue().memory(flight.ring.address);
+    PendingCommand& pending = queue().next();
+    pending.kept.push_back(tensor.keep);
+    std::byte* tiles = queue().memory(pending.ring.address);
     if (values == nullptr) {
       std::fill_n(tiles, run.bytes(), std::byte{0});
     } else {
@@ -71,14 +73,14 @@ Result<Ticket> Device::Session::write_dense(const Tensor& tensor, const void* va
 }
 
 Result<Ticket> Device::Session::read_dense(const Tensor& tensor, void* values, tile::Format format,
-                                           const TileMask& only, const NonFiniteMap& non_finite) {
+                                           const TileSelection& only, const NonFiniteMap& non_finite) {
   return for_each_piece(tensor, [&](TileRun run, uint32_t bank, uint32_t address) -> Result<Ticket> {
     run.only = only;
     run.non_finite = non_finite;
     FT_TRY(reserve(run.bytes()));
-    Flight& flight = queue().next_flight();
-    flight.keep[0] = tensor.keep;
-    flight.deliveries[flight.delivery_count++] = {flight.ring, values, run, format};
+    PendingCommand& pending = queue().next();
+    pending.kept.push_back(tensor.keep);
+    pending.deliveries.push_back({pending.ring, values, run, format});
     return submit_copy(abi::CommandKind::from_dram, bank, address);
   });
 }
@@ -90,9 +92,8 @@ Result<Ticket> Device::Session::read_bytes(uint32_t bank, uint32_t address, std:
     const uint32_t skipped = address % alignment;
     const auto bytes = static_cast<uint32_t>(std::min<size_t>(out.size(), copy_bytes - skipped));
     FT_TRY(reserve(round_up(skipped + bytes, alignment)));
-    Flight& flight = queue().next_flight();
-    flight.deliveries[flight.delivery_count++] = {.from = {flight.ring.address + skipped, bytes},
-                                                  .to = out.data()};
+    PendingCommand& pending = queue().next();
+    pending.deliveries.push_back({.from = {pending.ring.address + skipped, bytes}, .to = out.data()});
     last = FT_TRY(submit_copy(abi::CommandKind::from_dram, bank, address - skipped));
     address += bytes;
     out = out.subspan(bytes);

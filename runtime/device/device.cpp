@@ -92,9 +92,9 @@ Result<void> Device::timed_out(std::chrono::milliseconds timeout) {
     return fail(Errc::timeout, "launch {} has not finished yet", queue_.retired() + 1);
   }
   FT_TRY(card_->check_alive());
-  const Flight& flight = queue_.oldest_flight();
+  const PendingCommand& oldest = queue_.oldest();
   const auto members =
-      flight.members ? std::span<const NocCoord>{*flight.members} : std::span<const NocCoord>{};
+      oldest.members ? std::span<const NocCoord>{*oldest.members} : std::span<const NocCoord>{};
   const std::string holdup =
       FT_TRY(describe_holdup(*card_, residency_.gateway(), members, Queue::number(queue_.retired())));
   return fail(Errc::timeout, "launch {} has not finished after {} ms: {}", queue_.retired() + 1,
@@ -186,22 +186,9 @@ Result<void> Device::Session::finish(Ticket ticket) {
   return device_.outcome_of(ticket);
 }
 
-Ticket Device::Session::must_follow(const Claims& claims) const {
-  Ticket after = 0;
-  if (claims.reads_dram || claims.writes_dram) after = device_.last_dram_writer_;
-  if (claims.writes_dram) after = std::max(after, device_.last_dram_reader_);
-  if (claims.multicasts)
-    after = std::max(after, claims.strays ? device_.last_multicaster_ : device_.last_stray_);
-  return after;
-}
-
-Result<Ticket> Device::Session::submit(const Claims& claims) {
-  const Result<Ticket> ticket = queue().submit(must_follow(claims));
+Result<Ticket> Device::Session::submit() {
+  const Result<Ticket> ticket = queue().submit();
   if (!ticket) return device_.give_up(ticket.error());
-  if (claims.reads_dram) device_.last_dram_reader_ = *ticket;
-  if (claims.writes_dram) device_.last_dram_writer_ = *ticket;
-  if (claims.multicasts) device_.last_multicaster_ = *ticket;
-  if (claims.strays) device_.last_stray_ = *ticket;
   return *ticket;
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/device/image.hpp"
 #include "runtime/device/queue.hpp"
 #include "runtime/device/residency.hpp"
+#include "runtime/device/scratch.hpp"
 #include "runtime/device/store/store.hpp"
 
 namespace fttt {
@@ -29,6 +30,7 @@ class Device {
   Card& card() { return *card_; }
   const Topology& topology() const { return card_->topology(); }
   Store& store() { return *store_; }
+  ScratchPool& scratch() { return scratch_; }
   bool has_host_memory() const { return queue_.has_host_memory(); }
 
   std::vector<NocCoord> workers();  // The cores that a plan may use.
@@ -63,6 +65,7 @@ class Device {
 
   std::unique_ptr<Card> card_;
   std::unique_ptr<Store> store_;
+  ScratchPool scratch_;
   std::mutex mutex_;
   Residency residency_;
   Queue queue_;
@@ -76,14 +79,6 @@ class Device {
   std::vector<std::pair<Ticket, Ticket>> canceled_;  // Ascending ranges: after the first, up to the second.
   Ticket looked_at_ = 0;                             // The launch that a wait of zero last found unfinished.
   Instant last_pulse_{};  // When that began, or the card was last found alive since.
-  Ticket last_dram_reader_ = 0, last_dram_writer_ = 0, last_multicaster_ = 0, last_stray_ = 0;
-};
-
-// What a command shares with others, which decides what it must wait for.
-struct Claims {
-  bool reads_dram = false, writes_dram = false;  // Dense tensors; weights never change under a launch.
-  bool multicasts = false;
-  bool strays = false;  // Its multicasts pass routers outside its own groups.
 };
 
 class Device::Session {
@@ -96,13 +91,12 @@ class Device::Session {
   // Waits until there is room for a command; then fill in queue().command_memory() and submit it.
   Result<void> reserve(uint32_t ring_bytes);
   Queue& queue() { return device_.queue_; }
-  Ticket must_follow(const Claims& claims) const;
-  Result<Ticket> submit(const Claims& claims);
+  Result<Ticket> submit();
 
   // These queue as many commands as it takes. Null values write zeros; a read's arrive with its ticket.
   Result<Ticket> write_dense(const Tensor& tensor, const void* values, tile::Format format);
   Result<Ticket> read_dense(const Tensor& tensor, void* values, tile::Format format,
-                            const TileMask& only = {}, const NonFiniteMap& non_finite = {});
+                            const TileSelection& only = {}, const NonFiniteMap& non_finite = {});
   Result<Ticket> read_bytes(uint32_t bank, uint32_t address, std::span<std::byte> out);
 
   // Waits for everything in flight, and reports on `ticket`. Any failure, even a timeout, abandons it all.

@@ -10,13 +10,36 @@ namespace {
 
 constexpr uint32_t retired_address = abi::l1::mailbox + offsetof(abi::GatewayMailbox, retired);
 
-void release(Flight& flight) {
-  flight.delivery_count = 0;
-  flight.keep.fill(nullptr);
-  flight.members = nullptr;
+// The vectors keep their capacity.
+void release(PendingCommand& command) {
+  command.deliveries.clear();
+  command.kept.clear();
+  command.ranges.clear();
+  command.members = nullptr;
+  command.multicasts = Multicasts::none;
 }
 
 }  // namespace
+
+void PendingCommand::use(const Tensor& tensor, bool written) {
+  kept.push_back(tensor.keep);
+  // No command writes these, so members may read weights before their launch's turn has come.
+  if (tensor.shape.kind == TensorShape::Kind::weight || tensor.read_only) return;
+  ranges.push_back({tensor.address, tensor.address + tensor.bytes_per_bank(), written});
+}
+
+bool PendingCommand::conflicts_with(const PendingCommand& other) const {
+  if (std::min(multicasts, other.multicasts) != Multicasts::none &&
+      std::max(multicasts, other.multicasts) == Multicasts::stray) {
+    return true;
+  }
+  for (const DramRange& mine : ranges) {
+    for (const DramRange& theirs : other.ranges) {
+      if ((mine.written || theirs.written) && mine.begin < theirs.end && theirs.begin < mine.end) return true;
+    }
+  }
+  return false;
+}
 
 Result<Queue> Queue::open(Card& card) { return Queue{card, FT_TRY(card.host_memory(hw::tile::l1_bytes))}; }
 
@@ -42,17 +65,17 @@ bool Queue::reserve(uint32_t bytes) {
   if (submitted_ - retired_ == abi::queue_depth) return false;
   abi::Range range{abi::l1::ring, bytes};
   if (submitted_ != retired_) {
-    const abi::Range& newest = flights_[(submitted_ - 1) % abi::queue_depth].ring;
+    const abi::Range& newest = pending_[(submitted_ - 1) % abi::queue_depth].ring;
     if (newest.address + newest.bytes + bytes <= hw::tile::l1_bytes)
       range.address = newest.address + newest.bytes;
   }
   for (Ticket earlier = retired_; earlier != submitted_; earlier++) {
-    const abi::Range& held = flights_[earlier % abi::queue_depth].ring;
+    const abi::Range& held = pending_[earlier % abi::queue_depth].ring;
     if (std::max(held.address, range.address) < std::min(held.address + held.bytes, range.address + bytes))
       return false;
   }
-  release(next_flight());
-  next_flight().ring = range;
+  release(next());
+  next().ring = range;
   return true;
 }
 
@@ -61,10 +84,25 @@ Result<void> Queue::copy_to_gateway(abi::Range range) {
   return card_->write(gateway_, range.address, mirror_.subspan(range.address, range.bytes));
 }
 
-Result<Ticket> Queue::submit(Ticket after) {
+void Queue::make_room_for(size_t tensors) {
+  for (PendingCommand& command : pending_) {
+    command.deliveries.reserve(tensors);
+    command.kept.reserve(tensors);
+    command.ranges.reserve(tensors);
+  }
+}
+
+Ticket Queue::last_conflict() const {
+  const PendingCommand& command = pending_[submitted_ % abi::queue_depth];
+  Ticket ticket = submitted_;
+  while (ticket != retired_ && !command.conflicts_with(pending_[(ticket - 1) % abi::queue_depth])) ticket--;
+  return ticket;
+}
+
+Result<Ticket> Queue::submit() {
   auto& command = *reinterpret_cast<abi::Command*>(command_memory());
   command.number = number(submitted_);
-  command.after = number(std::max(after, retired_));
+  command.after = number(last_conflict());
   if (!host_) {
     FT_TRY(copy_to_gateway({abi::l1::command(command.number % abi::queue_depth), command.bytes}));
     FT_TRY(copy_to_gateway(command.pull));
@@ -97,17 +135,16 @@ Result<void> Queue::poll() {
                 finished, submitted_ - retired_);
   }
   for (uint32_t left = finished; left != 0; left--, retired_++) {
-    Flight& flight = flights_[retired_ % abi::queue_depth];
-    for (uint32_t index = 0; index < flight.delivery_count; index++)
-      FT_TRY(deliver(flight.deliveries[index]));
-    if (flight.members) launches_++;
-    release(flight);
+    PendingCommand& command = pending_[retired_ % abi::queue_depth];
+    for (const Delivery& delivery : command.deliveries) FT_TRY(deliver(delivery));
+    if (command.members) launches_++;
+    release(command);
   }
   return {};
 }
 
 void Queue::drop_all() {
-  for (Flight& flight : flights_) release(flight);
+  for (PendingCommand& command : pending_) release(command);
   retired_ = submitted_;
 }
 

@@ -9,15 +9,13 @@
 #include <vector>
 
 #include "firmware/abi/command.hpp"
-#include "runtime/device/dense.hpp"
 #include "runtime/noc/card.hpp"
+#include "runtime/tensor/dense.hpp"
 
 namespace fttt {
 
 // Counts commands from 1; 0 is complete from the start.
 using Ticket = uint64_t;
-
-inline constexpr uint32_t max_operands = 16;
 
 // Bytes of the ring that go to the caller when their command retires.
 struct Delivery {
@@ -27,13 +25,26 @@ struct Delivery {
   tile::Format to_format = tile::Format::fp32;
 };
 
-// What the host holds while a command is in flight.
-struct Flight {
+// A multicast that meets another can hang the NoC. Those that stay inside their own groups never meet.
+enum class Multicasts : uint8_t { none, contained, stray };
+
+// What the host holds while a command is in flight, and what decides which commands it must follow.
+struct PendingCommand {
+  // The same addresses in every bank.
+  struct DramRange {
+    uint64_t begin, end;
+    bool written;
+  };
+
   abi::Range ring{};
-  std::array<Delivery, max_operands> deliveries{};
-  uint32_t delivery_count = 0;
-  std::array<std::shared_ptr<const void>, max_operands> keep{};  // The DRAM that it uses.
-  std::shared_ptr<const std::vector<NocCoord>> members{};        // Null unless it is a launch.
+  std::vector<Delivery> deliveries{};
+  std::vector<std::shared_ptr<const void>> kept{};         // All the DRAM that it uses.
+  std::vector<DramRange> ranges{};                         // The part of that which commands can write.
+  std::shared_ptr<const std::vector<NocCoord>> members{};  // Null unless it is a launch.
+  Multicasts multicasts = Multicasts::none;
+
+  void use(const Tensor& tensor, bool written);
+  bool conflicts_with(const PendingCommand& other) const;
 };
 
 // Not thread-safe, and it never waits.
@@ -52,17 +63,22 @@ class Queue {
   // After reserve(): that command's memory, and what is held for it.
   std::byte* command_memory() { return memory(abi::l1::command(number(submitted_) % abi::queue_depth)); }
   std::byte* memory(uint32_t l1_address) { return mirror_.data() + l1_address; }
-  Flight& next_flight() { return flights_[submitted_ % abi::queue_depth]; }
+  PendingCommand& next() { return pending_[submitted_ % abi::queue_depth]; }
+  // The last command in flight that next() must follow, or else retired().
+  Ticket last_conflict() const;
   // Completes the header that lies in command_memory(), and rings the doorbell.
-  Result<Ticket> submit(Ticket after);
+  Result<Ticket> submit();
+
+  // Afterwards, a command with up to this many tensors allocates nothing.
+  void make_room_for(size_t tensors);
 
   // Retires whatever the gateway has finished, delivering results.
   Result<void> poll();
   // The DRAM that commands in flight use.
   template <class Visit>
   void for_each_kept(Visit visit) const {
-    for (const Flight& flight : flights_) {
-      for (const std::shared_ptr<const void>& dram : flight.keep) {
+    for (const PendingCommand& command : pending_) {
+      for (const std::shared_ptr<const void>& dram : command.kept) {
         if (dram) visit(dram);
       }
     }
@@ -73,7 +89,7 @@ class Queue {
   Ticket submitted() const { return submitted_; }
   Ticket retired() const { return retired_; }
   uint64_t launches() const { return launches_; }
-  const Flight& oldest_flight() const { return flights_[retired_ % abi::queue_depth]; }
+  const PendingCommand& oldest() const { return pending_[retired_ % abi::queue_depth]; }
 
   // The device's 32-bit counters start just short of wrapping, so every run of some length crosses it.
   static uint32_t number(uint64_t count) { return static_cast<uint32_t>(count) - 4 * abi::queue_depth; }
@@ -89,7 +105,7 @@ class Queue {
   std::optional<HostMemory> host_;
   std::unique_ptr<std::byte[]> private_mirror_;  // Stands in for host memory, and is copied through the BAR.
   std::span<std::byte> mirror_;
-  std::array<Flight, abi::queue_depth> flights_{};
+  std::array<PendingCommand, abi::queue_depth> pending_{};
   Ticket submitted_ = 0, retired_ = 0;
   uint64_t launches_ = 0;
 };

@@ -11,7 +11,7 @@ CHECKER = Path(__file__).resolve().parents[2] / "scripts/check_layers.py"
 
 def check(name: str, include: str) -> subprocess.CompletedProcess[str]:
     with tempfile.TemporaryDirectory() as root:
-        for path, text in ((name, f"// A comment.\n#include {include}\n"), ("runtime/ops/plan.hpp", "")):
+        for path, text in ((name, f"// A comment.\n#include {include}\n"), ("runtime/exec/plan.hpp", "")):
             (Path(root) / path).parent.mkdir(parents=True, exist_ok=True)
             (Path(root) / path).write_text(text)
         return subprocess.run([sys.executable, CHECKER, root], capture_output=True, text=True, check=False)
@@ -33,7 +33,7 @@ class LayerCheck(unittest.TestCase):
     def test_violations_fail_with_their_place_and_cause(self) -> None:
         for name, include, cause in (
             ("runtime/noc/a.cpp", '"runtime/device/tensor.hpp"', "is not below"),
-            ("runtime/noc/b.cpp", "<runtime/ops/plan.hpp>", "is not below"),
+            ("runtime/noc/b.cpp", "<runtime/exec/plan.hpp>", "is not below"),
             ("runtime/trace/a.hpp", '"runtime/geometry/coord.hpp"', "is not below"),
             ("runtime/fake/a.cpp", '"firmware/abi/queue.hpp"', "sees only"),
             ("firmware/rt/a.cpp", '"runtime/base/result.hpp"', "sees only"),

@@ -3,13 +3,13 @@
 #include <cmath>
 
 #include "loader/stage/weight.hpp"
-#include "runtime/ops/tensors.hpp"
+#include "runtime/exec/tensors.hpp"
 #include "runtime/tile/codec.hpp"
 
 namespace fttt::test {
 namespace {
 
-using Addend = ops::Matmul::Addend;
+using Addend = graph::Addend;
 
 std::vector<float> draw_values(std::mt19937& random, size_t count, bool exact) {
   std::normal_distribution<float> normal;
@@ -38,16 +38,16 @@ double packed_to_bf16(double value) {
 }  // namespace
 
 std::string Problem::text() const {
-  const ops::GroupRequest group = options.group.value_or(ops::GroupRequest{0, 0});
+  const library::GroupRequest group = options.group.value_or(library::GroupRequest{0, 0});
   return fmt::format(
       "{} x {} x {}, format {}, group {}x{}, addend {}, relu {}, bf16 {}, x and y on card {} {}, seed {}", m,
       k, n, static_cast<int>(format), group.rows, group.columns, static_cast<int>(addend), relu, bf16_output,
       x_on_card, y_on_card, seed);
 }
 
-ops::PlanOptions on_group(uint32_t rows, uint32_t columns, std::optional<NocCoord> origin,
-                          std::optional<uint32_t> leader) {
-  return {.group = ops::GroupRequest{rows, columns, origin, leader}};
+exec::PlanOptions on_group(uint32_t rows, uint32_t columns, std::optional<NocCoord> origin,
+                           std::optional<uint32_t> leader) {
+  return {.group = library::GroupRequest{rows, columns, origin, leader}};
 }
 
 Problem any_problem(std::mt19937& random) {
@@ -69,7 +69,7 @@ Problem any_problem(std::mt19937& random) {
     problem.options = on_group(rows, columns, origin);
     if (below(2) == 0) problem.options.group->leader = below(rows * columns);
   }
-  problem.options.sharing = ops::Sharing{below(3)};
+  problem.options.sharing = exec::Sharing{below(3)};
   problem.addend = std::array{Addend::none, Addend::none, Addend::bias, Addend::matrix}[below(4)];
   problem.relu = below(4) == 0;
   problem.bf16_output = below(4) == 0;
@@ -93,21 +93,22 @@ Result<std::unique_ptr<Job>> Job::prepare(const std::shared_ptr<Device>& device,
   job->compute_expected(as_stored(problem, weight));
 
   job->weight_ = FT_TRY(stage::make_weight(device->store(), {problem.format, problem.k, problem.n}, weight));
-  job->operands_ = {ops::Operand::in(job->x_), ops::Operand::on_card(job->weight_),
-                    ops::Operand::out(job->y_)};
-  if (problem.addend != Addend::none) job->operands_.push_back(ops::Operand::in(job->addend_));
+  job->operands_ = {exec::Operand::in(job->x_), exec::Operand::on_card(job->weight_),
+                    exec::Operand::out(job->y_)};
+  if (problem.addend != Addend::none) job->operands_.push_back(exec::Operand::in(job->addend_));
   if (problem.x_on_card) {
-    job->x_tensor_ = FT_TRY(ops::create_tensor(*device, problem.m, problem.k, tile::Format::bf16));
-    FT_TRY(ops::write_tensor(*device, job->x_tensor_, job->x_));
-    job->operands_[0] = ops::Operand::on_card(job->x_tensor_);
+    job->x_tensor_ = FT_TRY(exec::create_tensor(*device, problem.m, problem.k, tile::Format::bf16));
+    FT_TRY(exec::write_tensor(*device, job->x_tensor_, job->x_));
+    job->operands_[0] = exec::Operand::on_card(job->x_tensor_);
   }
   if (problem.y_on_card) {
-    job->y_tensor_ = FT_TRY(ops::create_tensor(
+    job->y_tensor_ = FT_TRY(exec::create_tensor(
         *device, problem.m, problem.n, problem.bf16_output ? tile::Format::bf16 : tile::Format::fp32));
-    job->operands_[2] = ops::Operand::on_card(job->y_tensor_);
+    job->operands_[2] = exec::Operand::on_card(job->y_tensor_);
   }
-  const ops::Matmul matmul{problem.m, job->weight_.shape, problem.addend, problem.relu, problem.bf16_output};
-  job->plan_ = FT_TRY(ops::Plan::matmul(device, matmul, problem.options));
+  const graph::Matmul matmul{problem.m, job->weight_.shape, problem.addend, problem.relu,
+                             problem.bf16_output};
+  job->plan_ = FT_TRY(exec::Plan::matmul(device, matmul, problem.options));
   return job;
 }
 
@@ -131,7 +132,7 @@ Result<Ticket> Job::launch() {
 }
 
 Result<void> Job::check_result() {
-  if (problem_.y_on_card) FT_TRY(ops::read_tensor(plan_->device(), y_tensor_, y_));
+  if (problem_.y_on_card) FT_TRY(exec::read_tensor(plan_->device(), y_tensor_, y_));
   double errors = 0;
   double values = 0;
   for (size_t index = 0; index < y_.size(); index++) {

@@ -3,15 +3,15 @@
 
 #include <random>
 
-#include "runtime/ops/plan.hpp"
+#include "runtime/exec/plan.hpp"
 
 namespace fttt::test {
 
 struct Problem {
   uint32_t m = 1, k = 32, n = 32;
   tile::Format format = tile::Format::bfp8;
-  ops::PlanOptions options{};
-  ops::Matmul::Addend addend = ops::Matmul::Addend::none;
+  exec::PlanOptions options{};
+  graph::Addend addend = graph::Addend::none;
   bool relu = false, bf16_output = false;
   bool x_on_card = false, y_on_card = false;
   // Small integers, whose product is exact at any fidelity, so that a single wrong term shows.
@@ -22,8 +22,8 @@ struct Problem {
   std::string text() const;
 };
 
-ops::PlanOptions on_group(uint32_t rows, uint32_t columns, std::optional<NocCoord> origin = {},
-                          std::optional<uint32_t> leader = {});
+exec::PlanOptions on_group(uint32_t rows, uint32_t columns, std::optional<NocCoord> origin = {},
+                           std::optional<uint32_t> leader = {});
 
 // Small, and usually ragged. Its group is one of several that overlap in part, with any leader.
 Problem any_problem(std::mt19937& random);
@@ -38,8 +38,8 @@ class Job {
   Result<void> finish();
   Result<void> run();
 
-  ops::Plan& plan() { return *plan_; }
-  std::span<const ops::Operand> operands() const { return operands_; }
+  exec::Plan& plan() { return *plan_; }
+  std::span<const exec::Operand> operands() const { return operands_; }
   const std::vector<float>& result() const { return y_; }
   Result<void> check_result();
 
@@ -51,8 +51,8 @@ class Job {
   std::vector<float> x_, addend_, y_;
   std::vector<double> expected_;
   Tensor weight_, x_tensor_, y_tensor_;
-  std::unique_ptr<ops::Plan> plan_;
-  std::vector<ops::Operand> operands_;
+  std::unique_ptr<exec::Plan> plan_;
+  std::vector<exec::Operand> operands_;
   Ticket ticket_ = 0;
 };
 

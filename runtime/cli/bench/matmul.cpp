@@ -18,14 +18,14 @@ class Report {
     }
   }
 
-  Result<double> add(const Shape& shape, const ops::PlanOptions& options = {},
+  Result<double> add(const Shape& shape, const exec::PlanOptions& options = {},
                      Activations where = Activations::on_host) {
     const auto subject = FT_TRY(rig_.prepare(shape, options, where));
     const double seconds = FT_TRY(rig_.seconds([&] { return subject->run(); }));
     const double rate = subject->weight.shape.bytes() / seconds;
     const double share = rate / rig_.peak_bytes_per_second();
     const double tflops = 2e-12 * shape.m * shape.k * shape.n / seconds;
-    const uint32_t cores = subject->plan->blueprint().computing_cores();
+    const uint32_t cores = subject->plan->executable().computing_cores;
     rows_.push_back({{"m", shape.m},
                      {"k", shape.k},
                      {"n", shape.n},
@@ -78,7 +78,9 @@ Result<double> tracing_cost(Rig& rig, const Shape& shape) {
   const auto subject = FT_TRY(rig.prepare(shape));
   const auto time = [&](bool traced) {
     return rig.seconds([&]() -> Result<void> {
-      return rig.device().wait(FT_TRY(subject->plan->launch(subject->operands, traced)));
+      exec::Plan& plan = *subject->plan;
+      return rig.device().wait(
+          FT_TRY(traced ? plan.launch_traced(subject->operands) : plan.launch(subject->operands)));
     });
   };
   const double plain = FT_TRY(time(false));
@@ -113,7 +115,7 @@ Result<void> run_decode(const std::string& spec, bool json) {
 Result<void> run_prefill(const std::string& spec, bool json) {
   const auto rig = FT_TRY(Rig::open(spec));
   Report report{*rig, json};
-  FT_TRY(report.add({640, 3328, 13312, Format::bfp4}, {ops::Fidelity::lofi}, Activations::on_card));
+  FT_TRY(report.add({640, 3328, 13312, Format::bfp4}, {graph::Fidelity::lofi}, Activations::on_card));
   FT_TRY(report.add({640, 3328, 13312}, {}, Activations::on_card));
   FT_TRY(report.add({640, 3328, 13312}));
   if (!json) {

@@ -4,7 +4,7 @@
 
 #include "runtime/cli/matmul/operands.hpp"
 #include "runtime/cli/matmul/stopwatch.hpp"
-#include "runtime/ops/tensors.hpp"
+#include "runtime/exec/tensors.hpp"
 #include "runtime/tile/codec.hpp"
 
 namespace fttt::bench {
@@ -37,7 +37,7 @@ std::string Rig::heading() const {
                          : "measured on the host's clock, from the launch call to the end of its wait");
 }
 
-Result<std::unique_ptr<Subject>> Rig::prepare(const Shape& shape, const ops::PlanOptions& options,
+Result<std::unique_ptr<Subject>> Rig::prepare(const Shape& shape, const exec::PlanOptions& options,
                                               Activations where) {
   auto subject = std::make_unique<Subject>();
   Store& store = device_->store();
@@ -57,17 +57,17 @@ Result<std::unique_ptr<Subject>> Rig::prepare(const Shape& shape, const ops::Pla
   FT_TRY(store.flush());
   subject->x = cli::random_values(size_t{shape.m} * shape.k, 3);
   subject->y.resize(size_t{shape.m} * shape.n);
-  subject->operands = {ops::Operand::in(subject->x), ops::Operand::on_card(subject->weight),
-                       ops::Operand::out(subject->y)};
+  subject->operands = {exec::Operand::in(subject->x), exec::Operand::on_card(subject->weight),
+                       exec::Operand::out(subject->y)};
   const bool on_card = where == Activations::on_card;
   if (on_card) {
-    subject->x_on_card = FT_TRY(ops::create_tensor(*device_, shape.m, shape.k, tile::Format::bf16));
-    subject->y_on_card = FT_TRY(ops::create_tensor(*device_, shape.m, shape.n, tile::Format::bf16));
-    FT_TRY(ops::write_tensor(*device_, subject->x_on_card, subject->x));
-    subject->operands[0] = ops::Operand::on_card(subject->x_on_card);
-    subject->operands[2] = ops::Operand::on_card(subject->y_on_card);
+    subject->x_on_card = FT_TRY(exec::create_tensor(*device_, shape.m, shape.k, tile::Format::bf16));
+    subject->y_on_card = FT_TRY(exec::create_tensor(*device_, shape.m, shape.n, tile::Format::bf16));
+    FT_TRY(exec::write_tensor(*device_, subject->x_on_card, subject->x));
+    subject->operands[0] = exec::Operand::on_card(subject->x_on_card);
+    subject->operands[2] = exec::Operand::on_card(subject->y_on_card);
   }
-  subject->plan = FT_TRY(ops::Plan::matmul(
+  subject->plan = FT_TRY(exec::Plan::matmul(
       device_, {.m = shape.m, .weight = subject->weight.shape, .bf16_output = on_card}, options));
   return subject;
 }

@@ -3,7 +3,7 @@
 
 #include "runtime/backend/fake.hpp"
 #include "runtime/cli/common/interrupt.hpp"
-#include "runtime/ops/plan.hpp"
+#include "runtime/exec/plan.hpp"
 
 namespace fttt::bench {
 
@@ -19,11 +19,11 @@ enum class Activations { on_host, on_card };
 // A planned matmul with its operands.
 struct Subject {
   Tensor weight;
-  std::unique_ptr<ops::Plan> plan;
+  std::unique_ptr<exec::Plan> plan;
   std::vector<float> x, y;
 
   Tensor x_on_card, y_on_card;
-  std::array<ops::Operand, 3> operands;
+  std::array<exec::Operand, 3> operands;
   Result<void> run();
 };
 
@@ -40,7 +40,7 @@ class Rig {
   std::string heading() const;
   double peak_bytes_per_second() const;
 
-  Result<std::unique_ptr<Subject>> prepare(const Shape& shape, const ops::PlanOptions& options = {},
+  Result<std::unique_ptr<Subject>> prepare(const Shape& shape, const exec::PlanOptions& options = {},
                                            Activations where = Activations::on_host);
 
   // Modelled seconds for one run of `work`; or, on the host's clock, the median of as many as fit half a

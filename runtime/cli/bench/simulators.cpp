@@ -22,7 +22,7 @@ struct Simulated {
 
 Result<Simulated> simulate(const std::string& spec, uint32_t m) {
   const auto rig = FT_TRY(Rig::open(spec));
-  const auto subject = FT_TRY(rig->prepare({m, 2048, 2048}, {.group = ops::GroupRequest{2, 4}}));
+  const auto subject = FT_TRY(rig->prepare({m, 2048, 2048}, {.group = library::GroupRequest{2, 4}}));
   std::array<double, 5> samples{};
   for (double& sample : samples) {
     const double start = cpu_seconds();

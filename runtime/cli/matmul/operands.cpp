@@ -10,7 +10,7 @@
 #include "loader/stage/load.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/cli/common/interrupt.hpp"
-#include "runtime/ops/weight_values.hpp"
+#include "runtime/exec/weight_values.hpp"
 
 namespace fttt::cli {
 namespace {
@@ -64,7 +64,7 @@ Result<std::vector<float>> stored_weight(Device& device, const MatmulSettings& s
     values.erase(values.begin(), values.begin() + inputs.expert * count);
     return values;
   }
-  const std::vector<float> by_input = FT_TRY(ops::read_weight(device, inputs.weight, inputs.expert));
+  const std::vector<float> by_input = FT_TRY(exec::read_weight(device, inputs.weight, inputs.expert));
   std::vector<float> values(count);
   for (size_t index = 0; index < count; index++)
     values[index] = by_input[index % shape.rows * shape.columns + index / shape.rows];
@@ -110,13 +110,12 @@ Result<MatmulInputs> gather_inputs(Device& device, const MatmulSettings& setting
                  : FT_TRY(rows_of(std::move(arrays.x), settings.x_path, shape.rows, "the weight's K"));
   const size_t m = inputs.x.size() / shape.rows;
   if (m > UINT32_MAX) return fail(Errc::invalid, "{} rows of activations are too many for one launch", m);
-  inputs.matmul = {static_cast<uint32_t>(m), shape, ops::Matmul::Addend::none, settings.relu,
-                   settings.bf16_output};
+  inputs.matmul = {static_cast<uint32_t>(m), shape, graph::Addend::none, settings.relu, settings.bf16_output};
 
   const bool bias = !settings.bias_path.empty();
   const std::string& addend_path = bias ? settings.bias_path : settings.addend_path;
   if (addend_path.empty()) return inputs;
-  inputs.matmul.addend = bias ? ops::Matmul::Addend::bias : ops::Matmul::Addend::matrix;
+  inputs.matmul.addend = bias ? graph::Addend::bias : graph::Addend::matrix;
   inputs.addend = FT_TRY(rows_of(std::move(arrays.addend), addend_path, shape.columns, "the weight's N"));
   if (const size_t rows = inputs.addend.size() / shape.columns; rows != (bias ? 1 : m)) {
     return fail(Errc::invalid, "{} has {} rows, but needs {}", quote(addend_path), rows, bias ? 1 : m);

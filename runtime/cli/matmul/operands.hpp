@@ -15,7 +15,7 @@ struct MatmulArrays {
 Result<MatmulArrays> read_arrays(const MatmulSettings& settings);
 
 struct MatmulInputs {
-  ops::Matmul matmul;
+  graph::Matmul matmul;
   Tensor weight;
   uint32_t expert = 0;
   std::vector<float> x, addend;

@@ -21,8 +21,8 @@ uint32_t choice_number(const std::vector<std::string>& names, const std::string&
   return name.empty() ? 0 : 1 + (std::ranges::find(names, name) - names.begin());
 }
 
-ops::GroupRequest parse_group(const std::string& text) {
-  ops::GroupRequest group;
+library::GroupRequest parse_group(const std::string& text) {
+  library::GroupRequest group;
   const char* const end = text.data() + text.size();
   const auto rows = std::from_chars(text.data(), end, group.rows);
   if (rows.ec == std::errc{} && rows.ptr != end && (*rows.ptr == 'x' || *rows.ptr == 'X')) {
@@ -113,9 +113,9 @@ Result<void> MatmulSettings::check_outputs() const {
   return cli::check_outputs(files_of_trace(trace_path), taken);
 }
 
-ops::PlanOptions MatmulSettings::plan_options() const {
-  ops::PlanOptions options{ops::Fidelity{choice_number(fidelity_names, fidelity)},
-                           ops::Sharing{choice_number(sharing_names, sharing)}, group};
+exec::PlanOptions MatmulSettings::plan_options() const {
+  exec::PlanOptions options{graph::Fidelity{choice_number(fidelity_names, fidelity)},
+                            exec::Sharing{choice_number(sharing_names, sharing)}, group};
   if (group) options.group->leader = leader;
   return options;
 }

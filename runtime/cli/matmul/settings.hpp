@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/ops/planner.hpp"
+#include "runtime/exec/plan.hpp"
 
 namespace CLI {
 class App;
@@ -18,7 +18,7 @@ struct MatmulSettings {
   std::string x_path, y_path, bias_path, addend_path, trace_path;
   std::optional<uint32_t> random_rows;
   std::optional<uint32_t> expert;
-  std::optional<ops::GroupRequest> group;
+  std::optional<library::GroupRequest> group;
   std::optional<uint32_t> leader;
   std::string fidelity, sharing;
   uint32_t repeat = 1;
@@ -28,7 +28,7 @@ struct MatmulSettings {
   void declare(CLI::App& command);
   Result<void> validate() const;
   Result<void> check_outputs() const;
-  ops::PlanOptions plan_options() const;
+  exec::PlanOptions plan_options() const;
 };
 
 }  // namespace fttt::cli

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "runtime/device/tensor.hpp"
+#include "runtime/tensor/tensor.hpp"
 
 namespace fttt {
 

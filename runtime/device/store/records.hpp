@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "runtime/base/result.hpp"
-#include "runtime/device/tensor.hpp"
+#include "runtime/tensor/tensor.hpp"
 
 namespace fttt {
 

@@ -5,7 +5,6 @@
 #include <map>
 #include <mutex>
 
-#include "firmware/abi/command.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/device/store/journal.hpp"
@@ -279,14 +278,11 @@ Result<Tensor> Store::allocate(const TensorShape& shape) {
 }
 
 Result<Tensor> Store::allocate_activations(const TensorShape& shape) {
-  if (shape.stored_rows() != tile::side) return allocate(shape);
-  const uint64_t tiles = ceil_div(shape.tiles(), banks() * abi::stripe_tiles) * abi::stripe_tiles;
-  DramAllocation allocation = FT_TRY(allocate(checked_mul(tiles, shape.tile_bytes()).value_or(UINT64_MAX)));
-  return Tensor{.shape = shape,
-                .banks = banks(),
-                .address = allocation.address,
-                .keep = std::move(allocation.keep),
-                .striped = true};
+  Tensor tensor = activations_layout(shape, banks());
+  DramAllocation allocation = FT_TRY(allocate(tensor.bytes_per_bank()));
+  tensor.address = allocation.address;
+  tensor.keep = std::move(allocation.keep);
+  return tensor;
 }
 
 Result<void> Store::make_room_to_stage(uint64_t bytes) {

@@ -10,7 +10,7 @@
 #include "runtime/device/store/dram.hpp"
 #include "runtime/device/store/heap.hpp"
 #include "runtime/device/store/records.hpp"
-#include "runtime/device/tensor.hpp"
+#include "runtime/tensor/tensor.hpp"
 
 namespace fttt {
 

@@ -54,7 +54,7 @@ typedef struct ft_tt_plan_info {
   uint32_t cores; /**< those that compute */
   uint32_t groups;
   uint32_t max_destinations; /**< of the widest multicast; 0 if there is none */
-  uint32_t bytes;            /**< of the records that a launch sends to the card */
+  uint32_t bytes;            /**< of the plan's records on the card */
 } ft_tt_plan_info;
 
 /** Plans y[m, N] = x[m, K] W for any weight with the K, N and format of `weight`, stacked or not. The plan's

@@ -3,13 +3,13 @@
 
 #include "loader/stage/weight.hpp"
 #include "runtime/backend/fake.hpp"
-#include "runtime/ops/tensors.hpp"
+#include "runtime/exec/tensors.hpp"
 #include "tests/support/device.hpp"
 
 namespace fttt::test {
 namespace {
 
-using Addend = ops::Matmul::Addend;
+using Addend = graph::Addend;
 
 std::vector<float> solve(const std::shared_ptr<Device>& device, const Problem& problem) {
   const auto job = must(Job::prepare(device, problem));
@@ -46,10 +46,10 @@ TEST_CASE("ragged extents are exact in every format") {
 
 TEST_CASE("columns are dealt to any group") {
   const auto device = open_device();
-  const auto cores_for = [&](uint32_t n, const ops::PlanOptions& options) {
+  const auto cores_for = [&](uint32_t n, const exec::PlanOptions& options) {
     const auto job = must(Job::prepare(device, {.m = 2, .k = 70, .n = n, .options = options}));
     must(job->run());
-    return job->plan().blueprint().computing_cores();
+    return job->plan().executable().computing_cores;
   };
   CHECK(cores_for(400, on_group(1, 1)) == 1);
   CHECK(cores_for(13 * 32 - 5, on_group(2, 4)) == 8);
@@ -106,12 +106,12 @@ TEST_CASE("tensors in DRAM are right however their stripes fall on the banks") {
     solve(device, {.m = 33, .k = 8, .n = tiles * 32 - 1, .options = on_group(1, 3), .y_on_card = true});
   }
   // Each bank's share takes several copies.
-  const Tensor large = must(ops::create_tensor(*device, 70, 3000, tile::Format::fp32));
+  const Tensor large = must(exec::create_tensor(*device, 70, 3000, tile::Format::fp32));
   std::vector<float> values(size_t{70} * 3000);
   std::iota(values.begin(), values.end(), 0.0F);
   std::vector<float> read(values.size());
-  must(ops::write_tensor(*device, large, values));
-  must(ops::read_tensor(*device, large, read));
+  must(exec::write_tensor(*device, large, values));
+  must(exec::read_tensor(*device, large, read));
   CHECK(read == values);
 }
 
@@ -142,11 +142,11 @@ TEST_CASE("a thousand launches of differing shapes run on one boot") {
 TEST_CASE("the bits depend on the fidelity alone, and are the fake's") {
   const auto device = open_device();
   std::vector<std::vector<float>> by_fidelity;
-  for (const auto fidelity : {ops::Fidelity::standard, ops::Fidelity::hifi4}) {
+  for (const auto fidelity : {graph::Fidelity::standard, graph::Fidelity::hifi4}) {
     Problem problem{
         .m = 19, .k = 1100, .n = 150, .format = tile::Format::bf16, .options = {fidelity}, .exact = false};
     by_fidelity.push_back(solve(open_device("fake:board=p100a"), problem));
-    for (const ops::PlanOptions& options : {on_group(1, 1), on_group(2, 4, {}, 2), ops::PlanOptions{}}) {
+    for (const exec::PlanOptions& options : {on_group(1, 1), on_group(2, 4, {}, 2), exec::PlanOptions{}}) {
       problem.options.group = options.group;
       CHECK(same_bits(solve(device, problem), by_fidelity.back()));
     }
@@ -163,17 +163,17 @@ TEST_CASE("a result in DRAM feeds the next launch, and accumulates in place") {
   const Tensor weight = must(stage::make_weight(device->store(), {tile::Format::bfp8, n, n}, shift));
   std::vector<float> x(m * n);
   for (size_t i = 0; i < x.size(); i++) x[i] = static_cast<float>(i % 101);
-  const Tensor ping = must(ops::create_tensor(*device, m, n, tile::Format::bf16));
-  const Tensor pong = must(ops::create_tensor(*device, m, n, tile::Format::bf16));
-  const Tensor sum = must(ops::create_tensor(*device, m, n, tile::Format::fp32));
-  must(ops::write_tensor(*device, ping, x));
+  const Tensor ping = must(exec::create_tensor(*device, m, n, tile::Format::bf16));
+  const Tensor pong = must(exec::create_tensor(*device, m, n, tile::Format::bf16));
+  const Tensor sum = must(exec::create_tensor(*device, m, n, tile::Format::fp32));
+  must(exec::write_tensor(*device, ping, x));
 
-  const ops::Matmul narrow{.m = m, .weight = weight.shape, .bf16_output = true};
-  const auto left = must(ops::Plan::matmul(device, narrow, on_group(1, 3, NocCoord{3, 2})));
-  const auto right = must(ops::Plan::matmul(device, narrow, on_group(1, 2, NocCoord{10, 5})));
+  const graph::Matmul narrow{.m = m, .weight = weight.shape, .bf16_output = true};
+  const auto left = must(exec::Plan::matmul(device, narrow, on_group(1, 3, NocCoord{3, 2})));
+  const auto right = must(exec::Plan::matmul(device, narrow, on_group(1, 2, NocCoord{10, 5})));
   const auto add =
-      must(ops::Plan::matmul(device, {m, weight.shape, Addend::matrix}, on_group(3, 1, NocCoord{5, 5})));
-  const auto on = [](const Tensor& tensor) { return ops::Operand::on_card(tensor); };
+      must(exec::Plan::matmul(device, {m, weight.shape, Addend::matrix}, on_group(3, 1, NocCoord{5, 5})));
+  const auto on = [](const Tensor& tensor) { return exec::Operand::on_card(tensor); };
   constexpr uint32_t rounds = 5;
   for (uint32_t round = 0; round < rounds; round++) {
     must(left->launch(std::array{on(ping), on(weight), on(pong)}));
@@ -181,7 +181,7 @@ TEST_CASE("a result in DRAM feeds the next launch, and accumulates in place") {
     must(add->launch(std::array{on(ping), on(weight), on(sum), on(sum)}));
   }
   std::vector<float> got(m * n);
-  must(ops::read_tensor(*device, sum, got));
+  must(exec::read_tensor(*device, sum, got));
   std::vector<float> wanted(m * n);
   for (size_t i = 0; i < wanted.size(); i++) {
     for (uint32_t round = 1; round <= rounds; round++) wanted[i] += x[i / n * n + (i + 2 * round + 1) % n];

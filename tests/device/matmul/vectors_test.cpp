@@ -54,15 +54,15 @@ std::vector<std::byte> run_mvmul_case(const std::shared_ptr<Device>& device, con
   const bool narrow = one.out_format == "bf16";
   const size_t size = narrow ? 2 : 4;
   std::vector<std::byte> y(rows * 32 * size);
-  const auto fidelity =
-      one.phases == "02" ? ops::Fidelity::standard : ops::Fidelity{static_cast<uint32_t>(one.phases.size())};
-  const auto plan =
-      must(ops::Plan::matmul(device, {.m = rows, .weight = weight.shape, .bf16_output = narrow}, {fidelity}));
-  const ops::Operand operands[] = {ops::Operand::on_card(card_x),
-                                   ops::Operand::on_card(weight),
-                                   {.output = y.data(),
-                                    .count = rows * 32,
-                                    .host_format = narrow ? tile::Format::bf16 : tile::Format::fp32}};
+  const auto fidelity = one.phases == "02" ? graph::Fidelity::standard
+                                           : graph::Fidelity{static_cast<uint32_t>(one.phases.size())};
+  const auto plan = must(
+      exec::Plan::matmul(device, {.m = rows, .weight = weight.shape, .bf16_output = narrow}, {fidelity}));
+  const exec::Operand operands[] = {exec::Operand::on_card(card_x),
+                                    exec::Operand::on_card(weight),
+                                    {.output = y.data(),
+                                     .count = rows * 32,
+                                     .host_format = narrow ? tile::Format::bf16 : tile::Format::fp32}};
   must(device->wait(must(plan->launch(operands))));
 
   std::vector<std::byte> c(1024 * size);
@@ -100,9 +100,9 @@ TEST_CASE("every matmul of the FTTW fixtures is within its tolerance") {
     const uint32_t expert = weight.shape.experts > 1 ? json_number(entry, "/expert") : 0;
     std::vector<float> y(wanted.values.size());
     const auto plan =
-        must(ops::Plan::matmul(device, {static_cast<uint32_t>(x.shape[0]), weight.shape}, on_group(2, 4)));
-    const ops::Operand operands[] = {ops::Operand::in(x.values), ops::Operand::on_card(weight, expert),
-                                     ops::Operand::out(y)};
+        must(exec::Plan::matmul(device, {static_cast<uint32_t>(x.shape[0]), weight.shape}, on_group(2, 4)));
+    const exec::Operand operands[] = {exec::Operand::in(x.values), exec::Operand::on_card(weight, expert),
+                                      exec::Operand::out(y)};
     must(device->wait(must(plan->launch(operands))));
 
     double errors = 0;

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "loader/stage/weight.hpp"
-#include "runtime/ops/tensors.hpp"
+#include "runtime/exec/tensors.hpp"
 #include "tests/support/support.hpp"
 
 namespace fttt::test {
@@ -35,13 +35,13 @@ Values Weight::times(const Values& x) const {
 CheckedMatmul::CheckedMatmul(const std::shared_ptr<Device>& device, std::mt19937& random,
                              const MatmulCase& shape)
     : random_{random}, shape_{shape}, weight_{*device, random, shape.format, shape.k, shape.n} {
-  const ops::Matmul matmul{shape.m, weight_.tensor.shape, shape.addend, shape.relu_to_bf16,
-                           shape.relu_to_bf16};
-  plan_ = must(ops::Plan::matmul(device, matmul, shape.options));
+  const graph::Matmul matmul{shape.m, weight_.tensor.shape, shape.addend, shape.relu_to_bf16,
+                             shape.relu_to_bf16};
+  plan_ = must(exec::Plan::matmul(device, matmul, shape.options));
 }
 
 void CheckedMatmul::launch() {
-  using ops::Operand;
+  using exec::Operand;
   Launch& launch = launches_.emplace_back();
   const Values x = small_numbers(random_, size_t{shape_.m} * shape_.k);
   launch.expected = weight_.times(x);
@@ -50,9 +50,8 @@ void CheckedMatmul::launch() {
                                 Operand::out(launch.result)};
 
   Values addend;
-  if (shape_.addend != ops::Matmul::Addend::none) {
-    addend =
-        small_numbers(random_, shape_.addend == ops::Matmul::Addend::bias ? shape_.n : launch.result.size());
+  if (shape_.addend != graph::Addend::none) {
+    addend = small_numbers(random_, shape_.addend == graph::Addend::bias ? shape_.n : launch.result.size());
     for (size_t i = 0; i < launch.expected.size(); ++i) launch.expected[i] += addend[i % addend.size()];
     operands.push_back(Operand::in(addend));
   }
@@ -66,8 +65,8 @@ void CheckedMatmul::launch() {
   if (shape_.in_dram) {
     Device& device = plan_->device();
     const tile::Format y_format = shape_.relu_to_bf16 ? tile::Format::bf16 : tile::Format::fp32;
-    x_in_dram = must(ops::create_tensor(device, shape_.m, shape_.k, tile::Format::bf16));
-    launch.in_dram = must(ops::create_tensor(device, shape_.m, shape_.n, y_format));
+    x_in_dram = must(exec::create_tensor(device, shape_.m, shape_.k, tile::Format::bf16));
+    launch.in_dram = must(exec::create_tensor(device, shape_.m, shape_.n, y_format));
     // Only queued, so that the launch follows it as closely as the gateway allows.
     must(Device::Session{device}.write_dense(x_in_dram, x.data(), tile::Format::fp32));
     operands[0] = Operand::on_card(x_in_dram);
@@ -79,7 +78,7 @@ void CheckedMatmul::launch() {
 void CheckedMatmul::check() {
   for (Launch& launch : launches_) {
     must(plan_->device().wait(launch.ticket));
-    if (launch.in_dram) must(ops::read_tensor(plan_->device(), *launch.in_dram, launch.result));
+    if (launch.in_dram) must(exec::read_tensor(plan_->device(), *launch.in_dram, launch.result));
     if (launch.result != launch.expected) FAIL("wrong bits in ", shape_.m, " x ", shape_.k, " x ", shape_.n);
   }
   forget();

@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include "runtime/ops/plan.hpp"
+#include "runtime/exec/plan.hpp"
 
 namespace fttt::test {
 
@@ -26,10 +26,10 @@ struct Weight {
 struct MatmulCase {
   uint32_t m, k, n;
   tile::Format format;
-  ops::Matmul::Addend addend = ops::Matmul::Addend::none;
+  graph::Addend addend = graph::Addend::none;
   bool relu_to_bf16 = false;
   bool in_dram = false;  // Where x and y lie.
-  ops::PlanOptions options{};
+  exec::PlanOptions options{};
 };
 
 // A planned matmul that gets new activations at each launch, so that stale data is wrong data.
@@ -51,7 +51,7 @@ class CheckedMatmul {
   std::mt19937& random_;
   MatmulCase shape_;
   Weight weight_;
-  std::unique_ptr<ops::Plan> plan_;
+  std::unique_ptr<exec::Plan> plan_;
   std::vector<Launch> launches_;
 };
 

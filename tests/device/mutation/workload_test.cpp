@@ -9,16 +9,17 @@
 #include "runtime/fake/chip.hpp"
 #include "tests/device/mutation/sums.hpp"
 #include "tests/support/card.hpp"
+#include "tests/support/graphs.hpp"
 
 namespace fttt::test {
 namespace {
 
 namespace tiles = ft_tt::pto;
-using Addend = ops::Matmul::Addend;
+using Addend = graph::Addend;
 using tile::Format;
 
-ops::PlanOptions group_at(uint32_t rows, uint32_t columns, NocCoord origin) {
-  return {.group = ops::GroupRequest{.rows = rows, .columns = columns, .origin = origin}};
+exec::PlanOptions group_at(uint32_t rows, uint32_t columns, NocCoord origin) {
+  return {.group = library::GroupRequest{.rows = rows, .columns = columns, .origin = origin}};
 }
 
 void queue_mixed_matmuls(const std::shared_ptr<Device>& device, std::mt19937& random) {
@@ -51,7 +52,7 @@ void queue_mixed_matmuls(const std::shared_ptr<Device>& device, std::mt19937& ra
 }
 
 void run_program(const std::shared_ptr<Device>& device, const tiles::Program& program,
-                 std::span<const ops::Operand> operands) {
+                 std::span<const exec::Operand> operands) {
   ft_tt_device handle{device};
   ft_tt_plan* planned = nullptr;
   if (ft_tt_plan_program(&handle, program.get(), nullptr, &planned) != FT_TT_OK) {
@@ -84,9 +85,9 @@ void run_alternating_program(const std::shared_ptr<Device>& device, std::mt19937
   const Weight weights[] = {{*device, random, Format::bf16, k, n}, {*device, random, Format::bfp4, k, n}};
   const Values xs = small_numbers(random, m * k * rounds), biases = small_numbers(random, n);
   Values ys(m * 3 * n * rounds);
-  const ops::Operand operands[] = {ops::Operand::in(xs), ops::Operand::on_card(weights[0].tensor),
-                                   ops::Operand::on_card(weights[1].tensor), ops::Operand::in(biases),
-                                   ops::Operand::out(ys)};
+  const exec::Operand operands[] = {exec::Operand::in(xs), exec::Operand::on_card(weights[0].tensor),
+                                    exec::Operand::on_card(weights[1].tensor), exec::Operand::in(biases),
+                                    exec::Operand::out(ys)};
   run_program(device, program, operands);
 
   const Values products[] = {weights[0].times(xs), weights[1].times(xs)};
@@ -97,8 +98,7 @@ void run_alternating_program(const std::shared_ptr<Device>& device, std::mt19937
   }
 }
 
-// Its command is too long for the gateway's first read, and its loads wait for the matrix unit, so a buffer
-// is overwritten as soon as it is released.
+// Its loads wait for the matrix unit, so a buffer is overwritten as soon as it is released.
 void run_long_program(const std::shared_ptr<Device>& device, std::mt19937& random) {
   constexpr uint32_t k = 256, n = 128, repeats = 80, blocks = 24;
   tiles::Program program;
@@ -117,11 +117,30 @@ void run_long_program(const std::shared_ptr<Device>& device, std::mt19937& rando
   const Weight weight{*device, random, Format::bfp8, k, n};
   const Values xs = small_numbers(random, k * blocks), products = weight.times(xs);
   Values ys(n), expected(n);
-  const ops::Operand operands[] = {ops::Operand::in(xs), ops::Operand::on_card(weight.tensor),
-                                   ops::Operand::out(ys)};
+  const exec::Operand operands[] = {exec::Operand::in(xs), exec::Operand::on_card(weight.tensor),
+                                    exec::Operand::out(ys)};
   run_program(device, program, operands);
   for (size_t i = 0; i < products.size(); ++i) expected[i % n] += products[i] * (i < n ? repeats + 1 : 1);
   if (ys != expected) FAIL("wrong bits from the long program");
+}
+
+// Results pass from core to core, and x along a chain. With so many tensors, the command is too long for the
+// gateway's first read.
+void run_graphs(const std::shared_ptr<Device>& device, std::mt19937& random) {
+  const library::PlacementRequest request{library::Sharing::chain,
+                                          library::GroupRequest{1, 4, NocCoord{2, 3}}};
+  graph::Graph graph;
+  graph::View x = graph.operand(bf16_matrix(2, 128));
+  for (int unused = 0; unused < 80; ++unused) graph.operand(bf16_matrix(1, 1));
+  for (const graph::Travel travel : {graph::Travel::to_all, graph::Travel::through_dram}) {
+    const graph::View y = graph.result(bf16_matrix(2, 128), travel);
+    graph.add(
+        {.x = std::exchange(x, y), .weight = graph.operand(weight_matrix(128, 128)), .y = y, .relu = true});
+  }
+  graph.add(
+      {.x = x, .weight = graph.operand(weight_matrix(128, 32)), .y = graph.operand(fp32_matrix(2, 32))});
+  const auto job = must(GraphJob::prepare(device, graph, request, random()));
+  for (int round = 0; round < 8; ++round) must(job->run());
 }
 
 void read_behind_dram_writes(const std::shared_ptr<Device>& device, std::mt19937& random) {
@@ -160,8 +179,8 @@ void reuse_command_slots(const std::shared_ptr<Device>& device, std::mt19937& ra
 
 // A stop that comes between two queued launches finds the second one's opening read under way.
 void abort_a_full_queue(const std::shared_ptr<Device>& device, std::mt19937& random) {
-  ops::PlanOptions options = group_at(1, 4, {2, 3});
-  options.sharing = ops::Sharing::read;
+  exec::PlanOptions options = group_at(1, 4, {2, 3});
+  options.sharing = exec::Sharing::read;
   CheckedMatmul matmul{
       device, random, {.m = 1, .k = 32, .n = 128, .format = Format::bfp8, .options = options}};
   for (int round = 0; round < 60; ++round) {
@@ -180,6 +199,7 @@ void run_workload(const std::string& spec, uint32_t seed, std::span<const std::b
   queue_mixed_matmuls(device, random);
   run_alternating_program(device, random);
   run_long_program(device, random);
+  run_graphs(device, random);
   read_behind_dram_writes(device, random);
   abort_and_go_on(device, random,
                   {.m = 1, .k = 256, .n = 768, .format = Format::bfp8, .options = group_at(1, 2, {2, 3})}, 8);

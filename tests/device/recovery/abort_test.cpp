@@ -8,12 +8,9 @@ namespace fttt::test {
 TEST_CASE("an abort at any moment leaves the group usable, with no new boot") {
   std::mt19937 random{2};
   const auto device = open_device(device_spec() == "fake" ? "fake:seed=9" : device_spec());
-  const auto job = must(Job::prepare(device, {.m = 40,
-                                              .k = 300,
-                                              .n = 290,
-                                              .options = on_group(2, 2),
-                                              .addend = ops::Matmul::Addend::bias,
-                                              .relu = true}));
+  const auto job = must(Job::prepare(
+      device,
+      {.m = 40, .k = 300, .n = 290, .options = on_group(2, 2), .addend = graph::Addend::bias, .relu = true}));
   fake::Chip* chip = fake_behind(device->card().slot());
   uint32_t canceled = 0;
   for (uint32_t round = 0; round < (chip != nullptr ? repeats(30, 300) : 8); round++) {
@@ -44,13 +41,9 @@ TEST_CASE("a launch that would take minutes drains at once" * only_on_fake()) {
   program.multiply({a, b, sum}, sum);
   program.end();
   program.tstore({result, {}, {}, 32, 32}, sum);
-  const auto plan = must(ops::Plan::make(device, [&](const ops::Site& site) -> Result<ops::Design> {
-    return ops::Design{program, ops::Blueprint::make(pto::check(program, 1).value(), site.topology,
-                                                     must(ops::requested_team(site, {})), {})
-                                    .value()};
-  }));
+  const auto plan = must(exec::Plan::of(device, graph::graph_of(program, pto::check(program, 1).value())));
   std::vector<float> values(1024);
-  const Ticket ticket = must(plan->launch(std::array{ops::Operand::in(values), ops::Operand::out(values)}));
+  const Ticket ticket = must(plan->launch(std::array{exec::Operand::in(values), exec::Operand::out(values)}));
   must(fake_behind(device->card().slot())->run(20'000));
   const uint64_t before = fake_behind(device->card().slot())->cycle();
   device->interrupt();

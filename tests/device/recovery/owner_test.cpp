@@ -22,15 +22,15 @@ std::string write_scaling_model(const std::string& path, float factor) {
 }
 
 void check_scaling_model(const std::shared_ptr<Device>& device, const std::string& name, float factor,
-                         const ops::PlanOptions& options) {
+                         const exec::PlanOptions& options) {
   const Tensor weight = must(must(stage::Attached::to(device->store(), name)).tensor("blk.0.ffn_up.weight"));
   std::vector<float> x(staged_side);
   std::vector<float> y(staged_side);
   std::vector<float> wanted(staged_side);
   for (uint32_t i = 0; i < staged_side; i++) wanted[i] = factor * (x[i] = static_cast<float>(i));
-  const auto plan = must(ops::Plan::matmul(device, {1, weight.shape}, options));
-  must(device->wait(must(
-      plan->launch(std::array{ops::Operand::in(x), ops::Operand::on_card(weight), ops::Operand::out(y)}))));
+  const auto plan = must(exec::Plan::matmul(device, {1, weight.shape}, options));
+  must(device->wait(must(plan->launch(
+      std::array{exec::Operand::in(x), exec::Operand::on_card(weight), exec::Operand::out(y)}))));
   CHECK(y == wanted);
 }
 
@@ -60,10 +60,9 @@ Result<void> live(const std::shared_ptr<Tripwire>& wire, const std::string& arti
 
 std::array<Problem, 3> problems_at(NocCoord origin) {
   const NocCoord below{origin.x, static_cast<uint16_t>(origin.y + 1)};
-  return {
-      {{.m = 3, .k = 600, .n = 130, .options = on_group(2, 2, origin)},
-       {.m = 33, .k = 64, .n = 100, .options = on_group(1, 2, below, 0), .addend = ops::Matmul::Addend::bias},
-       {.m = 2, .k = 200, .n = 40, .options = on_group(1, 2, origin), .y_on_card = true}}};
+  return {{{.m = 3, .k = 600, .n = 130, .options = on_group(2, 2, origin)},
+           {.m = 33, .k = 64, .n = 100, .options = on_group(1, 2, below, 0), .addend = graph::Addend::bias},
+           {.m = 2, .k = 200, .n = 40, .options = on_group(1, 2, origin), .y_on_card = true}}};
 }
 
 void check_deaths(bool harts_are_reset) {

@@ -48,7 +48,7 @@ Problem heavy_problem(uint32_t point) {
           .n = 288,
           .format = formats[point % 2],
           .options = on_group(1, 2, suspect),
-          .addend = point % 7 < 3 ? ops::Matmul::Addend::bias : ops::Matmul::Addend::none,
+          .addend = point % 7 < 3 ? graph::Addend::bias : graph::Addend::none,
           .x_on_card = true,
           .y_on_card = point % 4 != 0,
           .seed = point};

@@ -1,0 +1,71 @@
+// The one table of step operations. The firmware's dispatch, the compiler and the listing all come from it.
+#pragma once
+
+#include <stdint.h>
+
+#include "firmware/abi/l1.hpp"
+
+// A row is: the name; the record that follows the step's header; the roles that act on it; the role that
+// reads its source buffers; and whether it meets other members on a channel. For each role that acts, a
+// function of the operation's name must be defined under kernels/.
+// clang-format off
+#define FT_STEP_OPERATIONS(ROW)                                     \
+  ROW(repeat,      loop,     nobody,        mover_reader,  false)   \
+  ROW(end_repeat,  loop,     nobody,        mover_reader,  false)   \
+  ROW(load_weight, transfer, stream,        mover_reader,  false)   \
+  ROW(load,        transfer, mover,         mover_reader,  false)   \
+  ROW(load_shared, transfer, mover,         mover_reader,  true)    \
+  ROW(store,       transfer, mover,         mover_reader,  false)   \
+  ROW(move,        copy,     mover,         mover_reader,  false)   \
+  ROW(hand_over,   copy,     mover,         mover_reader,  true)    \
+  ROW(barrier,     none,     mover,         mover_reader,  true)    \
+  ROW(begin_zero,  none,     unpack | math, unpack_reader, false)   \
+  ROW(begin_load,  dst,      unpack | math, unpack_reader, false)   \
+  ROW(begin_bias,  dst,      unpack | math, unpack_reader, false)   \
+  ROW(multiply,    multiply, unpack | math, unpack_reader, false)   \
+  ROW(pack,        dst,      math | pack,   unpack_reader, false)
+// clang-format on
+
+namespace fttt::abi {
+
+constexpr uint8_t hart_bit(hw::Hart hart) { return 1U << static_cast<uint32_t>(hart); }
+
+// Each of a worker's five harts has one role. A set of roles is a set of hart_bit()s.
+namespace role {
+inline constexpr uint8_t nobody = 0;
+inline constexpr uint8_t mover = hart_bit(hw::Hart::brisc);  // Everything on NoC 1.
+inline constexpr uint8_t unpack = hart_bit(hw::Hart::trisc0);
+inline constexpr uint8_t math = hart_bit(hw::Hart::trisc1);
+inline constexpr uint8_t pack = hart_bit(hw::Hart::trisc2);
+inline constexpr uint8_t stream = hart_bit(hw::Hart::ncrisc);  // Weights only, on NoC 0.
+}  // namespace role
+
+enum class Op : uint8_t {
+#define FT_ROW(name, ...) name,
+  FT_STEP_OPERATIONS(FT_ROW)
+#undef FT_ROW
+};
+
+// Which member of abi::Step's union a step uses.
+enum class Record : uint8_t { none, loop, transfer, copy, dst, multiply };
+
+struct Operation {
+  const char* name;
+  Record record;
+  uint8_t roles;
+  Reader reader;
+  bool uses_channel;
+};
+
+namespace role {
+inline constexpr Operation operations[] = {
+#define FT_ROW(name, record, roles, reader, uses_channel) \
+  {#name, Record::record, roles, reader, uses_channel},
+    FT_STEP_OPERATIONS(FT_ROW)
+#undef FT_ROW
+};
+}  // namespace role
+
+constexpr const Operation& operation(Op op) { return role::operations[static_cast<uint32_t>(op)]; }
+
+}  // namespace fttt::abi

@@ -1,0 +1,100 @@
+// How the three compute harts hand on the two halves of Dst, the register file in which sums are made.
+//
+// The unpack hart opens a sum once a half is free, and counts in `issued` each step that it commits to. The
+// math hart does exactly those steps, and counts finished sums in `summed`. The pack hart writes each to L1
+// and counts it in `packed`, which frees the half. The counts are words of L1, so no semaphore or latched
+// wait of the coprocessor can outlive a launch.
+//
+// On a stop the unpack hart decides where the work ends. The math hart still does all that was issued, so no
+// instruction is left waiting for one that never comes. False from a call means a stop.
+#pragma once
+
+#include "firmware/rt/worker.hpp"
+
+namespace fttt::rt {
+
+// Waits for a driver's queued work, saying so to the host and the trace.
+template <class Driver>
+void finish(Hart& hart, Driver& driver) {
+  hart.begin_wait(abi::Wait::coprocessor);
+  driver.finish();
+  hart.end_wait(abi::Wait::coprocessor);
+}
+
+// The math hart's wait for `word` to leave `value`: it gives up only once the unpack hart has stopped. That
+// is read first, so that a last change made just before the stop is still seen.
+inline bool await_unless_unpacker_stopped(Hart& hart, abi::Wait reason, const uint32_t& word,
+                                          uint32_t value) {
+  bool stopped = false;
+  const auto changed = [&] {
+    const uint32_t request = peek(control().stop.value);
+    stopped = request != 0 && peek(control().stopped[static_cast<uint32_t>(hw::Hart::trisc0)]) == request;
+    return peek(word) != value;
+  };
+  return hart.await(reason, changed, [&] { return stopped; });
+}
+
+class DstForUnpack {
+ public:
+  explicit DstForUnpack(Hart& hart) : hart_{hart} {}
+
+  uint32_t next_half() const { return sums_ % 2; }
+  bool await_free_half() {
+    return hart_.await_count(abi::Wait::free_dst, mailbox().progress.packed, sums_ - 1);
+  }
+
+  // Loading one half while the math hart clears the other loses rows, so earlier sums must finish first.
+  bool await_right_to_load() {
+    FT_GUARD(if (!hart_.await_count(abi::Wait::sums, mailbox().progress.summed, sums_)) return false);
+    return true;
+  }
+
+  void issue() { poke(mailbox().progress.issued, ++issued_); }
+
+  // Issues the step that starts a sum in next_half().
+  void open_sum() {
+    sums_++;
+    issue();
+  }
+
+ private:
+  Hart& hart_;
+  uint32_t issued_ = 0, sums_ = 0;
+};
+
+class DstForMath {
+ public:
+  explicit DstForMath(Hart& hart) : hart_{hart} {}
+
+  uint32_t half() const { return sums_ % 2; }
+
+  // Waits until the unpack hart has issued this step.
+  bool follow() {
+    return await_unless_unpacker_stopped(hart_, abi::Wait::unpacker, mailbox().progress.issued, taken_++);
+  }
+
+  template <class Driver>
+  void close_sum(Driver& driver) {
+    FT_GUARD(finish(hart_, driver));
+    poke(mailbox().progress.summed, ++sums_);
+  }
+
+ private:
+  Hart& hart_;
+  uint32_t taken_ = 0, sums_ = 0;
+};
+
+class DstForPack {
+ public:
+  explicit DstForPack(Hart& hart) : hart_{hart} {}
+
+  uint32_t half() const { return packed_ % 2; }
+  bool await_sum() { return hart_.await_count(abi::Wait::sums, mailbox().progress.summed, packed_ + 1); }
+  void free_half() { poke(mailbox().progress.packed, ++packed_); }
+
+ private:
+  Hart& hart_;
+  uint32_t packed_ = 0;
+};
+
+}  // namespace fttt::rt

@@ -1,0 +1,48 @@
+#include "firmware/rt/rings.hpp"
+
+namespace fttt::rt {
+
+Rings::Rings(Hart& hart, const abi::Buffer* buffers, uint32_t count) : hart_{hart}, buffers_{buffers} {
+  for (uint32_t buffer = 0; buffer < count; buffer++) {
+    ring_[buffer] = {.values = 0, .current = 0, .next = buffers[buffer].address};
+  }
+}
+
+void Rings::advance(uint32_t buffer) {
+  const abi::Buffer& layout = buffers_[buffer];
+  Ring& ring = ring_[buffer];
+  ring.values++;
+  ring.current = ring.next;
+  ring.next += layout.slot_bytes;
+  if (ring.next == layout.address + layout.slots * layout.slot_bytes) ring.next = layout.address;
+}
+
+bool Rings::await_value(uint32_t buffer) {
+  const uint32_t& filled = mailbox().progress.buffer[buffer].filled;
+  return hart_.await_count(abi::Wait::full_buffer, filled, ring_[buffer].values);
+}
+
+// Value v takes the slot of value v - slots, which a reader has left once it has passed the one after that.
+bool Rings::has_room(uint32_t buffer) const {
+  const abi::Buffer& layout = buffers_[buffer];
+  const uint32_t wanted = next_value(buffer) + 1 - layout.slots;
+  const auto& passed = mailbox().progress.buffer[buffer].passed;
+  const auto has_left = [&](abi::Reader reader) {
+    return (layout.readers >> reader & 1) == 0 || abi::reached(peek(passed[reader]), wanted);
+  };
+  return has_left(abi::unpack_reader) && has_left(abi::mover_reader);
+}
+
+bool Rings::await_room(uint32_t buffer) {
+  return hart_.await(abi::Wait::free_buffer, [&] { return has_room(buffer); });
+}
+
+void Rings::mark_filled(uint32_t buffer) const {
+  poke(mailbox().progress.buffer[buffer].filled, next_value(buffer));
+}
+
+void Rings::mark_passed(uint32_t buffer, abi::Reader reader) const {
+  poke(mailbox().progress.buffer[buffer].passed[reader], next_value(buffer));
+}
+
+}  // namespace fttt::rt

@@ -1,0 +1,81 @@
+#include "firmware/rt/roles.hpp"
+
+namespace fttt::rt {
+namespace {
+
+// Calls the step's kernel, if this role acts on it.
+template <uint8_t role, class Role>
+bool perform(Role& state, const abi::Step& step) {
+  switch (step.op) {
+#define FT_ROW(name, ...)                                                                              \
+  case abi::Op::name:                                                                                  \
+    if constexpr ((abi::operation(abi::Op::name).roles & role) != 0) return kernel::name(state, step); \
+    break;
+    FT_STEP_OPERATIONS(FT_ROW)  // NOLINT(bugprone-branch-clone)
+#undef FT_ROW
+  }
+  return true;
+}
+
+}  // namespace
+
+bool MoverRole::run() {
+  return walker.walk<abi::role::mover>([this](const abi::Step& step) {
+    // A store's source is free, and its bytes may be loaded again, only once it is acknowledged.
+    FT_GUARD(noc.await_bulk_writes());
+    if (step.commits != 0) walker.rings().mark_passed(step.target, abi::mover_reader);
+    // A step with a source is about to wait for the coprocessor.
+    if (step.source != abi::no_buffer) inbox.look_ahead();
+    return perform<abi::role::mover>(*this, step);
+  });
+}
+
+bool StreamRole::run() {
+  const bool completed = walker.walk<abi::role::stream>(
+      [this](const abi::Step& step) { return perform<abi::role::stream>(*this, step); });
+  while (issued_ != landed_) land();
+  return completed;
+}
+
+bool StreamRole::begin_load(const abi::Step& step, uint32_t bytes) {
+  Rings& rings = walker.rings();
+  if (issued_ - landed_ == depth_) land();
+  // What has been asked for must be handed over before any wait for room.
+  while (issued_ != landed_ && !rings.has_room(step.target)) land();
+  if (issued_ == landed_ && !rings.await_room(step.target)) return false;
+  const uint32_t id = issued_++ % Noc::read_ids;
+  hart.trace(abi::Event::read_weights, abi::EventKind::begin, bytes, id);
+  noc.tag_reads(id);
+  loads_[id] = {&mailbox().progress.buffer[step.target].filled, rings.next_value(step.target)};
+  return true;
+}
+
+void StreamRole::land() {
+  const uint32_t id = landed_++ % Noc::read_ids;
+  FT_GUARD(noc.await_tagged_reads(id));
+  poke(*loads_[id].filled, loads_[id].value);
+  hart.trace(abi::Event::read_weights, abi::EventKind::end, 0, id);
+}
+
+bool UnpackRole::run() {
+  return walker.walk<abi::role::unpack>([this](const abi::Step& step) {
+    if (!perform<abi::role::unpack>(*this, step)) return false;
+    if (step.commits == 0 || !walker.rings().ends_batch(step.target)) return true;
+    FT_GUARD(if (reading) finish(hart, unpacker));
+    reading = false;
+    walker.rings().mark_passed(step.target, abi::unpack_reader);
+    return true;
+  });
+}
+
+bool MathRole::run() {
+  return walker.walk<abi::role::math>(
+      [this](const abi::Step& step) { return perform<abi::role::math>(*this, step); });
+}
+
+bool PackRole::run() {
+  return walker.walk<abi::role::pack>(
+      [this](const abi::Step& step) { return perform<abi::role::pack>(*this, step); });
+}
+
+}  // namespace fttt::rt

@@ -1,0 +1,105 @@
+// What each of a worker's five harts holds during one launch, and the kernels that it calls for its steps.
+// run() walks the launch. False from it, or from a kernel, means that the core is stopping.
+#pragma once
+
+#include "firmware/rt/channels.hpp"
+#include "firmware/rt/dst.hpp"
+#include "firmware/rt/inbox.hpp"
+#include "firmware/rt/tensix/tensix.hpp"
+#include "firmware/rt/walker.hpp"
+
+namespace fttt::rt {
+
+// BRISC moves everything but weights, on NoC 1. It may leave writes in flight after a step.
+struct MoverRole {
+  MoverRole(Hart& hart, Noc& noc, Inbox& inbox, Channels& channels)
+      : hart{hart}, noc{noc}, inbox{inbox}, channels{channels}, walker{hart} {}
+  bool run();
+
+  Hart& hart;
+  Noc& noc;
+  Inbox& inbox;
+  Channels& channels;
+  Walker walker;
+};
+
+// NCRISC streams weights from DRAM on NoC 0, as far ahead of the multiply as its buffers allow. It keeps
+// several loads in flight, so its bank never waits for a round trip. Replies overtake each other, and so each
+// load has a transaction id of its own.
+class StreamRole {
+ public:
+  StreamRole(Hart& hart, Noc& noc, bool opened) : hart{hart}, noc{noc}, walker{hart}, opened_{opened} {}
+  bool run();
+
+  // Waits for room. The reads that follow belong to the step's load, which is committed when they land.
+  bool begin_load(const abi::Step& step, uint32_t bytes);
+  // Whether the first extent of this load was asked for before the launch had arrived.
+  bool is_opened() const { return opened_ && issued_ == 1; }
+
+  Hart& hart;
+  Noc& noc;
+  Walker walker;
+
+ private:
+  struct Load {
+    uint32_t* filled;
+    uint32_t value;
+  };
+
+  void land();
+
+  bool opened_;
+  uint32_t depth_ = member().loads_in_flight;
+  uint32_t issued_ = 0, landed_ = 0;
+  Load loads_[Noc::read_ids];
+};
+
+// TRISC0 feeds the matrix unit, and starts each sum.
+struct UnpackRole {
+  UnpackRole(Hart& hart, tensix::Unpacker& unpacker)
+      : hart{hart}, unpacker{unpacker}, dst{hart}, walker{hart} {}
+  bool run();
+
+  Hart& hart;
+  tensix::Unpacker& unpacker;
+  DstForUnpack dst;
+  bool reading = false;  // A kernel sets this when it queues instructions that read L1.
+  Walker walker;
+};
+
+// TRISC1 does the arithmetic that the unpack hart has issued.
+struct MathRole {
+  MathRole(Hart& hart, tensix::Multiplier& multiplier)
+      : hart{hart}, multiplier{multiplier}, dst{hart}, walker{hart} {}
+  bool run();
+
+  Hart& hart;
+  tensix::Multiplier& multiplier;
+  DstForMath dst;
+  Walker walker;
+};
+
+// TRISC2 writes finished sums to L1.
+struct PackRole {
+  PackRole(Hart& hart, tensix::Packer& packer) : hart{hart}, packer{packer}, dst{hart}, walker{hart} {}
+  bool run();
+
+  Hart& hart;
+  tensix::Packer& packer;
+  DstForPack dst;
+  Walker walker;
+};
+
+}  // namespace fttt::rt
+
+// Only those that the table's roles name are called, so a missing one is an error when the image is linked.
+namespace fttt::kernel {
+#define FT_ROW(name, ...)                                 \
+  bool name(rt::MoverRole& role, const abi::Step& step);  \
+  bool name(rt::StreamRole& role, const abi::Step& step); \
+  bool name(rt::UnpackRole& role, const abi::Step& step); \
+  bool name(rt::MathRole& role, const abi::Step& step);   \
+  bool name(rt::PackRole& role, const abi::Step& step);
+FT_STEP_OPERATIONS(FT_ROW)
+#undef FT_ROW
+}  // namespace fttt::kernel

@@ -1,0 +1,70 @@
+// One hart's walk through a launch's steps: its loops, and the variables on which offsets depend.
+#pragma once
+
+#include "firmware/rt/rings.hpp"
+
+namespace fttt::rt {
+
+class Walker {
+ public:
+  explicit Walker(Hart& hart) : Walker{hart, member(), record<abi::Path>(member().path)} {}
+
+  // Calls visit(step) for each step that `role` looks at. False from it, and from here, means a stop.
+  template <uint8_t role, class Visit>
+  bool walk(Visit visit) {
+    for (const abi::Step* step = steps_; step != end_; step++) {
+      if ((step->roles & role) == 0) {
+        if (step->op == abi::Op::repeat) step += step->loop.length;
+      } else if (step->op == abi::Op::repeat) {
+        if (!enter(step->loop)) step += step->loop.length;
+      } else if (step->op == abi::Op::end_repeat) {
+        if (++variables_[step->loop.variable] == limits_[step->loop.variable]) continue;
+        step -= step->loop.length;
+        // A hart that nothing holds back must still notice a stop. The math hart follows the unpacker
+        // instead.
+        if (role != abi::role::math && must_stop()) return false;
+      } else {
+        if (!visit(*step)) return false;
+        if (step->commits != 0) rings_.advance(step->target);
+      }
+    }
+    return true;
+  }
+
+  uint32_t evaluate(const abi::Offset& offset) const {
+    uint32_t value = offset.base;
+#pragma GCC unroll 4
+    for (uint32_t depth = 0; depth < abi::max_loop_depth; depth++)
+      value += offset.per_loop[depth] * variables_[abi::variable::node_loop(depth)];
+    return offset.term_count == 0 ? value : value + sum_terms(offset);
+  }
+
+  uint32_t variable(uint32_t number) const {
+    return number < abi::variable::first_scalar ? variables_[number]
+                                                : scalar(number - abi::variable::first_scalar);
+  }
+
+  Rings& rings() { return rings_; }
+  const Rings& rings() const { return rings_; }
+
+ private:
+  Walker(Hart& hart, const abi::Member& member, const abi::Path& path);
+
+  // False if the loop has no iterations.
+  bool enter(const abi::LoopStep& loop) {
+    variables_[loop.variable] = loop.first;
+    limits_[loop.variable] = loop.limit_variable == 0 ? loop.limit : variable(loop.limit_variable);
+    return limits_[loop.variable] != loop.first;
+  }
+
+  uint32_t sum_terms(const abi::Offset& offset) const;
+  static bool must_stop();
+
+  const abi::Step *steps_, *end_;
+  const abi::Term* terms_;
+  uint32_t variables_[abi::variable::first_scalar];
+  uint32_t limits_[abi::variable::loop_count];
+  Rings rings_;
+};
+
+}  // namespace fttt::rt

@@ -1,0 +1,25 @@
+// Lays a path's buffers out in L1, and tells each step which roles must look at it.
+#pragma once
+
+#include "runtime/library/schedule.hpp"
+
+namespace fttt::compiler {
+
+struct PathRecords {
+  std::vector<abi::Buffer> buffers;
+  std::vector<abi::Step> steps;
+};
+
+// A path whose buffers have numbers and readers, but only their least number of slots and no addresses.
+struct NumberedPath {
+  PathRecords records;
+  std::vector<library::Writer> writers;  // By buffer.
+};
+
+pto::Verdict<NumberedPath> number_buffers(const library::StepList& list);
+
+// Buffers that a channel fills get the same place in every path of a graph.
+pto::Verdict<PathRecords> lay_out_buffers(NumberedPath path, const library::StepList& list,
+                                          uint32_t first_address);
+
+}  // namespace fttt::compiler

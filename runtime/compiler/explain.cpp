@@ -1,0 +1,113 @@
+// An executable as text.
+#include "runtime/compiler/executable.hpp"
+
+namespace fttt::compiler {
+namespace {
+
+std::string variable_name(uint32_t number) {
+  namespace variable = abi::variable;
+  if (number < abi::max_loop_depth) return fmt::format("i{}", number);
+  if (number < variable::loop_count) return fmt::format("j{}", number - abi::max_loop_depth);
+  if (number >= variable::first_scalar) return fmt::format("s{}", number - variable::first_scalar);
+  return number == variable::member ? "member" : number == variable::group ? "group" : "place";
+}
+
+std::string offset_text(const library::TermTable& terms, const abi::Offset& offset) {
+  const Index index = terms.index(offset);
+  std::string text = std::to_string(index.constant());
+  for (const auto& [variable, factor] : index.terms())
+    text += fmt::format("{:+}*{}", factor, variable_name(variable));
+  return text;
+}
+
+std::string record_text(const library::TermTable& terms, const abi::Step& step) {
+  switch (abi::operation(step.op).record) {
+    case abi::Record::none:
+      break;
+    case abi::Record::loop: {
+      const abi::LoopStep& loop = step.loop;
+      if (step.op == abi::Op::end_repeat) break;
+      return fmt::format(
+          " {} from {} while below {}", variable_name(loop.variable), loop.first,
+          loop.limit_variable != 0 ? variable_name(loop.limit_variable) : std::to_string(loop.limit));
+    }
+    case abi::Record::transfer: {
+      const abi::TransferStep& transfer = step.transfer;
+      return fmt::format(
+          ": {} x {} tiles of tensor {} at tile {}{}", transfer.runs, transfer.run_tiles, transfer.tensor,
+          offset_text(terms, transfer.tensor_tile),
+          transfer.kept_from != 0 ? fmt::format(", kept in L1 from i0 = {}", transfer.kept_from) : "");
+    }
+    case abi::Record::copy:
+      return fmt::format(": {} x {} bytes, from byte {} to byte {}", step.copy.runs, step.copy.run_bytes,
+                         offset_text(terms, step.copy.source_bytes),
+                         offset_text(terms, step.copy.target_bytes));
+    case abi::Record::dst:
+      return fmt::format(": {} tiles at byte {}{}", step.dst.tiles, offset_text(terms, step.dst.bytes),
+                         step.dst.relu != 0 ? ", with ReLU" : "");
+    case abi::Record::multiply: {
+      const abi::MultiplyStep& multiply = step.multiply;
+      return fmt::format(": {} rows, {} x {} tiles, at bytes {} and {}, phase mask {:04b}", multiply.rows,
+                         multiply.k_tiles, multiply.columns, offset_text(terms, multiply.a_bytes),
+                         offset_text(terms, multiply.b_bytes), multiply.phases);
+    }
+  }
+  return {};
+}
+
+std::string step_text(const library::TermTable& terms, const abi::Step& step) {
+  const abi::Operation& operation = abi::operation(step.op);
+  std::string text =
+      step.target != abi::no_buffer ? fmt::format("b{} = {}", step.target, operation.name) : operation.name;
+  for (const uint8_t source : {step.source, step.second_source}) {
+    if (source != abi::no_buffer) text += fmt::format(" b{}", source);
+  }
+  if (operation.uses_channel) text += fmt::format(" on channel {}", step.channel);
+  return text + record_text(terms, step);
+}
+
+std::string records_text(const library::TermTable& terms, const PathRecords& records) {
+  std::string text;
+  for (size_t number = 0; number < records.buffers.size(); number++) {
+    const abi::Buffer& buffer = records.buffers[number];
+    text += fmt::format("  b{}: {} slots of {} bytes at {:#x}\n", number, buffer.slots, buffer.slot_bytes,
+                        buffer.address);
+  }
+  size_t indent = 2;
+  for (const abi::Step& step : records.steps) {
+    if (step.op == abi::Op::end_repeat) indent -= 2;
+    text += std::string(indent, ' ') + step_text(terms, step) + "\n";
+    if (step.op == abi::Op::repeat) indent += 2;
+  }
+  return text;
+}
+
+// Such as " 0..3 8..11".
+std::string members_text(std::span<const uint32_t> members) {
+  std::string text;
+  for (size_t first = 0, last = 0; first < members.size(); first = ++last) {
+    while (last + 1 < members.size() && members[last + 1] == members[last] + 1) last++;
+    text += fmt::format(" {}..{}", members[first], members[last]);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string explain(const Executable& executable) {
+  std::string text;
+  if (executable.multicasts()) {
+    for (const library::Group& group : executable.placement().groups) text += describe(group) + "\n";
+  } else {
+    text += "no multicast; cores";
+    for (const NocCoord core : executable.cores) text += " " + to_string(core);
+    text += "\n";
+  }
+  for (size_t path = 0; path < executable.paths.size(); path++) {
+    text += fmt::format("members{}:\n{}", members_text(executable.schedule.paths[path].members),
+                        records_text(executable.schedule.terms, executable.paths[path]));
+  }
+  return text;
+}
+
+}  // namespace fttt::compiler

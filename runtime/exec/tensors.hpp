@@ -1,0 +1,14 @@
+// Dense tensors in DRAM, as callers make, fill and read them.
+#pragma once
+
+#include "runtime/device/device.hpp"
+
+namespace fttt::exec {
+
+Result<Tensor> create_tensor(Device& device, uint32_t rows, uint32_t columns, tile::Format format);
+
+// Both come after every launch queued so far.
+Result<void> write_tensor(Device& device, const Tensor& tensor, std::span<const float> values);
+Result<void> read_tensor(Device& device, const Tensor& tensor, std::span<float> out);
+
+}  // namespace fttt::exec

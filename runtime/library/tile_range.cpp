@@ -1,0 +1,28 @@
+#include "runtime/library/tile_range.hpp"
+
+#include "runtime/base/arithmetic.hpp"
+#include "runtime/tile/format.hpp"
+
+namespace fttt::library {
+
+static_assert(abi::max_loop_depth == pto::max_loop_depth);
+
+pto::Verdict<TileSpan> whole_tiles(const Scope& scope, const ElementSpan& span, std::string_view operand,
+                                   std::string_view axis) {
+  const pto::Affine affine = scope.simplify(span.first);
+  Index first = Index::variable(abi::variable::member) * affine.per_member + affine.base;
+  for (uint32_t depth = 0; depth < pto::max_loop_depth; depth++) {
+    if (affine.per_loop[depth] != 0)
+      first = std::move(first) + Index::variable(abi::variable::node_loop(depth)) * affine.per_loop[depth];
+  }
+  const bool at_edge = first == int64_t{span.limit} - span.count;
+  if (!first.is_multiple_of(tile::side))
+    return pto::decline(operand, "on the card, {} must start at a multiple of {}", axis, tile::side);
+  if (span.count % tile::side != 0 && !at_edge) {
+    return pto::decline(operand, "on the card, its {} {} must be a multiple of {} or reach the edge, at {}",
+                        span.count, axis, tile::side, span.limit);
+  }
+  return TileSpan{std::move(first) / tile::side, ceil_div(span.count, tile::side)};
+}
+
+}  // namespace fttt::library
