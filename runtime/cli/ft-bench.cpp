@@ -7,6 +7,7 @@ int main(int argc, char** argv) {
   cli::Command command{"ft-bench", "Measure or model the figures that the manual quotes."};
   command.example("ft-bench matmul --device card:0", "Measure the decoding table on a card.");
   command.example("ft-bench dram", "Model three ways of reading all of DRAM, beside published rates.");
+  command.example("ft-bench silicon", "See how far the fake chip's clock is from a real one's.");
   command.example("ft-bench noc measurements.csv",
                   "Add the fake chip's cycles to a table of NoC experiments.");
 
@@ -42,6 +43,9 @@ int main(int argc, char** argv) {
   dram->add_option("--board", board, "The board to model")
       ->check(CLI::IsMember({"p150a", "p100a", "p150a-140"}));
 
+  CLI::App* silicon = command.add_subcommand(
+      "silicon", "Repeat published measurements of a real chip on the fake one, and print the errors");
+
   return command.run(argc, argv, [&]() -> Result<void> {
     if (matmul->parsed()) return bench::run_decode(matmul_device, command.json());
     if (prefill->parsed()) return bench::run_prefill(prefill_device, command.json());
@@ -49,6 +53,8 @@ int main(int argc, char** argv) {
     if (simulators->parsed()) return bench::run_simulators(ttsim, command.json());
     if (noc->parsed()) return bench::run_noc(noc_file, command.json());
     if (dram->parsed()) return bench::run_dram(board, command.json());
-    return fail(cli::wrong_usage, "name a benchmark: matmul, prefill, token, simulators, noc or dram");
+    if (silicon->parsed()) return bench::run_silicon(command.json());
+    return fail(cli::wrong_usage,
+                "name a benchmark: matmul, prefill, token, simulators, noc, dram or silicon");
   });
 }

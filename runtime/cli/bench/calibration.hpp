@@ -9,5 +9,6 @@ namespace fttt::bench {
 
 Result<void> run_noc(const std::string& path, bool json);
 Result<void> run_dram(const std::string& board, bool json);
+Result<void> run_silicon(bool json);
 
 }  // namespace fttt::bench

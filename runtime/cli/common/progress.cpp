@@ -30,7 +30,8 @@ void erase_progress() {
   if (bar_is_drawn.exchange(false)) std::fputs("\r\033[K", stderr);
 }
 
-Progress::Progress(std::string label) : label_{std::move(label)}, on_terminal_{isatty(STDERR_FILENO) != 0} {}
+Progress::Progress(std::string label, Counts counts)
+    : label_{std::move(label)}, counts_{counts}, on_terminal_{isatty(STDERR_FILENO) != 0} {}
 
 Progress::~Progress() { erase_progress(); }
 
@@ -40,8 +41,8 @@ std::string Progress::line(uint64_t done, uint64_t total, double elapsed_seconds
   std::string text = fmt::format("{} [{:<{}}] {:3}%", printable(label_), bar, bar_columns, int(share * 100));
   if (done != 0 && elapsed_seconds > 0) {
     const double rate = static_cast<double>(done) / elapsed_seconds;
-    text += fmt::format("  {}/s  {} left", format_bytes(uint64_t(rate)),
-                        format_seconds(elapsed_seconds * (1 - share) / share));
+    if (counts_ == Counts::bytes) text += fmt::format("  {}/s", format_bytes(uint64_t(rate)));
+    text += fmt::format("  {} left", format_seconds(elapsed_seconds * (1 - share) / share));
   }
   return text.substr(0, columns - 1);  // A line that wraps cannot be redrawn.
 }

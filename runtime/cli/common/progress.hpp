@@ -1,5 +1,5 @@
-// A progress bar of bytes, with rate and time left. It draws on standard error, and only if that is a
-// terminal.
+// A progress bar with the time left, and for bytes the rate. It draws on standard error, and only if that is
+// a terminal.
 #pragma once
 
 #include <chrono>
@@ -11,7 +11,9 @@ namespace fttt::cli {
 
 class Progress {
  public:
-  explicit Progress(std::string label);
+  enum class Counts : uint8_t { bytes, items };
+
+  explicit Progress(std::string label, Counts counts = Counts::bytes);
   ~Progress();  // Erases the bar.
 
   // Thread-safe and cheap: it redraws ten times a second at most. Reaching `total` erases the bar.
@@ -24,6 +26,7 @@ class Progress {
   using Clock = std::chrono::steady_clock;
 
   std::string label_;
+  Counts counts_;
   bool on_terminal_;
   std::mutex mutex_;
   Clock::time_point start_ = Clock::now();
