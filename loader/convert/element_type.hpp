@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
 #include <string_view>
 
 namespace fttt::convert {
@@ -22,11 +21,8 @@ struct ElementType {
   uint64_t bytes_of(uint64_t elements) const { return elements / block_elements * block_bytes; }
 };
 
-// Null if there is none.
+// Null if there is none. Only F32, F16 and BF16 are found by name.
 const ElementType* find_element_type(uint32_t gguf_number);
 const ElementType* find_element_type(std::string_view name);
-
-// "F32, F16, ...": those that can be decoded.
-std::string decodable_type_names();
 
 }  // namespace fttt::convert

@@ -145,10 +145,10 @@ Result<SourceTensor> read_tensor_record(Cursor& cursor, size_t file_index) {
   const auto type_number = static_cast<uint32_t>(FT_TRY(cursor.number(4)));
   tensor.type = find_element_type(type_number);
   if (tensor.type == nullptr || tensor.type->decode == nullptr) {
-    return fail(Errc::unsupported, "tensor {} has the unsupported type {}; use a file with only {}",
+    return fail(Errc::unsupported,
+                "tensor {} has the unsupported type {}; use a file that llama-quantize wrote",
                 quote(tensor.name),
-                tensor.type ? std::string{tensor.type->name} : fmt::format("number {}", type_number),
-                decodable_type_names());
+                tensor.type ? std::string{tensor.type->name} : fmt::format("number {}", type_number));
   }
   tensor.pieces = {{file_index, FT_TRY(cursor.number(8))}};
   return tensor;

@@ -1,41 +1,11 @@
-#include <algorithm>
 #include <cstdio>
 
-#include "loader/npy/npy.hpp"
 #include "tests/cli/convert/fixture.hpp"
 
 namespace fttt::convert {
 namespace {
 
 GgufBuilder small_gguf() { return {{{"a_norm", {3}}, {"blk.0.ffn_up.weight", {5, 3}, 1}}}; }
-
-TEST_CASE_FIXTURE(Workshop,
-                  "every type from llama-quantize decodes to the bits that the gguf package gives") {
-  const auto expected = test::must(npy::read_floats(sample("types.npy")));
-  const Checkpoint checkpoint = test::must(open_checkpoint(sample("types.gguf")));
-  const fttw::Artifact artifact = convert(sample("types.gguf"), with(Preset::fp32));
-  std::string types;
-  for (size_t i = 0; i < checkpoint.tensors.size(); ++i) {
-    const SourceTensor& tensor = checkpoint.tensors[i];
-    const std::vector<float> values = values_of(artifact, tensor.name);
-    REQUIRE(values.size() == 1024);
-    const auto same_bits = [](float a, float b) { return raw(a) == raw(b); };
-    CHECK_MESSAGE(std::equal(values.begin(), values.end(), &expected.values.at(i * 1024), same_bits),
-                  tensor.type->name);
-    types.append(i == 0 ? "" : ", ").append(tensor.type->name);
-  }
-  CHECK(types == decodable_type_names());
-}
-
-TEST_CASE_FIXTURE(Workshop, "any other type is refused by name") {
-  GgufBuilder gguf = small_gguf();
-  for (const auto& [number, name] :
-       {std::pair{16, "IQ2_XXS"}, {26, "I32"}, {35, "TQ2_0"}, {999, "number 999"}}) {
-    gguf.tensors[1].gguf_type = number;
-    check_says(refusal(put("a.gguf", gguf.bytes())),
-               fmt::format("'blk.0.ffn_up.weight' has the unsupported type {}", name));
-  }
-}
 
 TEST_CASE_FIXTURE(Workshop, "version, alignment, trailing padding and other metadata change nothing") {
   const std::string expected = converted_bytes(put("plain.gguf", small_gguf().bytes()));

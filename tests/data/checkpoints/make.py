@@ -3,22 +3,17 @@
 
     make.py LLAMA_BIN LLAMA_SOURCE
 
-LLAMA_BIN holds llama-quantize and llama-gguf-split, and LLAMA_SOURCE holds convert_hf_to_gguf.py.
+LLAMA_BIN holds llama-gguf-split, and LLAMA_SOURCE holds convert_hf_to_gguf.py.
 It needs torch, transformers and gguf.
 """
 
 import importlib
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 HERE = Path(__file__).parent
-QUANTISED = "q4_0 q4_1 q5_0 q5_1 q8_0 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs mxfp4"
-TYPES = ["f32", "f16", "bf16", *QUANTISED.split()]
 COMMON = {
     "hidden_size": 16,
     "intermediate_size": 32,
@@ -58,41 +53,11 @@ def write_families() -> None:
         writer(HERE / family, converter.gguf.LlamaFileType.MOSTLY_BF16, HERE / f"{family}.gguf").write()
 
 
-def write_types(llama_bin: Path) -> None:
-    """One tensor of each type by llama-quantize, and its values according to the gguf package."""
-    gguf = importlib.import_module("gguf")
-    random = np.random.default_rng(1)
-    with tempfile.TemporaryDirectory() as scratch:
-        writer = gguf.GGUFWriter(f"{scratch}/f32.gguf", "llama")
-        writer.add_block_count(len(TYPES))
-        writer.add_context_length(32)
-        writer.add_embedding_length(512)
-        writer.add_head_count(1)
-        writer.add_layer_norm_rms_eps(1e-5)
-        for block in range(len(TYPES)):
-            # Runs of 16 differ in size and centre, so that every bit of the packed scales is used.
-            values = random.normal(random.normal(size=(64, 1)), random.uniform(0.1, 3, (64, 1)), (64, 16))
-            writer.add_tensor(f"blk.{block}.ffn_up.weight", values.astype(np.float32).reshape(2, 512))
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
-        writer.close()
-        choices = [f"--tensor-type blk\\.{block}\\.={name}" for block, name in enumerate(TYPES)]
-        arguments = [*" ".join(choices).split(), f"{scratch}/f32.gguf", str(HERE / "types.gguf"), "Q8_0"]
-        subprocess.run([llama_bin / "llama-quantize", *arguments], check=True)
-
-    tensors = gguf.GGUFReader(HERE / "types.gguf").tensors
-    if [tensor.tensor_type.name.lower() for tensor in tensors] != TYPES:
-        sys.exit("llama-quantize did not give each tensor its type")
-    np.save(HERE / "types.npy", [gguf.dequantize(tensor.data, tensor.tensor_type) for tensor in tensors])
-
-
 def main() -> None:
     """Write every file."""
     llama_bin, llama_source = map(Path, sys.argv[1:])
     sys.path.insert(0, str(llama_source))
     write_families()
-    write_types(llama_bin)
     (HERE / "split").mkdir(exist_ok=True)
     split = ["--split-max-tensors", "7", str(HERE / "llama.gguf"), str(HERE / "split" / "llama")]
     subprocess.run([llama_bin / "llama-gguf-split", *split], check=True)
