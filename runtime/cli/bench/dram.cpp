@@ -41,6 +41,7 @@ Result<double> gb_per_s_of(Card& card, const ReadPattern& pattern) {
         {.core = pattern.beside_bank ? core_beside(topology, bank) : topology.core(0, readers.size()),
          .remotes = {bank.noc0},
          .transfer_bytes = pattern.read_bytes,
+         .stride_bytes = pattern.read_bytes,
          .transfers_per_round = pattern.reads_per_round,
          .rounds = bytes_from_each_bank / (pattern.read_bytes * pattern.reads_per_round),
          .packets_left_open = pattern.left_open});

@@ -20,7 +20,6 @@ constexpr uint32_t result_address = 0xF00;
 constexpr uint32_t job_address = 0x1000;
 constexpr uint32_t packets_address = 0x1100;
 constexpr uint32_t own_buffer = 0x1'0000;
-constexpr uint32_t remote_buffer = 0x2'0000;
 
 struct Setting {
   uint32_t address = 0, value = 0;
@@ -29,7 +28,8 @@ struct Setting {
 struct Job {
   uint32_t initiator, counter, remote_xy_register, first_packet;
   uint32_t rounds, packets_per_round, replies_per_packet, replies_left_open, padding_cycles;
-  std::array<Setting, 9> settings;
+  uint32_t remote_address_register, remote_address, stride_bytes;
+  std::array<Setting, 8> settings;
 };
 
 // They form a ring.
@@ -62,9 +62,11 @@ Job job_of(const Traffic& traffic) {
           .replies_per_packet = traffic.receivers,
           .replies_left_open = traffic.packets_left_open * traffic.receivers,
           .padding_cycles = traffic.issue_cycles - shortest_issue_cycles,
-          .settings = {{{base + niu::target_low, reads ? remote_buffer : own_buffer},
+          .remote_address_register = base + (reads ? niu::target_low : niu::return_low),
+          .remote_address = traffic.remote_address,
+          .stride_bytes = traffic.stride_bytes,
+          .settings = {{{base + (reads ? niu::return_low : niu::target_low), own_buffer},
                         {base + niu::target_high, 0},
-                        {base + niu::return_low, reads ? own_buffer : remote_buffer},
                         {base + niu::return_high, 0},
                         {base + (reads ? niu::return_xy : niu::target_xy), xy_of(traffic.core)},
                         {base + niu::packet_tag, 0},
@@ -121,7 +123,9 @@ Result<std::vector<uint32_t>> time_traffic(Card& card, std::span<const Traffic> 
   for (const Traffic& one : traffic) FT_TRY(load_guest(card, one));
   for (const Traffic& one : traffic) FT_TRY(card.write32(one.core, hw::tile::soft_reset, brisc_running));
   std::vector<uint32_t> cycles;
-  for (const Traffic& one : traffic) cycles.push_back(FT_TRY(await_guest(card, one.core)));
+  for (const Traffic& one : traffic) {
+    if (one.timed) cycles.push_back(FT_TRY(await_guest(card, one.core)));
+  }
   return cycles;
 }
 

@@ -11,13 +11,16 @@
         .equ REPLIES_PER_PACKET, 24
         .equ REPLIES_LEFT_OPEN, 28
         .equ PADDING_CYCLES, 32
-        .equ SETTINGS, 36               # Pairs of a register's address and its value, up to a zero.
+        .equ REMOTE_ADDRESS_REGISTER, 36
+        .equ REMOTE_ADDRESS, 40
+        .equ STRIDE_BYTES, 44
+        .equ SETTINGS, 48               # Pairs of a register's address and its value, up to a zero.
         .equ RESULT, 0xF00              # Cycles taken.
 
         .equ LENGTH, 0x20               # Offsets in an initiator.
         .equ SEND, 0x40
         .equ CYCLES_LOW, 0xFFB121F0
-        .equ MOST_PADDING, 16
+        .equ MOST_PADDING, 64
 
         .option norelax
         li      s0, JOB
@@ -38,6 +41,9 @@ prepare:
         lw      s6, PACKETS_PER_ROUND(s0)
         lw      s7, REPLIES_PER_PACKET(s0)
         lw      s8, REPLIES_LEFT_OPEN(s0)
+        lw      a3, REMOTE_ADDRESS_REGISTER(s0)
+        lw      a4, REMOTE_ADDRESS(s0)
+        lw      a5, STRIDE_BYTES(s0)
         lw      t0, PADDING_CYCLES(s0)
         slli    t0, t0, 2
         lla     s9, padded
@@ -52,17 +58,19 @@ round:  mv      a2, s6
 packet: lw      t0, 0(s4)               # From here to the branch back: 22 cycles and the padding.
         lw      t1, 4(s4)
         lw      s4, 8(s4)
-busy:   lw      t2, SEND(s1)
+        lw      t2, SEND(s1)
+        add     s10, s10, s7            # These two run while that load is answered.
+        addi    a2, a2, -1
         bnez    t2, busy
-        sw      t0, 0(s3)
+free:   sw      t0, 0(s3)
         sw      t1, LENGTH(s1)
+        sw      a4, 0(a3)
         jr      s9
         .rept MOST_PADDING
         nop
         .endr
 padded: sw      s11, SEND(s1)
-        add     s10, s10, s7
-        addi    a2, a2, -1
+        add     a4, a4, a5
         bnez    a2, packet
 
         addi    s5, s5, -1
@@ -78,3 +86,7 @@ wait:   lw      t0, 0(s2)
         li      t1, RESULT
         sw      t0, 0(t1)
 done:   j       done
+
+busy:   lw      t2, SEND(s1)
+        bnez    t2, busy
+        j       free
