@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "firmware/hw/arc.hpp"
 #include "firmware/hw/niu.hpp"
 #include "firmware/hw/tile.hpp"
 #include "runtime/base/arithmetic.hpp"
@@ -17,6 +18,7 @@ constexpr uint32_t traffic_image[] = {
 };
 
 constexpr uint32_t result_address = 0xF00;
+constexpr uint32_t start_address = 0xF04;
 constexpr uint32_t job_address = 0x1000;
 constexpr uint32_t packets_address = 0x1100;
 constexpr uint32_t own_buffer = 0x1'0000;
@@ -105,6 +107,14 @@ Result<void> load_guest(Card& card, const Traffic& traffic) {
   return card.write32(traffic.core, result_address, 0);
 }
 
+// The host can only release one core at a time, and the cores' counters differ. So each is told what its own
+// will read.
+Result<void> set_start(Card& card, NocCoord core, Instant start) {
+  const uint32_t counter = FT_TRY(card.read32(core, hw::tile::cycles_low));
+  const std::chrono::nanoseconds ahead = start - card.now();
+  return card.write32(core, start_address, counter + ahead.count() * hw::arc::full_clock_mhz / 1000);
+}
+
 Result<uint32_t> await_guest(Card& card, NocCoord core) {
   constexpr std::chrono::seconds patience{2};
   const Instant since = card.now();
@@ -121,6 +131,9 @@ Result<uint32_t> await_guest(Card& card, NocCoord core) {
 Result<std::vector<uint32_t>> time_traffic(Card& card, std::span<const Traffic> traffic) {
   constexpr uint32_t brisc_running = hw::tile::reset_all_harts & ~hw::tile::reset_bit[0];
   for (const Traffic& one : traffic) FT_TRY(load_guest(card, one));
+  constexpr std::chrono::microseconds time_to_release_one{5};
+  const Instant start = card.now() + time_to_release_one * std::ssize(traffic);
+  for (const Traffic& one : traffic) FT_TRY(set_start(card, one.core, start));
   for (const Traffic& one : traffic) FT_TRY(card.write32(one.core, hw::tile::soft_reset, brisc_running));
   std::vector<uint32_t> cycles;
   for (const Traffic& one : traffic) {

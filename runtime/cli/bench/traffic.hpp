@@ -31,7 +31,7 @@ struct Traffic {
   bool timed = true;  // If not, it only competes with the others, and may be left unfinished.
 };
 
-// Runs them side by side, and returns the cycles that each timed one took from its first request to its last
+// Starts them together, and returns the cycles that each timed one took from its first request to its last
 // reply.
 Result<std::vector<uint32_t>> time_traffic(Card& card, std::span<const Traffic> traffic);
 

@@ -15,6 +15,7 @@
         .equ REMOTE_ADDRESS, 40
         .equ STRIDE_BYTES, 44
         .equ SETTINGS, 48               # Pairs of a register's address and its value, up to a zero.
+        .equ START, 0xF04               # What the cycle counter reads when all cores begin.
         .equ RESULT, 0xF00              # Cycles taken.
 
         .equ LENGTH, 0x20               # Offsets in an initiator.
@@ -51,7 +52,12 @@ prepare:
         lw      s10, 0(s2)              # What the counter will read once all is answered.
         li      s11, 1
         li      a0, CYCLES_LOW
+        li      t1, START
+        lw      t1, 0(t1)
         fence
+early:  lw      a1, 0(a0)
+        sub     t0, a1, t1
+        bltz    t0, early
         lw      a1, 0(a0)
 
 round:  mv      a2, s6
