@@ -14,8 +14,9 @@ namespace fttt::abi {
 inline constexpr uint32_t max_banks = 8;
 inline constexpr uint32_t max_loads_in_flight = 4;
 
-// The gateway pulls this much before it knows a command's size: enough for a matmul on 32 members.
-inline constexpr uint32_t command_head_bytes = 1216;
+// The gateway pulls this much before it knows a command's size. Any more takes a second round trip to the
+// host. It is enough for a decoding matmul on 32 members without multicast, with its executable.
+inline constexpr uint32_t command_head_bytes = 2688;
 
 enum class CommandKind : uint32_t { run, to_dram, from_dram };
 

@@ -59,7 +59,7 @@ bool begin_load(rt::MathRole& role, const abi::Step& /*step*/) { return role.dst
 bool begin_bias(rt::UnpackRole& role, const abi::Step& step) { return begin_from_source(role, step, true); }
 bool begin_bias(rt::MathRole& role, const abi::Step& /*step*/) { return role.dst.follow(); }
 
-bool multiply(rt::UnpackRole& role, const abi::Step& step) {
+[[gnu::flatten]] bool multiply(rt::UnpackRole& role, const abi::Step& step) {
   rt::Rings& rings = role.walker.rings();
   tensix::Product product = product_of(step.multiply);
   product.a_address = rings.current(step.source) + role.walker.evaluate(step.multiply.a_bytes);
@@ -86,7 +86,7 @@ bool pack(rt::MathRole& role, const abi::Step& /*step*/) {
 }
 
 // Writes the sum to L1, with ReLU and conversion.
-bool pack(rt::PackRole& role, const abi::Step& step) {
+[[gnu::flatten]] bool pack(rt::PackRole& role, const abi::Step& step) {
   rt::Rings& rings = role.walker.rings();
   const tensix::DenseTiles tiles{rings.next(step.target) + role.walker.evaluate(step.dst.bytes),
                                  step.dst.tiles, step.dst.stored_rows};
