@@ -1,6 +1,6 @@
 # Checks that are too long for CI, or that need files which the project does not have.
 
-.PHONY: soak mutate check-model test-convert-peer test-qemu
+.PHONY: soak mutate check-vector check-model test-convert-peer test-qemu
 
 # The recovery suite at full size: 200 seeds, 1,000 dead owners and 100,000 launches.
 soak:
@@ -11,6 +11,13 @@ soak:
 mutate: $(BUILD)/tests/device-mutation
 	@scripts/mutate.sh $< $(BUILD)/mutants $(CROSS)objcopy \
 	  $(CROSS)g++ $(FIRMWARE_FLAGS) -T firmware/rt/image.ld $(FIRMWARE_SOURCES)
+
+# make check-vector TTSIM=PATH compares a million words of each vector instruction's results on the fake with
+# those on the vendor's simulator, and the fake's SIMD arithmetic with its portable one.
+check-vector: $(BUILD)/tests/device-vector $(BUILD)/tests/host-tensix
+	$(if $(TTSIM),,$(error give the simulator's path: make check-vector TTSIM=PATH/libttsim.so))
+	FTTT_TEST_SOAK=1 FTTT_TEST_DEVICE='ttsim:$(abspath $(TTSIM))' $(RUN_TEST) $<
+	FTTT_TEST_SOAK=1 $(RUN_TEST) $(BUILD)/tests/host-tensix -tc='the SIMD and the portable vector*'
 
 # make check-model MODEL=PATH [TTSIM=PATH] converts a real checkpoint, and multiplies by every matrix.
 check-model: $(COMMANDS)

@@ -53,6 +53,7 @@ inline constexpr uint32_t unpack_shape[2] = {65, 113};
 inline constexpr Bits unpack_shape_y{0, 8}, unpack_shape_z{16, 8};
 inline constexpr uint32_t unpack_mode[2] = {72, 120};
 inline constexpr Bits unpack_output_format{0, 4}, unpack_throttle{4, 2};
+inline constexpr Bits unpack_transpose{8};  // Of each face, on its way to SrcA.
 inline constexpr uint32_t unpack_full_speed = 2;
 inline constexpr uint32_t unpack_context[2] = {73, 121};
 inline constexpr Bits unpack_uncompressed{0}, unpack_to_dst{4};

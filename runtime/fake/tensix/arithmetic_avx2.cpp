@@ -6,37 +6,13 @@
 #include "runtime/fake/tensix/arithmetic.hpp"
 
 #ifdef __x86_64__
-#include <immintrin.h>
-
 #include <bit>
 #include <cstring>
 
-#define FT_AVX2 [[gnu::target("avx2,fma")]]
-#define FT_AVX2_INLINE [[gnu::target("avx2,fma"), gnu::always_inline]] inline
+#include "runtime/fake/tensix/avx2.hpp"
 
 namespace fttt::fake::tensix {
 namespace {
-
-using Words = int32_t __attribute__((vector_size(32)));
-using Halves = int16_t __attribute__((vector_size(32)));
-using Floats = float __attribute__((vector_size(32)));
-
-template <class Vector>
-FT_AVX2_INLINE Vector load(const void* from) {
-  Vector vector;
-  std::memcpy(&vector, from, sizeof vector);
-  return vector;
-}
-
-template <class Vector>
-FT_AVX2_INLINE void store(void* to, Vector vector) {
-  std::memcpy(to, &vector, sizeof vector);
-}
-
-template <class Vector>
-FT_AVX2_INLINE Vector larger(Vector a, Vector b) {
-  return a > b ? a : b;
-}
 
 // Joins 16-bit lanes into words. Part 0 is lanes 0..3 and 8..11, and part 1 the rest: AVX2's cheap order.
 FT_AVX2_INLINE Words join(Halves high, Halves low, int part) {

@@ -1,7 +1,7 @@
-// The scalar, configuration and miscellaneous units: all that sets up the others.
-//
 // A word holds garbage until it is written, so a unit that reads one first is a hazard. Words that are not
 // listed here cannot be written, and read as a freshly reset chip has them.
+#include "runtime/fake/tensix/configuration.hpp"
+
 #include <algorithm>
 #include <bit>
 
@@ -32,12 +32,13 @@ constexpr std::array<WordRule, config::words> word_rules = [] {
   for (const Unit unit : {unpacker0, unpacker1}) {
     reads(unit, unpack_tile[unit], unpack_input_format, unpack_tile_uncompressed, unpack_tile_x);
     reads(unit, unpack_shape[unit], unpack_shape_y, unpack_shape_z);
-    reads(unit, unpack_mode[unit], unpack_output_format, unpack_throttle);
     reads(unit, unpack_output_zw[unit], z_stride, w_stride);
     reads(unit, unpack_address[unit], whole);
     rules[unpack_address[unit]].taken_at_issue = true;  // tt-llk, llk_unpack_AB_matmul.h, relies on it.
   }
+  reads(unpacker0, unpack_mode[0], unpack_output_format, unpack_throttle, unpack_transpose);
   reads(unpacker0, unpack_context[0], unpack_uncompressed, unpack_to_dst);
+  reads(unpacker1, unpack_mode[1], unpack_output_format, unpack_throttle);
   reads(unpacker1, unpack_context[1], unpack_uncompressed);
   reads(unpacker0, unpack0_output_control, unpack0_output_uses_counters);
   reads(unpacker0, unpack0_output_xy, y_stride);
@@ -47,6 +48,7 @@ constexpr std::array<WordRule, config::words> word_rules = [] {
 
   for (const uint32_t word : {format_overrides, accumulate, dst_access}) reads(matrix_unit, word);
   reads(matrix_unit, alu, alu_dst_fp32);
+  reads(vector_unit, dst_access);
 
   for (const uint32_t word : {format_overrides, dst_access, pack_output_xy, pack_output_zw, pack_output_base,
                               pack_row_masks, pack_sections, pack_extras, pack_dst_offset}) {
@@ -99,68 +101,69 @@ bool is_working(const Machine& machine, uint32_t unit, uint64_t cycle) {
   return machine.busy_until[unit] > cycle || machine.has_waiting_unpack(0, unit);
 }
 
-uint64_t write_word(Machine& machine, const Instruction& instruction, uint32_t word, uint32_t value,
-                    uint32_t unit_cycles) {
+}  // namespace
+
+uint64_t ConfigurationUnit::write_word(const Instruction& instruction, uint32_t word, uint32_t value,
+                                       uint32_t unit_cycles) {
   if (word >= config::words || !word_rules[word].writable || (value & ~word_rules[word].modelled_bits) != 0) {
-    return machine.not_modelled(instruction, "the value {:#x} in configuration word {}", value, word);
+    return machine_.not_modelled(instruction, "the value {:#x} in configuration word {}", value, word);
   }
-  Thread& thread = machine.threads[instruction.thread];
+  Thread& thread = machine_.threads[instruction.thread];
   if ((thread.written_config & word_bit(thread_config::config_bank)) == 0) {
-    return machine.hazard(instruction, "tensix-uninitialised",
-                          "the thread has not chosen a configuration bank");
+    return machine_.hazard(instruction, "tensix-uninitialised",
+                           "the thread has not chosen a configuration bank");
   }
   // Another thread may have run ahead; only a write that is under way at this cycle is in the way.
-  const bool unit_taken = machine.config_free_cycle - instruction.cycle <= timing::config_write_cycles;
-  const uint64_t cycle = unit_taken ? machine.config_free_cycle : instruction.cycle;
+  const bool unit_taken = free_cycle_ - instruction.cycle <= timing::config_write_cycles;
+  const uint64_t cycle = unit_taken ? free_cycle_ : instruction.cycle;
 
   const WordRule& rule = word_rules[word];
-  const uint32_t changed = machine.written_config[word] ? machine.config[word] ^ value : ~0U;
+  const uint32_t changed = written_[word] ? words_[word] ^ value : ~0U;
   thread.landing_word = word;
   thread.landing_units = 0;
   for (uint32_t readers = rule.readers; readers != 0; readers &= readers - 1) {
     const uint32_t unit = std::countr_zero(readers);
     if ((changed & rule.bits_read[unit]) == 0) continue;
-    if (!rule.taken_at_issue && is_working(machine, unit, cycle)) {
-      return machine.hazard(instruction, "tensix-config-in-use",
-                            "configuration word {} changes while {} is at work; STALLWAIT for it first", word,
-                            unit_names[unit]);
+    if (!rule.taken_at_issue && is_working(machine_, unit, cycle)) {
+      return machine_.hazard(instruction, "tensix-config-in-use",
+                             "configuration word {} changes while {} is at work; STALLWAIT for it first",
+                             word, unit_names[unit]);
     }
     thread.landing_units |= 1U << unit;
   }
-  machine.config[word] = value;
-  machine.written_config[word] = true;
-  machine.config_free_cycle = cycle + unit_cycles;
+  words_[word] = value;
+  written_[word] = true;
+  free_cycle_ = cycle + unit_cycles;
   thread.done_cycle = std::max(thread.done_cycle, cycle + timing::config_write_cycles);
   return cycle + 1;
 }
 
-}  // namespace
-
-bool Machine::check_config(const Instruction& by, Unit unit, uint64_t thread_words) {
-  const Thread& thread = threads[by.thread];
+bool ConfigurationUnit::check(const Instruction& by, Unit unit, uint64_t thread_words) {
+  const Thread& thread = machine_.threads[by.thread];
   if (const uint64_t missing = thread_words & ~thread.written_config; missing != 0) {
-    hazard(by, "tensix-uninitialised", "word {} of the thread's configuration was never written",
-           std::countr_zero(missing));
+    machine_.hazard(by, "tensix-uninitialised", "word {} of the thread's configuration was never written",
+                    std::countr_zero(missing));
     return false;
   }
   for (uint32_t word = 0; word < config::words; ++word) {
-    if ((word_rules[word].readers >> unit & 1) != 0 && !written_config[word]) {
-      hazard(by, "tensix-uninitialised", "{} reads configuration word {}, which was never written",
-             unit_names[unit], word);
+    if ((word_rules[word].readers >> unit & 1) != 0 && !written_[word]) {
+      machine_.hazard(by, "tensix-uninitialised", "{} reads configuration word {}, which was never written",
+                      unit_names[unit], word);
       return false;
     }
   }
-  configured[unit] = true;
+  complete_[unit] = true;
   if ((thread.landing_units >> unit & 1) != 0) {
-    hazard(by, "tensix-config-too-soon",
-           "the previous instruction is still writing word {}; put a NOP between", thread.landing_word);
+    machine_.hazard(by, "tensix-config-too-soon",
+                    "the previous instruction is still writing word {}; put a NOP between",
+                    thread.landing_word);
     return false;
   }
   return true;
 }
 
-uint64_t run_setdmareg(Machine& machine, const Instruction& instruction) {
-  Thread& thread = machine.threads[instruction.thread];
+uint64_t ScalarUnit::setdmareg(const Instruction& instruction) {
+  Thread& thread = machine_.threads[instruction.thread];
   const uint32_t half = isa::setdmareg::half.get(instruction.word);
   const isa::Bits written{16 * (half % 2), 16};
   uint32_t& gpr = thread.gprs[half / 2];
@@ -170,57 +173,56 @@ uint64_t run_setdmareg(Machine& machine, const Instruction& instruction) {
   return instruction.cycle + 1;
 }
 
-uint64_t run_wrcfg(Machine& machine, const Instruction& instruction) {
-  const Thread& thread = machine.threads[instruction.thread];
+uint64_t ConfigurationUnit::wrcfg(const Instruction& instruction) {
+  const Thread& thread = machine_.threads[instruction.thread];
   const uint32_t gpr = isa::wrcfg::gpr.get(instruction.word);
   if ((thread.unsettled_gprs & word_bit(gpr)) != 0 && instruction.cycle < thread.gprs_settle_cycle) {
-    return machine.hazard(instruction, "tensix-stale-gpr",
-                          "SETDMAREG may not have reached GPR {}; STALLWAIT for the scalar unit first", gpr);
+    return machine_.hazard(instruction, "tensix-stale-gpr",
+                           "SETDMAREG may not have reached GPR {}; STALLWAIT for the scalar unit first", gpr);
   }
-  return write_word(machine, instruction, isa::wrcfg::word.get(instruction.word), thread.gprs[gpr], 1);
+  return write_word(instruction, isa::wrcfg::word.get(instruction.word), thread.gprs[gpr], 1);
 }
 
-uint64_t run_cfgshiftmask(Machine& machine, const Instruction& instruction) {
+uint64_t ConfigurationUnit::cfgshiftmask(const Instruction& instruction) {
   const uint32_t word = isa::cfgshiftmask::word.get(instruction.word);
   const uint32_t choice = isa::cfgshiftmask::scratch.get(instruction.word);
   if (instruction.word != isa::cfgshiftmask::add(word, choice) || word >= config::words) {
-    return machine.not_modelled(instruction, "only adding a whole scratch word to a configuration word");
+    return machine_.not_modelled(instruction, "only adding a whole scratch word to a configuration word");
   }
   const uint32_t scratch = config::scratch + (choice < config::scratch_words ? choice : instruction.thread);
-  if (!machine.written_config[word] || !machine.written_config[scratch]) {
-    return machine.hazard(instruction, "tensix-uninitialised",
-                          "configuration word {} or {} was never written", word, scratch);
+  if (!written_[word] || !written_[scratch]) {
+    return machine_.hazard(instruction, "tensix-uninitialised",
+                           "configuration word {} or {} was never written", word, scratch);
   }
-  return write_word(machine, instruction, word, machine.config[word] + machine.config[scratch],
-                    timing::config_write_cycles);
+  return write_word(instruction, word, words_[word] + words_[scratch], timing::config_write_cycles);
 }
 
-uint64_t run_setc16(Machine& machine, const Instruction& instruction) {
+uint64_t ConfigurationUnit::setc16(const Instruction& instruction) {
   const uint32_t word = isa::setc16::word.get(instruction.word);
   const uint32_t value = isa::setc16::value.get(instruction.word);
   const std::optional<uint32_t> modelled = thread_word_bits(word);
   if (!modelled || (value & ~*modelled) != 0) {
-    return machine.not_modelled(instruction, "the value {:#x} in word {} of the thread's configuration",
-                                value, word);
+    return machine_.not_modelled(instruction, "the value {:#x} in word {} of the thread's configuration",
+                                 value, word);
   }
-  Thread& thread = machine.threads[instruction.thread];
-  const bool unpacking = machine.has_waiting_unpack(instruction.thread, unpacker0) ||
+  Thread& thread = machine_.threads[instruction.thread];
+  const bool unpacking = machine_.has_waiting_unpack(instruction.thread, unpacker0) ||
                          thread.busy_until[unpacker0] > instruction.cycle;
   if (word == thread_config::src_a_set && value != thread.config[word] && unpacking) {
-    return machine.hazard(instruction, "tensix-config-in-use",
-                          "SrcA's addressing changes while unpacker 0 is at work; STALLWAIT for it first");
+    return machine_.hazard(instruction, "tensix-config-in-use",
+                           "SrcA's addressing changes while unpacker 0 is at work; STALLWAIT for it first");
   }
   thread.config[word] = value;
   thread.written_config |= word_bit(word);
   return instruction.cycle + 1;
 }
 
-uint64_t run_set_counters(Machine& machine, const Instruction& instruction) {
+uint64_t MiscellaneousUnit::set_counters(const Instruction& instruction) {
   namespace adc = isa::adc;
   const uint32_t word = instruction.word;
-  const auto opcode = static_cast<isa::Opcode>(isa::opcode.get(word));
+  const auto opcode = isa::opcode_of(word);
   for (uint32_t units = adc::units.get(word); units != 0; units &= units - 1) {
-    auto& counters = machine.threads[instruction.thread].counters[std::countr_zero(units)];
+    auto& counters = machine_.threads[instruction.thread].counters[std::countr_zero(units)];
     if (opcode == isa::Opcode::setadc) {
       const auto which = static_cast<adc::Counter>(adc::counter.get(word));
       counters[which] = 0;

@@ -13,7 +13,7 @@ void Coprocessor::soil(uint32_t dirt) {
   };
 
   if (has(banks_out_of_step)) {
-    for (Unpacker& unpacker : machine.unpackers) unpacker.multiplying = 1;
+    for (Src& src : machine.src) src.multiplying = 1;
   }
   if (has(src_b_handed_over)) hand_over(unpacker1);
   if (has(src_a_handed_over)) hand_over(unpacker0);
@@ -26,15 +26,15 @@ void Coprocessor::soil(uint32_t dirt) {
     give(thread, wait_for_all | isa::semaphore::chosen.put(1U << thread) |
                      (full ? isa::semaphore::while_full : isa::semaphore::while_zero).mask());
   }
-  machine.threads[1].waits_for_ever = has(endless_wait);
+  if (has(endless_wait)) machine.frontends[1].wait_for_ever();
   for (uint32_t thread = 0; has(open_recording) && thread < isa::thread_count; ++thread) {
     give(thread, isa::replay::record(0, isa::replay_slots));
     give(thread, isa::nop);
   }
 
-  if (has(open_pack)) machine.packer.next_address = hw::tile::l1_bytes / 2;
+  if (has(open_pack)) machine.packer.leave_open(hw::tile::l1_bytes / 2);
   // SoftReset.md: a pulse of the matrix unit's reset can have this effect.
-  if (has(dead_column)) machine.dead_column = machine.random() % row_datums;
+  if (has(dead_column)) machine.matrix.lose_column(machine.random() % row_datums);
 }
 
 }  // namespace fttt::fake::tensix

@@ -1,4 +1,5 @@
-// The packer: from an fp32 Dst to L1, as fp32 or bf16. The bytes land when the transfer ends.
+#include "runtime/fake/tensix/packer.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -42,19 +43,19 @@ void apply_pack_mode(Thread& thread, uint32_t mode) {
 
 }  // namespace
 
-uint64_t run_pacr(Machine& machine, const Instruction& instruction) {
+uint64_t Packer::pacr(const Instruction& instruction) {
   const uint32_t mode_word = thread_config::pack_mode + isa::pacr::address_mode.get(instruction.word);
-  if (!machine.may_read_config(instruction, packer,
-                               word_bit(thread_config::config_bank) | word_bit(mode_word))) {
+  if (!machine_.may_read_config(instruction, packer,
+                                word_bit(thread_config::config_bank) | word_bit(mode_word))) {
     return never;
   }
-  const auto& words = machine.config;
-  Thread& thread = machine.threads[instruction.thread];
+  const auto& words = machine_.config;
+  Thread& thread = machine_.threads[instruction.thread];
   const uint32_t format = config::alu_pack_format.get(words[config::alu]);
   const uint32_t row_mask = isa::pacr::rows.get(instruction.word);
-  if (!packs_plain_rows(machine, thread, format) || (row_mask != 0 && row_mask != 1 && row_mask != 3)) {
-    return machine.not_modelled(instruction,
-                                "only packing 1, 2 or 4 whole rows of a 32-bit Dst as fp32 or bf16");
+  if (!packs_plain_rows(machine_, thread, format) || (row_mask != 0 && row_mask != 1 && row_mask != 3)) {
+    return machine_.not_modelled(instruction,
+                                 "only packing 1, 2 or 4 whole rows of a 32-bit Dst as fp32 or bf16");
   }
 
   const auto& counters = thread.counters[packer];
@@ -65,46 +66,48 @@ uint64_t run_pacr(Machine& machine, const Instruction& instruction) {
                           counters[isa::adc::input_z] * config::z_stride.get(words[config::pack_input_zw]) +
                           counters[isa::adc::input_w] * config::w_stride.get(words[config::pack_input_zw]);
   const uint32_t first_row = offset / row_bytes;
-  Packer& unit = machine.packer;
   const uint64_t address =
-      unit.next_address ? *unit.next_address : (uint64_t{words[config::pack_address]} + 1) * isa::line_bytes;
+      next_address_ ? *next_address_ : (uint64_t{words[config::pack_address]} + 1) * isa::line_bytes;
   // PACR.md: the rows must lie in one aligned group of four.
   if (offset % row_bytes != 0 || first_row >= isa::dst_rows || first_row % 4 + rows > 4 ||
-      address + rows * row_bytes > machine.l1.size()) {
-    return machine.hazard(instruction, "tensix-bad-address", "cannot pack {} rows from Dst row {} to {:#x}",
-                          rows, first_row, address);
+      address + rows * row_bytes > machine_.l1.size()) {
+    return machine_.hazard(instruction, "tensix-bad-address", "cannot pack {} rows from Dst row {} to {:#x}",
+                           rows, first_row, address);
   }
 
   // The hardware waits for an MVMUL that was issued earlier, but knows nothing of later ones.
-  const uint64_t summed_cycle = machine.dst_used_until[first_row / isa::block_rows][matrix_unit];
-  uint64_t cycle = std::max(instruction.cycle, unit.last_start_cycle);
+  const uint64_t summed_cycle = machine_.dst.summed_cycle(first_row / isa::block_rows);
+  uint64_t cycle = std::max(instruction.cycle, last_start_cycle_);
   if (summed_cycle < cycle + timing::mvmul_cycles) cycle = std::max(cycle, summed_cycle);
-  unit.last_start_cycle = std::max(cycle + 1, unit.free_cycle) + machine.erratic_delay_cycles();
-  unit.free_cycle = unit.last_start_cycle + ceil_div(rows * row_bytes, timing::pack_bytes_per_cycle);
-  const uint64_t end_cycle = unit.free_cycle + timing::l1_latency_cycles;
-  if (!machine.use_dst(instruction, packer, first_row / isa::block_rows, cycle, end_cycle)) return never;
+  last_start_cycle_ = std::max({cycle + 1, free_cycle_, machine_.dst.vector_hold_end_cycle(first_row)}) +
+                      machine_.erratic_delay_cycles();
+  free_cycle_ = last_start_cycle_ + ceil_div(rows * row_bytes, timing::pack_bytes_per_cycle);
+  const uint64_t end_cycle = free_cycle_ + timing::l1_latency_cycles;
+  if (!machine_.dst.claim_for_pack(instruction, first_row / isa::block_rows, cycle, end_cycle)) return never;
 
-  unit.backlog.add() = {end_cycle,
-                        first_row,
-                        rows,
-                        static_cast<uint32_t>(address),
-                        static_cast<isa::Format>(format),
-                        config::accumulate_relu.get(words[config::accumulate]) != 0};
-  unit.next_address = address + rows * row_bytes;
-  if (isa::pacr::last.get(instruction.word) != 0) unit.next_address.reset();
+  backlog_.add() = {end_cycle,
+                    first_row,
+                    rows,
+                    static_cast<uint32_t>(address),
+                    static_cast<isa::Format>(format),
+                    config::accumulate_relu.get(words[config::accumulate]) != 0};
+  next_address_ = address + rows * row_bytes;
+  if (isa::pacr::last.get(instruction.word) != 0) next_address_.reset();
   apply_pack_mode(thread, thread.config[mode_word]);
-  machine.occupy(packer, instruction.thread, end_cycle);
+  machine_.occupy(packer, instruction.thread, end_cycle);
   return cycle + 1;
 }
 
-void complete(Machine& machine, const Pack& work) {
-  uint8_t* out = &machine.l1[work.address];
+void Packer::complete_next() {
+  const Pack& work = backlog_.take();
+  if (!machine_.dst.check_whole(work.first_row, work.rows, packer)) return;
+  uint8_t* out = &machine_.l1[work.address];
   const auto append = [&out](auto datum) {
     std::memcpy(out, &datum, sizeof datum);
     out += sizeof datum;
   };
   for (uint32_t row = work.first_row; row < work.first_row + work.rows; ++row) {
-    for (uint32_t bits : machine.dst[row / isa::block_rows].rows[row % isa::block_rows].fp32) {
+    for (uint32_t bits : machine_.dst.row(row).fp32) {
       if (work.relu && (bits & fp32_sign) != 0) bits = 0;
       if (work.format == isa::Format::fp32) {
         append(bits);

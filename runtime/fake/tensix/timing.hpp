@@ -32,6 +32,23 @@ inline constexpr uint32_t pack_bytes_per_cycle = 64;
 // Estimate: an unpacker or the packer takes as long to reach L1 as a hart's load (BabyRISCV/README.md).
 inline constexpr uint32_t l1_latency_cycles = 8;
 
+// VectorUnit.md: the vector unit takes one instruction a cycle.
+inline constexpr uint32_t vector_issue_cycles = 1;
+// SFPMAD.md: from a multiply or a floating-point add to an instruction that reads its result.
+inline constexpr uint32_t vector_multiply_cycles = 2;
+// SFPSWAP.md and SFPSHFT2.md: from a swap or a move between lanes to any vector instruction but SFPNOP.
+inline constexpr uint32_t vector_shuffle_cycles = 2;
+// Dst.md: what was written is unreadable for four cycles. We take that to hold for SFPSTORE, as a precaution.
+inline constexpr uint32_t vector_store_cycles = 5;
+// SFPLOAD.md: three instructions must come between the matrix unit's write of Dst and a load of it.
+inline constexpr uint32_t matrix_to_vector_cycles = 4;
+// Estimate, used only to report a hazard: how long ZEROACC is in the way of SFPSTORE. A STALLWAIT takes as
+// long.
+inline constexpr uint32_t zeroacc_to_store_cycles = 3;
+// Dst.md: the vector unit keeps a half of Dst for this long after each access. Only the packer waits for it
+// here.
+inline constexpr uint32_t vector_dst_hold_cycles = 7;
+
 // With erratic timing only. Nothing bounds how long L1's other clients can hold a unit up.
 inline constexpr uint32_t erratic_one_in = 32;
 inline constexpr uint32_t erratic_longest_cycles = 4096;

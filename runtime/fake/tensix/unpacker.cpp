@@ -1,7 +1,7 @@
-// The two unpackers: from L1 to SrcA, SrcB or Dst.
-//
 // An UNPACR works out its addresses as it is issued, waits in the unpacker for its bank while the thread goes
 // on, and reads L1 no earlier than the last moment that silicon could: the end of the transfer.
+#include "runtime/fake/tensix/unpacker.hpp"
+
 #include <algorithm>
 #include <cstring>
 
@@ -100,20 +100,6 @@ bool find_output(Machine& machine, Unit unit, Unpack& work) {
   return true;
 }
 
-// The first cycle at which the unpacker can accept work: once its previous work has started.
-uint64_t accept_cycle(const Unpacker& unpacker, const Instruction& instruction) {
-  if (unpacker.waiting) return never;
-  return std::max(instruction.cycle, unpacker.last_start_cycle);
-}
-
-void accept(Machine& machine, Unit unit, Unpack& work) {
-  Unpacker& unpacker = machine.unpackers[unit];
-  work.bank = unpacker.filling;
-  if (work.hand_over) unpacker.filling ^= 1;
-  unpacker.waiting = work;
-  schedule_unpack(machine, unit);
-}
-
 uint32_t transfer_cycles(const Unpack& work) {
   const uint32_t rate =
       work.format == isa::Format::bfp4 ? timing::unpack_bfp4_bytes_per_cycle : timing::unpack_bytes_per_cycle;
@@ -121,43 +107,42 @@ uint32_t transfer_cycles(const Unpack& work) {
   return std::max(1U, ceil_div(work.bytes + exponent_bytes, rate));
 }
 
-void claim_dst(Machine& machine, const Unpack& work, uint64_t start_cycle, uint64_t end_cycle) {
-  if (work.instruction.cycle > machine.load_end_cycle) machine.load_start_cycle = work.instruction.cycle;
-  machine.load_end_cycle = end_cycle;
-  if (!zeroacc_misses_loads(machine, work.instruction)) return;
-  for (uint32_t row = work.first_row; row < work.first_row + work.rows; ++row) {
-    if (!machine.use_dst(work.instruction, unpacker0, row / isa::block_rows, start_cycle, end_cycle)) return;
+void copy_rows(Machine& machine, const Unpack& work, SrcRow* to) {
+  if (work.format == isa::Format::bf16) {
+    std::memcpy(to, &machine.l1[work.address], work.bytes);
+    return;
   }
+  const auto widen =
+      work.format == isa::Format::bfp8 ? machine.arithmetic.widen_bfp8 : machine.arithmetic.widen_bfp4;
+  widen(&machine.l1[work.exponents_address], &machine.l1[work.address], to, work.rows);
 }
 
-void copy_to_dst(Machine& machine, const Unpack& work) {
-  for (uint32_t i = 0; i < work.rows; ++i) {
-    DstBlock& block = machine.dst[(work.first_row + i) / isa::block_rows];
-    const uint32_t row = (work.first_row + i) % isa::block_rows;
-    std::memcpy(&block.rows[row], &machine.l1[work.address + i * sizeof(DstRow)], sizeof(DstRow));
-    block.foreign_rows |= 1U << row;
-    block.cleared = false;
+// What would have been a row of a face becomes that column of it.
+void copy_transposed(Machine& machine, const Unpack& work, SrcBank& bank) {
+  std::array<SrcRow, isa::src_rows> rows;
+  copy_rows(machine, work, &rows[work.first_row]);
+  for (uint32_t row = work.first_row; row < work.first_row + work.rows; ++row) {
+    SrcRow* face = &bank.rows[row / face_rows * face_rows];
+    for (uint32_t column = 0; column < row_datums; ++column)
+      face[column].bf16[row % face_rows] = rows[row].bf16[column];
   }
 }
 
 void copy_to_src(Machine& machine, Unit unit, const Unpack& work) {
-  SrcBank& bank = machine.unpackers[unit].banks[work.bank];
+  SrcBank& bank = machine.src[unit].banks[work.bank];
   if (work.target == Unpack::Target::zeros) {
     // Rows that were zero already are most of a bank that holds short tiles.
     for (uint64_t rows = bank.nonzero_rows; rows != 0; rows &= rows - 1)
       bank.rows[std::countr_zero(rows)] = {};
     if (unit == unpacker1) bank.nonzero_rows = 0;
-  } else if (work.format == isa::Format::bf16) {
-    std::memcpy(&bank.rows[work.first_row], &machine.l1[work.address], work.bytes);
+  } else if (work.transpose) {
+    copy_transposed(machine, work, bank);
   } else {
-    const auto widen =
-        work.format == isa::Format::bfp8 ? machine.arithmetic.widen_bfp8 : machine.arithmetic.widen_bfp4;
-    widen(&machine.l1[work.exponents_address], &machine.l1[work.address], &bank.rows[work.first_row],
-          work.rows);
+    copy_rows(machine, work, &bank.rows[work.first_row]);
   }
 
   if (unit == unpacker0) {
-    for (FaceCache& cache : machine.face_caches[work.bank]) cache.state = FaceCache::State::stale;
+    machine.matrix.forget_weights(work.bank);
     return;
   }
   for (uint32_t row = work.first_row; row < work.first_row + work.rows; ++row) {
@@ -168,40 +153,56 @@ void copy_to_src(Machine& machine, Unit unit, const Unpack& work) {
 
 }  // namespace
 
-uint64_t run_unpacr(Machine& machine, const Instruction& instruction) {
+// The first cycle at which the unpacker can accept work: once its previous work has started.
+uint64_t Unpacker::accept_cycle(const Instruction& instruction) const {
+  return waiting_ ? never : std::max(instruction.cycle, last_start_cycle_);
+}
+
+void Unpacker::accept(Unpack& work) {
+  Src& src = machine_.src[unit_];
+  work.bank = src.filling;
+  if (work.hand_over) src.filling ^= 1;
+  waiting_ = work;
+  schedule();
+}
+
+uint64_t Unpacker::unpacr(const Instruction& instruction) {
   const uint32_t word = instruction.word;
-  const auto unit = static_cast<Unit>(isa::unpacr::unpacker.get(word));
   Unpack work{.instruction = instruction, .hand_over = isa::unpacr::hand_over.get(word) != 0};
-  work.instruction.cycle = accept_cycle(machine.unpackers[unit], instruction);
+  work.instruction.cycle = accept_cycle(instruction);
   if (work.instruction.cycle == never) return never;
   // UNPACR_Regular.md: it would mix the other thread's Z and W counters with thread 0's X and Y.
   if (instruction.thread != 0)
-    return machine.not_modelled(instruction, "unpacking from another thread than 0");
-  if (!machine.may_read_config(instruction, unit, unpack_thread_words)) return never;
+    return machine_.not_modelled(instruction, "unpacking from another thread than 0");
+  if (!machine_.may_read_config(instruction, unit_, unpack_thread_words)) return never;
 
-  Thread& thread = machine.threads[instruction.thread];
-  const uint32_t format = config::unpack_input_format.get(machine.config[config::unpack_tile[unit]]);
-  const uint32_t context = machine.config[config::unpack_context[unit]];
-  const uint32_t mode = machine.config[config::unpack_mode[unit]];
+  Thread& thread = machine_.threads[instruction.thread];
+  const uint32_t format = config::unpack_input_format.get(machine_.config[config::unpack_tile[unit_]]);
+  const uint32_t context = machine_.config[config::unpack_context[unit_]];
+  const uint32_t mode = machine_.config[config::unpack_mode[unit_]];
   const bool to_dst = config::unpack_to_dst.get(context) != 0;
   work.format = static_cast<isa::Format>(format);
   work.target = to_dst ? Unpack::Target::dst : Unpack::Target::src;
-  auto& counters = thread.counters[unit];
+  work.transpose = config::unpack_transpose.get(mode) != 0;
+  auto& counters = thread.counters[unit_];
   // Unpacker 1's Y stride cannot be written.
   if ((word & isa::unpacr::encode(0)) != isa::unpacr::encode(0) || stored_row_bytes(work.format) == 0 ||
       config::unpack_output_format.get(mode) != format || config::unpack_uncompressed.get(context) == 0 ||
       to_dst != (work.format == isa::Format::fp32) ||
-      (unit == unpacker1 && counters[isa::adc::output_y] != 0)) {
-    return machine.not_modelled(
+      (unit_ == unpacker1 && counters[isa::adc::output_y] != 0)) {
+    return machine_.not_modelled(
         instruction, "only unpacking plain fp32 to Dst, or bf16, Bfp8_b or Bfp4_b to Src (format {})",
         format);
   }
   if (to_dst == (thread.config[thread_config::src_a_set] != 0) || (to_dst && work.hand_over)) {
-    return machine.hazard(instruction, "tensix-undefined",
-                          "SrcA's row must come from the address except when unpacking to Dst, which must "
-                          "not hand a bank over");
+    return machine_.hazard(instruction, "tensix-undefined",
+                           "SrcA's row must come from the address except when unpacking to Dst, which must "
+                           "not hand a bank over");
   }
-  if (!find_input(machine, unit, work) || !find_output(machine, unit, work)) return never;
+  if (to_dst && work.transpose) {
+    return machine_.hazard(instruction, "tensix-undefined", "only faces that go to SrcA can be transposed");
+  }
+  if (!find_input(machine_, unit_, work) || !find_output(machine_, unit_, work)) return never;
 
   using enum isa::adc::Counter;
   step_counter(counters[input_y], input_y, isa::unpacr::input_y_step.get(word));
@@ -209,55 +210,56 @@ uint64_t run_unpacr(Machine& machine, const Instruction& instruction) {
   step_counter(counters[output_y], output_y, isa::unpacr::output_y_step.get(word));
   step_counter(counters[output_z], output_z, isa::unpacr::output_z_step.get(word));
   work.instruction.cycle += timing::unpack_issue_cycles;
-  accept(machine, unit, work);
+  accept(work);
   return work.instruction.cycle;
 }
 
-uint64_t run_unpacr_nop(Machine& machine, const Instruction& instruction) {
-  const auto unit = static_cast<Unit>(isa::unpacr::unpacker.get(instruction.word));
+uint64_t Unpacker::unpacr_nop(const Instruction& instruction) {
   const uint32_t hand_over = instruction.word & isa::unpacr::hand_over_zeros.mask();
-  if (instruction.word != (isa::unpacr::zero_bank(unit) | hand_over) || instruction.thread != 0) {
-    return machine.not_modelled(instruction, "only thread 0 zeroing the unpacker's own bank");
+  if (instruction.word != (isa::unpacr::zero_bank(unit_) | hand_over) || instruction.thread != 0) {
+    return machine_.not_modelled(instruction, "only thread 0 zeroing the unpacker's own bank");
   }
   Unpack work{.instruction = instruction, .target = Unpack::Target::zeros, .hand_over = hand_over != 0};
-  work.instruction.cycle = accept_cycle(machine.unpackers[unit], instruction);
+  work.instruction.cycle = accept_cycle(instruction);
   if (work.instruction.cycle == never) return never;
   ++work.instruction.cycle;
-  accept(machine, unit, work);
+  accept(work);
   return work.instruction.cycle;
 }
 
-void schedule_unpack(Machine& machine, Unit unit) {
-  Unpacker& unpacker = machine.unpackers[unit];
-  if (!unpacker.waiting) return;
-  Unpack& work = *unpacker.waiting;
-  SrcBank& bank = unpacker.banks[work.bank];
+void Unpacker::schedule() {
+  if (!waiting_) return;
+  Unpack& work = *waiting_;
+  SrcBank& bank = machine_.src[unit_].banks[work.bank];
   if (bank.free_cycle == never) return;
 
   const uint32_t cycles = transfer_cycles(work);
-  uint64_t start = std::max({work.instruction.cycle, unpacker.free_cycle, bank.free_cycle});
-  const Unpacker& other = machine.unpackers[unit ^ 1];
-  if (start < other.free_cycle && start + cycles > other.last_start_cycle) start = other.free_cycle;
-  start += machine.erratic_delay_cycles();
+  uint64_t start = std::max({work.instruction.cycle, free_cycle_, bank.free_cycle});
+  const Unpacker& other = machine_.unpackers[unit_ ^ 1];
+  if (start < other.free_cycle_ && start + cycles > other.last_start_cycle_) start = other.free_cycle_;
+  start += machine_.erratic_delay_cycles();
 
-  unpacker.last_start_cycle = start;
-  work.due_cycle = unpacker.free_cycle = start + cycles;
+  last_start_cycle_ = start;
+  work.due_cycle = free_cycle_ = start + cycles;
   const uint64_t end_cycle = work.due_cycle + timing::l1_latency_cycles;
   if (work.hand_over) {
     bank.free_cycle = never;
     bank.full_cycle = end_cycle;
   }
-  if (work.target == Unpack::Target::dst) claim_dst(machine, work, start, end_cycle);
-  machine.occupy(unit, work.instruction.thread, end_cycle);
-  unpacker.backlog.add() = work;
-  unpacker.waiting.reset();
+  if (work.target == Unpack::Target::dst) {
+    machine_.dst.claim_for_unpack(work.instruction, work.first_row, work.rows, start, end_cycle);
+  }
+  machine_.occupy(unit_, work.instruction.thread, end_cycle);
+  backlog_.add() = work;
+  waiting_.reset();
 }
 
-void complete(Machine& machine, Unit unit, const Unpack& work) {
+void Unpacker::complete_next() {
+  const Unpack& work = backlog_.take();
   if (work.target == Unpack::Target::dst) {
-    copy_to_dst(machine, work);
+    machine_.dst.write_rows(work.first_row, machine_.l1.subspan(work.address, work.bytes));
   } else {
-    copy_to_src(machine, unit, work);
+    copy_to_src(machine_, unit_, work);
   }
 }
 

@@ -22,14 +22,14 @@ std::string outcome_of_words(uint32_t thread, std::initializer_list<uint32_t> wo
 
 TEST_CASE("a fault names the instruction, its thread and where it was pushed, and stops the rest") {
   Rig rig;
-  rig.add(pack_thread, {nop_word, nop_word, 0x7000'0000, nop_word});
+  rig.add(pack_thread, {nop_word, nop_word, 0x9300'0000, nop_word});
   rig.run();
   const Fault* fault = rig.coprocessor.fault();
   REQUIRE(fault != nullptr);
   CHECK(fault->kind == Fault::Kind::not_modelled);
   CHECK(fault->thread == pack_thread);
   CHECK(fault->pc == 8);
-  CHECK(contains(fault->message, "0x70000000"));
+  CHECK(contains(fault->message, "0x93000000"));
   CHECK_FALSE(rig.coprocessor.finished(pack_thread));
 }
 
@@ -43,7 +43,8 @@ TEST_CASE("what is not modelled is refused") {
   CHECK(outcome_of_words(pack_thread, {0x4100'0700}) == refused);  // Three rows, likewise.
   CHECK(outcome_of_words(pack_thread, {unpack_weights}) == refused);
   CHECK(outcome_of([](Rig& rig) { rig.set_word(unpack_thread, 140, 0); }) == refused);
-  CHECK(outcome_of([](Rig& rig) { rig.set_word(unpack_thread, 72, 0x125); }) == refused);  // Transposing.
+  CHECK(outcome_of([](Rig& rig) { rig.set_word(unpack_thread, 120, 0x125); }) ==
+        refused);  // Transposing SrcB.
   CHECK(outcome_of([](Rig& rig) {
           rig.set_word(math_thread, 1, 0);  // A 16-bit Dst.
           rig.unpack_tiles(a_address, b_address);
