@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "runtime/cli/bench/calibration.hpp"
+#include "runtime/cli/bench/silicon/core_probes.hpp"
 #include "runtime/cli/bench/silicon/probe.hpp"
 #include "runtime/cli/common/json.hpp"
 #include "runtime/cli/common/progress.hpp"
@@ -25,7 +26,9 @@ struct ErrorSummary {
 
 std::vector<Probe> all_probes() {
   std::vector<Probe> probes;
-  for (const auto list : {fabric_probes}) std::ranges::move(list(), std::back_inserter(probes));
+  for (const auto list : {in_core::hart_probes, in_core::unpacker_probes, in_core::matrix_probes,
+                          in_core::vector_probes, in_core::packer_probes, fabric_probes})
+    std::ranges::move(list(), std::back_inserter(probes));
   return probes;
 }
 
