@@ -19,6 +19,7 @@ const std::vector<std::string> rope_names = {"source", "split-half", "gguf"};
 struct Settings {
   std::string source, output, family;
   std::string preset = "production", rope = "source";
+  bool generic = false;
   unsigned threads = default_threads();
   Options options;
 };
@@ -68,7 +69,10 @@ struct Outcome {
     return bytes;
   }
 
-  const char* row_order() const { return plan.header.flags == 0 ? "gguf" : "split-half"; }
+  const char* row_order() const {
+    if (checkpoint.naming == Naming::generic) return "source";
+    return plan.header.flags == 0 ? "gguf" : "split-half";
+  }
 };
 
 void print_json(const Outcome& outcome) {
@@ -121,7 +125,8 @@ Result<void> run(Settings& settings, bool json) {
   const auto start = std::chrono::steady_clock::now();
   settings.options.preset = numbered_by<Preset>(preset_names, settings.preset);
   settings.options.rope = numbered_by<Rope>(rope_names, settings.rope);
-  const Checkpoint checkpoint = FT_TRY(open_checkpoint(settings.source, settings.family));
+  const Checkpoint checkpoint =
+      FT_TRY(open_checkpoint(settings.source, settings.generic ? no_family : settings.family));
   const auto plan = make_plan(checkpoint, settings.options);
   if (!plan) return in_context(printable(settings.source), plan.error());
 
@@ -156,11 +161,18 @@ void declare_overrides(cli::Command& command, Options& options) {
       ->take_all()
       ->each([&](const std::string& text) { add_override(options.roles, text, 1, fttw::role_count); });
   command.add_option("--skip")
-      ->description("Leave the matching tensors out")
+      ->description("Leave the matching tensors out, whatever their element type")
       ->type_name("PATTERN")
       ->take_all()
       ->each([&](const std::string& text) {
         options.skips.push_back({text, true});
+      });
+  command.add_option("--transpose")
+      ->description("Transpose the matching matrices, which are stored [inputs, outputs] as GPT-2's are")
+      ->type_name("PATTERN")
+      ->take_all()
+      ->each([&](const std::string& text) {
+        options.transposes.push_back({text, true});
       });
 }
 
@@ -183,6 +195,8 @@ int main(int argc, char** argv) {
                   "Convert a GGUF file with the default preset.");
   command.example("ft-convert Qwen3-8B -o qwen3.fttw --preset bfp4 --format '*.attn_*=bfp8_b'",
                   "Convert a Hugging Face folder to 4 bits, but keep attention at 8.");
+  command.example("ft-convert gpt2 -o gpt2.fttw --generic --transpose '*.c_*.weight' --skip '*.attn.bias'",
+                  "Convert a folder of another family under its own names.");
   command
       .add_option("SOURCE", settings.source,
                   "A GGUF or safetensors file, any one part of a split model, or a model's folder")
@@ -208,6 +222,10 @@ int main(int argc, char** argv) {
   command
       .add_option("--family", settings.family, "Treat safetensors as this family, whatever config.json says")
       ->check(CLI::IsMember({"llama", "mistral", "qwen2", "qwen3"}));
+  command
+      .add_flag("--generic", settings.generic,
+                "Convert safetensors of any family: keep the tensors' names, and add and reorder nothing")
+      ->excludes("--family");
   command.add_flag("--mtp", settings.options.prediction_block,
                    "Convert only the multi-token-prediction block, which is otherwise left out");
   return command.run(argc, argv, [&] { return convert::run(settings, command.json()); });

@@ -60,12 +60,38 @@ Result<std::string> current_snapshot(const std::string& folder) {
   return snapshots + *revisions.begin() + "/";
 }
 
-Result<std::string> model_in_folder(std::string folder) {
-  if (!folder.empty() && !folder.ends_with('/')) folder += '/';
-  if (is_folder(folder + "snapshots") && is_folder(folder + "blobs"))
-    folder = FT_TRY(current_snapshot(folder));
+// The file that config.json names; empty if it names none. Its other faults are reported only if it is
+// needed.
+Result<std::string> configured_weights(const std::string& folder) {
+  const auto settings = read_settings(folder);
+  if (!settings || settings->weights_file.empty()) return "";
+  const std::string& name = settings->weights_file;
+  if (name.starts_with('/') || ("/" + name).find("/../") != name.npos || name.find('\0') != name.npos) {
+    return fail(Errc::invalid, "{} gives transformers_weights as {}, which is not a file in its folder",
+                printable(settings->path), quote(name));
+  }
+  if (!is_present(folder + name)) {
+    return fail(Errc::io, "{} says that the weights are in {}, which is missing; download it",
+                printable(settings->path), quote(name));
+  }
+  return folder + name;
+}
+
+// With its final slash.
+Result<std::string> models_folder(std::string folder) {
   if (folder.empty()) folder = "./";
+  if (!folder.ends_with('/')) folder += '/';
+  if (is_folder(folder + "snapshots") && is_folder(folder + "blobs")) return current_snapshot(folder);
+  return folder;
+}
+
+Result<std::string> model_in_folder(const std::string& folder) {
   const auto names = FT_TRY(visible_names(folder));
+  // A folder of GGUF files often has a copy of the original's config.json.
+  if (models_ending(names, ".gguf").empty() || !models_ending(names, ".safetensors").empty()) {
+    std::string configured = FT_TRY(configured_weights(folder));
+    if (!configured.empty()) return configured;
+  }
 
   // In the order that transformers looks.
   for (const char* usual : {"model.safetensors", "model.safetensors.index.json"}) {
@@ -100,13 +126,12 @@ Heads Heads::with_defaults(uint64_t model_width) const {
 }
 
 Result<Checkpoint> open_checkpoint(const std::string& path, const std::string& family) {
-  std::string model = path;
-  if (is_folder(path)) {
-    model = FT_TRY(model_in_folder(path));
-  } else if (path == folder_of(path) + "config.json" && is_present(path)) {
-    model = FT_TRY(model_in_folder(folder_of(path)));
+  std::string model = path, folder = folder_of(path);
+  if (is_folder(path) || (path == folder + "config.json" && is_present(path))) {
+    folder = FT_TRY(models_folder(is_folder(path) ? path : folder));
+    model = FT_TRY(model_in_folder(folder));
   }
-  if (model.ends_with(".index.json")) return open_hugging_face(model, family);
+  if (model.ends_with(".index.json")) return open_hugging_face(model, folder, family);
 
   // A link to nothing is what the hub's cache shows of a download that never finished.
   struct stat status;
@@ -115,11 +140,11 @@ Result<Checkpoint> open_checkpoint(const std::string& path, const std::string& f
   }
   const InputFile file = FT_TRY(InputFile::open(model));
   const FileKind kind = FT_TRY(kind_of(file));
-  if (kind == FileKind::safetensors) return open_hugging_face(model, family);
+  if (kind == FileKind::safetensors) return open_hugging_face(model, folder, family);
   if (kind != FileKind::gguf) return not_a_checkpoint(file, kind);
   if (!family.empty()) {
-    return fail(Errc::invalid, "{} is a GGUF file, which names its own family; drop --family",
-                printable(model));
+    return fail(Errc::invalid, "{} is a GGUF file, which names its own family; drop {}", printable(model),
+                family == no_family ? "--generic" : "--family");
   }
   return open_gguf(model);
 }

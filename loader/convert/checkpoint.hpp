@@ -1,11 +1,13 @@
 // A model as it was downloaded, in any container: which tensors it has, and where their bytes are.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "loader/convert/element_type.hpp"
+#include "loader/convert/model_settings.hpp"
 #include "loader/sniff/watched_file.hpp"
 
 namespace fttt::convert {
@@ -24,18 +26,44 @@ inline constexpr uint64_t json_values = 1 << 20;
 inline constexpr uint64_t nesting = 32;
 }  // namespace limits
 
+// The factors of an FP8 tensor's values: one for each block of each of its matrices.
+struct Scales {
+  const ElementType* type;
+  size_t file;
+  uint64_t offset, count;
+  uint64_t block_rows, block_columns;
+  uint64_t row_stride, matrix_stride;  // In scales, from one row of blocks or one matrix to the next.
+};
+
+// How a tensor relates to the model's family.
+enum class Standing : uint8_t {
+  member,
+  foreign,     // The family lacks it: refused unless --role or --skip covers it.
+  other_part,  // Outside a multimodal folder's language model: left out unless --role covers it.
+};
+
 struct SourceTensor {
   struct Piece {
     size_t file;  // An index into Checkpoint::files.
     uint64_t offset;
+    std::optional<Scales> scales = {};
   };
 
   std::string name;            // As GGUF spells it.
   std::string stored_name;     // As the checkpoint does.
-  const ElementType* type;     // Decodable, and dims[0] is a whole number of its blocks.
+  const ElementType* type;     // If it is decodable, dims[0] is a whole number of its blocks.
   std::vector<uint64_t> dims;  // The fastest axis first.
   std::vector<Piece> pieces;   // Equal runs of rows: one, or one for each expert that is stored by itself.
   std::vector<std::string> expert_names = {};  // The stored name of each such expert.
+
+  // If this is one half of a fused tensor: the shape of the whole, and where in each matrix the half starts.
+  std::vector<uint64_t> fused_dims = {};
+  uint64_t first_row = 0, first_column = 0;
+  bool transposed = false;  // Its matrices are known to be stored [inputs, outputs].
+
+  Standing standing = Standing::member;
+  std::string objection = {};  // The refusal of a foreign tensor.
+  std::string fault = {};      // If not empty, the refusal of a tensor that can only be skipped.
 };
 
 // The attention heads, as far as the checkpoint describes them: 0 is unknown.
@@ -47,10 +75,25 @@ struct Heads {
   Heads with_defaults(uint64_t model_width) const;
 };
 
+// What the tensors' names can be trusted to mean.
+enum class Naming : uint8_t {
+  gguf,     // They come from a GGUF file.
+  family,   // They were made from those of a family, against which the shapes can be checked.
+  unknown,  // They are as stored: nothing names a family, and no name suggests one.
+  generic,  // They are as stored, because the user asked for that.
+};
+
+struct Family;
+
 struct Checkpoint {
   std::vector<WatchedFile> files;
   std::vector<std::string> description_paths;  // Other files that were read.
+  std::string index_path;                      // The index that named the files, if one did.
   std::vector<SourceTensor> tensors;           // In stored order; all bytes lie inside their files.
+
+  Naming naming = Naming::gguf;
+  const Family* family = nullptr;  // Only with Naming::family.
+  ModelSettings settings;          // Only of safetensors.
 
   std::string architecture;  // As GGUF names it; may be empty.
   uint64_t block_count = 0;
@@ -58,6 +101,9 @@ struct Checkpoint {
   bool reordered_to_split_half = false;  // Query and key rows are split-half where a GGUF's are not.
   bool head_is_untied = false;           // A missing output.weight is then not the embedding.
 };
+
+// As a `family`, it asks for Naming::generic.
+inline constexpr const char* no_family = "generic";
 
 // `path` is a GGUF file, a safetensors file, any one part of either, or a folder that holds one model.
 Result<Checkpoint> open_checkpoint(const std::string& path, const std::string& family = "");

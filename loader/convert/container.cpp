@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <numeric>
 
 #include "loader/artifact/entry.hpp"
 #include "runtime/base/arithmetic.hpp"
@@ -84,12 +85,22 @@ Result<uint64_t> stored_bytes(const SourceTensor& tensor) {
   };
   std::optional<uint64_t> elements = 1;
   for (const uint64_t extent : tensor.dims) elements = checked_mul(elements, extent);
-  if (!checked_mul(elements, sizeof(float))) return bad_shape("is too large: its size overflows");
+  if (!checked_mul(elements, sizeof(double))) return bad_shape("is too large: its size overflows");
   if (tensor.dims[0] % tensor.type->block_elements != 0) {
     return bad_shape(
         fmt::format("is not whole {} blocks of {}", tensor.type->name, tensor.type->block_elements));
   }
   return tensor.type->bytes_of(*elements);
+}
+
+uint64_t element_count(std::span<const uint64_t> dims) {
+  return std::accumulate(dims.begin(), dims.end(), uint64_t{1}, std::multiplies{});
+}
+
+std::string numpy_shape(std::span<const uint64_t> dims) {
+  std::string text;
+  for (const uint64_t extent : dims) text.insert(0, std::to_string(extent) + (text.empty() ? "" : ", "));
+  return "[" + text + "]";
 }
 
 Result<void> check_extents(std::span<const SourceTensor> tensors, uint64_t file_bytes) {

@@ -10,8 +10,9 @@ namespace fttt::convert {
 
 Result<Checkpoint> open_gguf(const std::string& path);
 
-// `path` is a safetensors file or a shard index. A `family` overrides what config.json says.
-Result<Checkpoint> open_hugging_face(const std::string& path, const std::string& family);
+// `path` is a safetensors file or a shard index. A `family` overrides what the config.json in `folder` says.
+Result<Checkpoint> open_hugging_face(const std::string& path, const std::string& folder,
+                                     const std::string& family);
 
 // The tensors of one file under their stored names, in the order of their bytes.
 Result<std::vector<SourceTensor>> read_safetensors(const InputFile& file, size_t file_index);
@@ -36,6 +37,12 @@ Failure not_a_checkpoint(const InputFile& file, FileKind kind);
 
 // Checks that the tensor's shape suits its type, and gives its size.
 Result<uint64_t> stored_bytes(const SourceTensor& tensor);
+
+// Of a shape that stored_bytes() has accepted.
+uint64_t element_count(std::span<const uint64_t> dims);
+
+// "[2, 3]": the slowest axis first, as safetensors and NumPy write a shape.
+std::string numpy_shape(std::span<const uint64_t> dims);
 
 // Checks that the tensors, each in one piece, lie inside a file of this size and do not share bytes.
 Result<void> check_extents(std::span<const SourceTensor> tensors, uint64_t file_bytes);

@@ -15,9 +15,15 @@ class TreeBuilder final : public nlohmann::json_sax<nlohmann::json> {
 
   bool null() override { return add(Kind::null); }
   bool boolean(bool value) override { return add(Kind::boolean, value ? 1 : 0); }
-  bool number_integer(number_integer_t) override { return add(Kind::other_number); }
-  bool number_unsigned(number_unsigned_t value) override { return add(Kind::natural, value); }
-  bool number_float(number_float_t, const string_t&) override { return add(Kind::other_number); }
+  bool number_integer(number_integer_t value) override {
+    return add_number(Kind::other_number, 0, static_cast<double>(value));
+  }
+  bool number_unsigned(number_unsigned_t value) override {
+    return add_number(Kind::natural, value, static_cast<double>(value));
+  }
+  bool number_float(number_float_t value, const string_t&) override {
+    return add_number(Kind::other_number, 0, value);
+  }
   bool string(string_t& value) override { return add(Kind::string, 0, value); }
   bool binary(binary_t&) override { return false; }
   bool start_object(size_t) override { return open(Kind::object); }
@@ -46,7 +52,13 @@ class TreeBuilder final : public nlohmann::json_sax<nlohmann::json> {
       problem = fmt::format("its JSON has more values than the limit of {}", limits::json_values);
       return false;
     }
-    open_.back()->items.push_back({kind, number, std::exchange(key_, {}), std::move(text), {}});
+    open_.back()->items.push_back({kind, number, 0, std::exchange(key_, {}), std::move(text), {}});
+    return true;
+  }
+
+  bool add_number(Kind kind, uint64_t number, double real) {
+    if (!add(kind, number)) return false;
+    open_.back()->items.back().real = real;
     return true;
   }
 
@@ -70,6 +82,22 @@ class TreeBuilder final : public nlohmann::json_sax<nlohmann::json> {
   uint64_t values_ = 0;
 };
 
+std::string without_non_finite(std::string_view text) {
+  std::string clean;
+  clean.reserve(text.size());
+  for (bool in_string = false; !text.empty();) {
+    size_t word_bytes = 0;
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (!in_string && text.starts_with(word)) word_bytes = word.size();
+    }
+    const std::string_view next = text.substr(0, word_bytes != 0 ? word_bytes : text[0] == '\\' ? 2 : 1);
+    if (next == "\"") in_string = !in_string;
+    clean += word_bytes != 0 ? "null" : next;
+    text.remove_prefix(next.size());
+  }
+  return clean;
+}
+
 }  // namespace
 
 const JsonTree& JsonTree::operator[](std::string_view wanted) const {
@@ -88,11 +116,12 @@ Result<JsonTree> parse_json_object(std::string_view text) {
 }
 
 Result<JsonTree> read_json_object(const std::string& path) {
-  const std::string text = FT_TRY(read_whole_file(path, limits::json_bytes));
+  std::string text = FT_TRY(read_whole_file(path, limits::json_bytes));
   const FileKind kind = sniff(std::as_bytes(std::span{text}));
   if (kind != FileKind::json && kind != FileKind::unknown) {
     return fail(Errc::invalid, "{} is not JSON: it is {}", printable(path), describe(kind));
   }
+  if (text.find("NaN") != text.npos || text.find("Infinity") != text.npos) text = without_non_finite(text);
   auto tree = parse_json_object(text);
   if (!tree) return in_context(printable(path), tree.error());
   return tree;

@@ -15,6 +15,7 @@ struct JsonTree {
 
   Kind kind = Kind::null;
   uint64_t number = 0;          // Of a natural number or a boolean.
+  double real = 0;              // Of any number.
   std::string key;              // Of an object's member.
   std::string text;             // Of a string.
   std::vector<JsonTree> items;  // In the order of the text, repeated keys included.
@@ -25,6 +26,8 @@ struct JsonTree {
 
 // The text must be one object.
 Result<JsonTree> parse_json_object(std::string_view text);
+
+// The NaN and Infinity that Python writes into such files are read as null.
 Result<JsonTree> read_json_object(const std::string& path);
 
 }  // namespace fttt::convert

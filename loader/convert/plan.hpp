@@ -21,7 +21,8 @@ struct Options {
   std::vector<Override<tile::Format>> formats;
   std::vector<Override<fttw::Role>> roles;
   std::vector<Override<bool>> skips;
-  bool prediction_block = false;  // Convert the multi-token-prediction block, and not the model.
+  std::vector<Override<bool>> transposes;  // Of matrices that are stored [inputs, outputs].
+  bool prediction_block = false;           // Convert the multi-token-prediction block, and not the model.
 };
 
 // Where an entry's values come from.
@@ -29,6 +30,7 @@ struct Origin {
   const SourceTensor* tensor;
   uint64_t first_column = 0;
   Reordering reordering;
+  bool transposed = false;  // The two fastest axes change places. Never together with a reordering.
 };
 
 // It points into the checkpoint.

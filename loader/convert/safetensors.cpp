@@ -3,6 +3,7 @@
 
 #include "loader/convert/container.hpp"
 #include "loader/convert/json_tree.hpp"
+#include "loader/convert/safetensors_types.hpp"
 #include "runtime/base/arithmetic.hpp"
 #include "runtime/base/text.hpp"
 
@@ -18,6 +19,11 @@ std::optional<std::vector<uint64_t>> naturals(const JsonTree& array) {
   }
   return numbers;
 }
+
+struct ByteRange {
+  uint64_t start, end;  // From the end of the header.
+  std::string_view tensor;
+};
 
 Result<SourceTensor> described_tensor(const JsonTree& record, size_t file_index, uint64_t data_start) {
   const std::string& name = record.key;
@@ -35,22 +41,49 @@ Result<SourceTensor> described_tensor(const JsonTree& record, size_t file_index,
     return fail(Errc::invalid, "tensor {} has {} dimensions; the limit is {}", quote(name), shape->size(),
                 limits::rank);
   }
-  const ElementType* type = find_element_type(dtype);
-  if (type == nullptr || type->block_elements != 1) {
-    return fail(Errc::unsupported,
-                "tensor {} has the unsupported type {}; use the model's F32, F16 or BF16 weights, or a GGUF",
-                quote(name), quote(dtype));
-  }
-
+  const ElementType* type = &safetensors_type(dtype);
   const uint64_t start = offsets->front(), end = offsets->back();
   SourceTensor tensor{name, name, type, {shape->rbegin(), shape->rend()}, {{file_index, data_start + start}}};
   if (shape->empty()) tensor.dims = {1};
   const uint64_t bytes = FT_TRY(stored_bytes(tensor));
-  if (checked_add(start, bytes) != end) {
+  if (type->block_bytes == 0 ? end < start : checked_add(start, bytes) != end) {
     return fail(Errc::invalid, "damaged: tensor {} lies from {} to {}, but its shape needs {} bytes",
                 quote(name), start, end, bytes);
   }
+  if (type->decode == nullptr)
+    tensor.fault = fmt::format("tensor {} has the unsupported type {}", quote(name), quote(dtype));
   return tensor;
+}
+
+// The format has no checksum. That the tensors fill the file exactly is the only sign that none has shifted.
+Result<void> check_coverage(std::vector<ByteRange> ranges, uint64_t data_start, uint64_t file_bytes) {
+  std::ranges::sort(ranges, {}, [](const ByteRange& range) { return std::pair{range.start, range.end}; });
+  const uint64_t data_bytes = file_bytes - data_start;
+  ByteRange previous{};
+  for (const ByteRange& range : ranges) {
+    if (range.end > data_bytes) {
+      return fail(Errc::invalid,
+                  "truncated: it has {} bytes, but tensor {} needs {} from offset {}; download it again",
+                  file_bytes, quote(range.tensor), range.end - range.start, data_start + range.start);
+    }
+    if (range.start == range.end) continue;
+    if (range.start < previous.end) {
+      return fail(Errc::invalid, "damaged: tensors {} and {} overlap", quote(previous.tensor),
+                  quote(range.tensor));
+    }
+    if (range.start > previous.end) {
+      return fail(Errc::invalid,
+                  "damaged: the {} bytes before tensor {} belong to no tensor; download it again",
+                  range.start - previous.end, quote(range.tensor));
+    }
+    previous = range;
+  }
+  if (previous.end == data_bytes) return {};
+  return fail(
+      Errc::invalid,
+      "damaged: it is {} bytes too long for its tensors, as after a badly resumed download; delete it and "
+      "download it again",
+      data_bytes - previous.end);
 }
 
 }  // namespace
@@ -72,13 +105,16 @@ Result<std::vector<SourceTensor>> read_safetensors(const InputFile& file, size_t
   const JsonTree header = FT_TRY(parse_json_object(text));
 
   std::vector<SourceTensor> tensors;
+  std::vector<ByteRange> ranges;
   for (const JsonTree& record : header.items) {
-    if (record.key != "__metadata__")
-      tensors.push_back(FT_TRY(described_tensor(record, file_index, data_start)));
+    if (record.key == "__metadata__") continue;
+    tensors.push_back(FT_TRY(described_tensor(record, file_index, data_start)));
+    const auto& offsets = record["data_offsets"].items;
+    ranges.push_back({offsets[0].number, offsets[1].number, record.key});
   }
   std::stable_sort(tensors.begin(), tensors.end(),
                    [](auto& a, auto& b) { return a.pieces[0].offset < b.pieces[0].offset; });
-  FT_TRY(check_extents(tensors, file.size()));
+  FT_TRY(check_coverage(std::move(ranges), data_start, file.size()));
   return tensors;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "runtime/base/arithmetic.hpp"
 #include "runtime/base/text.hpp"
@@ -32,11 +33,16 @@ void widen(const ElementType& type, const std::byte* row, uint64_t column, uint6
   type.decode(row + type.bytes_of(column), columns / type.block_elements, out);
 }
 
-// As NumPy would index it.
-Failure not_finite(const SourceTensor& tensor, uint64_t row, uint64_t column, float value) {
-  std::string position = std::to_string(column);
+// `row` and `column` are the artifact's. The position is the checkpoint's, as NumPy would index it.
+Failure not_finite(const Origin& origin, uint64_t row, uint64_t column, float value) {
+  const SourceTensor& tensor = *origin.tensor;
+  if (origin.transposed) {
+    const uint64_t matrix = row / tensor.dims[0];
+    row = matrix * tensor.dims[1] + std::exchange(column, row % tensor.dims[0]);
+  }
+  std::string position = std::to_string(tensor.first_column + column);
   for (size_t axis = 1; axis < tensor.dims.size(); row /= tensor.dims[axis++]) {
-    position.insert(0, fmt::format("{}, ", row % tensor.dims[axis]));
+    position.insert(0, fmt::format("{}, ", row % tensor.dims[axis] + (axis == 1 ? tensor.first_row : 0)));
   }
   const bool one_name = tensor.name == tensor.stored_name || tensor.pieces.size() > 1;
   const std::string name =
@@ -72,23 +78,30 @@ std::optional<Slab> next_slab(const Plan& plan, const Slab& previous) {
   return slab;
 }
 
-// Gathers the slab's rows into stored_, with one read for each run that is contiguous in the checkpoint.
+// Makes one read for each run of rows that is contiguous in the checkpoint.
 Result<void> SlabPacker::read(const Slab& slab) {
   const Origin& origin = plan_.origins[slab.entry];
-  const SourceTensor* tensor = origin.tensor;
-  const fttw::Entry& entry = plan_.entries[slab.entry];
-  const uint64_t rows_per_piece = all_rows(entry) / tensor->pieces.size();
-  const uint64_t pitch_bytes = tensor->type->bytes_of(tensor->dims[0]);
-  const uint64_t skipped_bytes = tensor->type->bytes_of(origin.first_column + slab.column);
-  const uint64_t row_bytes = tensor->type->bytes_of(slab.columns);
+  if (Gatherer::is_needed(origin)) {
+    const std::span<float> values = room(gathered_, slab.rows * slab.columns);
+    rows_ = std::as_bytes(values).data();
+    type_ = find_element_type("F32");
+    return gatherer_.gather(origin, {slab.row, slab.rows, slab.column, slab.columns}, values);
+  }
+
+  const SourceTensor& tensor = *origin.tensor;
+  const bool is_vector = fttw::is_vector(plan_.entries[slab.entry]);
+  const uint64_t skipped_bytes =
+      tensor.type->bytes_of(tensor.first_column + origin.first_column + slab.column);
+  const uint64_t row_bytes = tensor.type->bytes_of(slab.columns);
   const auto locate = [&](uint64_t slab_row) {
-    const uint64_t row = fttw::is_vector(entry) ? 0 : origin.reordering.source_of(slab.row + slab_row);
-    SourceTensor::Piece place = tensor->pieces[row / rows_per_piece];
-    place.offset += row % rows_per_piece * pitch_bytes + skipped_bytes;
-    return place;
+    const StoredRow row =
+        locate_row(tensor, is_vector ? 0 : origin.reordering.source_of(slab.row + slab_row));
+    return SourceTensor::Piece{row.piece->file, row.offset + skipped_bytes};
   };
 
   const std::span<std::byte> stored = room(stored_, slab.rows * row_bytes);
+  rows_ = stored.data();
+  type_ = tensor.type;
   for (uint64_t row = 0, run = 0; row < slab.rows; row += run) {
     const SourceTensor::Piece start = locate(row);
     for (run = 1; row + run < slab.rows; ++run) {
@@ -104,15 +117,15 @@ Result<void> SlabPacker::read(const Slab& slab) {
 Result<void> SlabPacker::check_finite(const Slab& slab) {
   const Origin& origin = plan_.origins[slab.entry];
   const fttw::Entry& entry = plan_.entries[slab.entry];
-  const ElementType& type = *origin.tensor->type;
+  const ElementType& type = *type_;
   const bool rounds = fttw::format_of(entry) == tile::Format::bf16;
   const std::span<float> values = room(values_, slab.columns);
   for (uint64_t row = 0; row < slab.rows; ++row) {
-    widen(type, &stored_[row * type.bytes_of(slab.columns)], 0, slab.columns, values.data());
+    widen(type, &rows_[row * type.bytes_of(slab.columns)], 0, slab.columns, values.data());
     for (uint64_t column = 0; column < slab.columns; ++column) {
       const float value = values[column];
       if (std::isfinite(rounds ? tile::from_bf16(tile::to_bf16(value)) : value)) continue;
-      return not_finite(*origin.tensor, origin.reordering.source_of(slab.row + row),
+      return not_finite(origin, origin.reordering.source_of(slab.row + row),
                         origin.first_column + slab.column + column, value);
     }
   }
@@ -123,7 +136,7 @@ Result<SlabPacker::Packed> SlabPacker::pack_vector(const Slab& slab) {
   FT_TRY(check_finite(slab));
   const Origin& origin = plan_.origins[slab.entry];
   const std::span<float> values = room(values_, slab.columns);
-  widen(*origin.tensor->type, stored_.data(), 0, slab.columns, values.data());
+  widen(*type_, rows_, 0, slab.columns, values.data());
   const std::span<std::byte> out = room(packed_, values.size_bytes());
   for (uint64_t i = 0; i < slab.columns; ++i) {
     std::memcpy(&out[i * sizeof(float)], &values[origin.reordering.source_of(i)], sizeof(float));
@@ -133,7 +146,7 @@ Result<SlabPacker::Packed> SlabPacker::pack_vector(const Slab& slab) {
 
 Result<SlabPacker::Packed> SlabPacker::pack_tiles(const Slab& slab) {
   const fttw::Entry& entry = plan_.entries[slab.entry];
-  const ElementType& type = *plan_.origins[slab.entry].tensor->type;
+  const ElementType& type = *type_;
   const tile::Format format = fttw::format_of(entry);
   const uint64_t row_bytes = type.bytes_of(slab.columns);
   const std::span<float> window = room(values_, tile::side * window_stride);
@@ -146,7 +159,7 @@ Result<SlabPacker::Packed> SlabPacker::pack_tiles(const Slab& slab) {
     for (uint64_t left = 0; left < slab.columns; left += window_columns) {
       const uint64_t columns = std::min(window_columns, slab.columns - left);
       for (uint64_t row = 0; row < rows; ++row) {
-        widen(type, &stored_[(top + row) * row_bytes], left, columns, &window[row * window_stride]);
+        widen(type, &rows_[(top + row) * row_bytes], left, columns, &window[row * window_stride]);
       }
       loss += tile::pack(format, fttw::layout_of(entry), {window.data(), rows, columns, window_stride},
                          next_tile);

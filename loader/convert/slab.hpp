@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "loader/convert/plan.hpp"
+#include "loader/convert/gather.hpp"
 
 namespace fttt::convert {
 
@@ -26,7 +26,8 @@ class SlabPacker {
     tile::Loss loss;
   };
 
-  SlabPacker(const Checkpoint& checkpoint, const Plan& plan) : checkpoint_{checkpoint}, plan_{plan} {}
+  SlabPacker(const Checkpoint& checkpoint, const Plan& plan)
+      : checkpoint_{checkpoint}, plan_{plan}, gatherer_{checkpoint} {}
 
   // Fails on a value that is not finite, naming its position in the checkpoint.
   Result<Packed> pack(const Slab& slab);
@@ -39,8 +40,13 @@ class SlabPacker {
 
   const Checkpoint& checkpoint_;
   const Plan& plan_;
+  Gatherer gatherer_;
   std::vector<std::byte> stored_, packed_;
-  std::vector<float> values_;
+  std::vector<float> gathered_, values_;
+
+  // The slab's rows as read() left them: in stored_, or as fp32 in gathered_.
+  const std::byte* rows_ = nullptr;
+  const ElementType* type_ = nullptr;
 };
 
 }  // namespace fttt::convert

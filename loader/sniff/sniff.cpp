@@ -39,7 +39,10 @@ FileKind sniff(std::span<const std::byte> start) {
   if (text.empty()) return FileKind::empty;
   if (text.find_first_not_of('\0') == text.npos) return FileKind::zeros;
   // A 64-bit length, whose low bytes could be any signature, and then a JSON object.
-  if (text.size() > 8 && text.substr(4, 5) == "\0\0\0\0{"sv) return FileKind::safetensors;
+  if (text.size() > 8 && text.substr(4, 4) == "\0\0\0\0"sv) {
+    const size_t json = text.find_first_not_of(" \t\r\n", 8);
+    if (json == text.npos || text[json] == '{') return FileKind::safetensors;
+  }
 
   for (const auto& [prefix, kind] : signatures) {
     if (!text.starts_with(prefix)) continue;

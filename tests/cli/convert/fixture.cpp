@@ -8,6 +8,7 @@ namespace fttt::convert {
 namespace {
 
 std::string stored_data(const TestTensor& tensor) {
+  if (!tensor.bytes.empty()) return tensor.bytes;
   return {reinterpret_cast<const char*>(tensor.values.data()), tensor.values.size() * sizeof(float)};
 }
 

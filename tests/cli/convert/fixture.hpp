@@ -29,6 +29,7 @@ struct TestTensor {
   std::vector<float> values;   // Stored as F32, whatever the type claims.
   uint32_t gguf_type = 0;
   std::string dtype = "F32";
+  std::string bytes;  // If not empty, stored in place of the values.
 };
 
 struct GgufBuilder {

@@ -120,8 +120,6 @@ TEST_CASE_FIXTURE(Workshop, "config.json is read as editors save it, and its fau
   CHECK((converted_bytes(configured(R"({"architectures": ["Qwen3ForCausalLM"]})")) == expected));
   check_says(refusal(configured(config.substr(0, 50))), "config.json: it is not valid JSON");
   check_says(refusal(configured("<!DOCTYPE html>")), "config.json is not JSON: it is an HTML page");
-  check_says(refusal(configured(R"({"quantization_config": {"quant_method": "awq"}})")),
-             "quantised with 'awq'");
   for (const char* text : {R"({"head_dim": "2"})", R"({"head_dim": 2.5})"})
     check_says(refusal(configured(text)), "'head_dim' as a whole number");
   check_says(refusal(configured(R"({"a":)" + std::string(100'000, '['))), "deeper than the limit of 32");
@@ -183,6 +181,64 @@ TEST_CASE_FIXTURE(Workshop, "damaged safetensors files are refused") {
   check_says(refusal_of(replaced(whole, "F32", "I32")), "unsupported type 'I32'");
   check_says(refusal_of(replaced(whole, R"("b")", R"("a")")), "two tensors");
   check_says(refusal_of(raw(1ULL << 31) + "{}"), "the limit is 33554432");
+}
+
+TEST_CASE_FIXTURE(Workshop, "a safetensors file must be exactly as long as its tensors") {
+  const std::string whole = safetensors_bytes({{"a", {2}}, {"b", {2}}});
+  check_says(refusal(put("a.safetensors", whole + '\0')), "1 bytes too long");
+  check_says(refusal(put("a.safetensors", whole.substr(0, whole.size() - 10) + whole)), "too long");
+  check_says(refusal(put("a.safetensors", replaced(whole, "[8,16]", "[9,17]") + '\0')),
+             "the 1 bytes before tensor 'b' belong to no tensor");
+}
+
+TEST_CASE_FIXTURE(Workshop, "white space may come before a safetensors header") {
+  const std::string whole = safetensors_bytes({{"a", {2}}}),
+                    expected = converted_bytes(put("a.safetensors", whole));
+  const uint64_t header_bytes = whole.size() - 2 * sizeof(uint64_t);
+  for (const std::string& space : {std::string{" "}, std::string{"\r\n\t"}, std::string(1000, ' ')}) {
+    const std::string padded = raw(header_bytes + space.size()) + space + whole.substr(sizeof(uint64_t));
+    CHECK((converted_bytes(put("a.safetensors", padded)) == expected));
+  }
+}
+
+TEST_CASE_FIXTURE(Workshop, "transformers_weights names the file to read") {
+  const auto weights = [](int seed) { return safetensors_bytes({{"model.norm.weight", {4}, seed}}); };
+  const auto configured = [&](const std::string& name) {
+    put("config.json", R"({"model_type": "llama", "transformers_weights": ")" + name + R"("})");
+    return scratch.path();
+  };
+  REQUIRE(mkdir((scratch / "sub").c_str(), 0700) == 0);
+  put("model.safetensors", weights(0));
+  put("new.safetensors", weights(1));
+  put("sub/w.safetensors", weights(2));
+  put("part.safetensors", weights(3));
+  put("new.safetensors.index.json", R"({"weight_map": {"model.norm.weight": "part.safetensors"}})");
+  for (const auto& [name, seed] :
+       {std::pair{"new.safetensors", 1}, {"sub/w.safetensors", 2}, {"new.safetensors.index.json", 3}}) {
+    CHECK(values_of(convert(configured(name)), "output_norm.weight") == distinct_values(4, seed));
+    CHECK_FALSE(test::contains(test::run({"ft-convert", scratch.path(), "-o", output}).err, "out of date"));
+    check_says(test::run({"ft-convert", scratch / "model.safetensors", "-o", output}).err,
+               "may be out of date");
+  }
+  check_says(refusal(configured("gone.safetensors")), "'gone.safetensors', which is missing");
+  check_says(refusal(configured("../w.safetensors")), "not a file in its folder");
+}
+
+TEST_CASE_FIXTURE(Workshop, "model.safetensors is read beside the index of shards that are gone") {
+  const std::string folder = copy("llama"), expected = converted_bytes(folder);
+  const Checkpoint checkpoint = test::must(open_checkpoint(folder));
+  std::string index = R"({"weight_map": {"lm_head.weight": "model-00002-of-00002.safetensors")";
+  for (const SourceTensor& tensor : checkpoint.tensors)
+    index += fmt::format(R"(, "{}": "model-00001-of-00002.safetensors")", tensor.stored_name);
+  for (const std::string& text : {index + "}}", index}) {
+    put("llama/model.safetensors.index.json", text);
+    CHECK(test::run({"ft-convert", folder, "-o", output}).err == "");
+    CHECK((test::read_text(output) == expected));
+  }
+  // With the other shard there, it is the first shard under a wrong name.
+  put("llama/model.safetensors.index.json", index + "}}");
+  put("llama/model-00002-of-00002.safetensors", safetensors_bytes({{"lm_head.weight", {16, 20}}}));
+  check_says(refusal(folder), "name it 'model-00001-of-00002.safetensors' again");
 }
 
 TEST_CASE_FIXTURE(Workshop, "what is not a checkpoint is named for what it is") {

@@ -30,8 +30,9 @@ void put(const std::string& path, std::span<const std::byte> bytes) {
 }
 
 // The options follow from the input's size, which leaves the input itself a plain checkpoint.
-bool try_conversion(const std::string& source, uint64_t choice, const std::string& scratch) {
-  const auto checkpoint = convert::open_checkpoint(source);
+bool try_conversion(const std::string& source, uint64_t choice, const std::string& scratch,
+                    const std::string& family = "") {
+  const auto checkpoint = convert::open_checkpoint(source, family);
   if (!accepted(checkpoint)) return false;
   bool converted = false;
   for (const auto rope : {convert::Rope::source, convert::Rope::split_half, convert::Rope::gguf}) {
@@ -40,6 +41,8 @@ bool try_conversion(const std::string& source, uint64_t choice, const std::strin
     options.rope = rope;
     options.prediction_block = choice % 7 == 1 && rope == convert::Rope::gguf;
     if (choice % 5 == 1) options.roles = {{"*", fttw::Role::expert_up}};
+    if (choice % 4 == 1) options.transposes = {{"*", true}};
+    if (choice % 11 == 1) options.skips = {{"*s", true}};
     const auto plan = convert::make_plan(*checkpoint, options);
     if (!accepted(plan)) continue;
     const bool is_new =
@@ -84,14 +87,16 @@ bool try_gguf(std::span<const std::byte> input, const std::string& scratch) {
 }
 
 bool try_safetensors(std::span<const std::byte> input, const std::string& scratch) {
-  std::remove((scratch + "/config.json").c_str());
-  if (!input.empty() && input[0] == std::byte{'{'}) {
+  for (const char* name : {"/config.json", "/model.safetensors.index.json"}) {
+    std::remove((scratch + name).c_str());
+    if (input.empty() || input[0] != std::byte{'{'}) continue;
     const size_t end = std::find(input.begin(), input.end(), std::byte{0}) - input.begin();
-    put(scratch + "/config.json", input.first(end));
+    put(scratch + name, input.first(end));
     input = input.subspan(std::min(end + 1, input.size()));
   }
   put(scratch + "/model.safetensors", input);
-  return try_conversion(scratch + "/model.safetensors", input.size(), scratch);
+  const bool as_generic = try_conversion(scratch, input.size(), scratch, convert::no_family);
+  return try_conversion(scratch, input.size(), scratch) || as_generic;
 }
 
 bool try_npy(std::span<const std::byte> input, const std::string&) {

@@ -13,7 +13,8 @@ using Target = bool(std::span<const std::byte> input, const std::string& scratch
 
 Target try_fttw, try_gguf, try_npy;
 
-// An input that starts with '{' is a config.json up to its first NUL, and only then the safetensors file.
+// An input that starts with '{' is a config.json up to its first NUL. A shard index may follow in the same
+// way, and only then comes the safetensors file.
 Target try_safetensors;
 
 }  // namespace fttt::fuzz

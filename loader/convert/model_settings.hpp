@@ -1,0 +1,39 @@
+// What a folder's config.json, or Mistral's params.json, says about its model. Nothing else reads those
+// files.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "runtime/base/result.hpp"
+
+namespace fttt::convert {
+
+// In a multimodal folder these describe the language model. A count of 0 or an empty text was not given.
+struct ModelSettings {
+  std::string path;  // Empty if the folder has neither file.
+  // A setting of the wrong type. It matters only to a conversion that claims a family.
+  std::string problem;
+
+  std::string model_type, class_name;
+  std::string weights_file;  // Relative to the folder.
+  bool multimodal = false;
+
+  uint64_t layers = 0, width = 0, vocabulary = 0;
+  uint64_t query_heads = 0, key_heads = 0, head_rows = 0;
+  uint64_t ffn_width = 0, expert_width = 0, shared_expert_width = 0, experts = 0;
+  double rotary_fraction = 1;  // Of each head's rows.
+  std::optional<bool> tied;    // Whether the head is the embedding.
+  std::optional<bool> attention_bias, qkv_bias, ffn_bias;
+
+  // Labels, which often outlive the tensors that they described.
+  bool labelled_quantised = false;
+  std::string quantisation_method;
+  uint64_t scale_block_rows = 0, scale_block_columns = 0;
+};
+
+// `folder` is empty or ends in a slash.
+Result<ModelSettings> read_settings(const std::string& folder);
+
+}  // namespace fttt::convert
