@@ -5,7 +5,6 @@
 #include <set>
 
 #include "loader/convert/experts.hpp"
-#include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 
 namespace fttt::convert {
@@ -85,11 +84,18 @@ Census take_census(const Checkpoint& checkpoint) {
   return census;
 }
 
+// Who said which family the model is of.
+enum class Authority { settings, user, guess };
+
 // Why a tensor is not the family's; empty if it is.
-std::string why_foreign(const std::optional<ParsedName>& parsed, uint32_t features,
-                        const Checkpoint& checkpoint) {
-  if (!parsed || (parsed->feature() & features) == 0)
-    return fmt::format("the {} family has no such tensor", checkpoint.family->model_type);
+std::string why_foreign(const std::optional<ParsedName>& parsed, const Checkpoint& checkpoint,
+                        Authority authority) {
+  // --family names only the dense families, and stands for their sparse relatives too.
+  const uint32_t relatives = authority == Authority::user ? routed_experts | shared_expert : 0;
+  if (!parsed || (parsed->feature() & (checkpoint.family->features | relatives)) == 0) {
+    return fmt::format("the {} family{} has no such tensor", checkpoint.family->model_type,
+                       authority == Authority::guess ? ", which was guessed," : "");
+  }
   const uint64_t layers = checkpoint.settings.layers;
   if (parsed->module->in_layer && layers != 0 && parsed->layer >= layers)
     return fmt::format("the model's configuration has only {} layers", layers);
@@ -98,14 +104,15 @@ std::string why_foreign(const std::optional<ParsedName>& parsed, uint32_t featur
 
 // An unknown tensor inside a layer suggests another family, whose other tensors may mean something else too.
 // So leaving it out is offered only for an addition to a model whose settings name the family.
-void rename_members(Checkpoint& checkpoint, uint32_t features, bool is_certain) {
+void rename_members(Checkpoint& checkpoint, Authority authority) {
   for (SourceTensor& tensor : checkpoint.tensors) {
     if (tensor.standing == Standing::other_part) continue;
     const auto parsed = parse_name(tensor.stored_name);
     if (parsed) tensor.name = parsed->gguf_name();
-    const std::string reason = why_foreign(parsed, features, checkpoint);
+    const std::string reason = why_foreign(parsed, checkpoint, authority);
     if (reason.empty()) continue;
-    const bool is_addition = is_certain && !parsed && tensor.name.find("layers.") == std::string::npos;
+    const bool is_addition =
+        authority == Authority::settings && !parsed && tensor.name.find("layers.") == std::string::npos;
     tensor.standing = Standing::foreign;
     tensor.objection = fmt::format(
         "tensor {} does not belong: {}; {}, or give --generic to keep the tensors' own names and values",
@@ -126,22 +133,23 @@ uint32_t required_features(const Checkpoint& checkpoint, const Census& census) {
   return required & family.features;
 }
 
-void warn_of_missing_layers(const Checkpoint& checkpoint, const Census& census) {
+void warn_of_missing_layers(Checkpoint& checkpoint, const Census& census) {
   const auto& layers = census.layer_features;
   uint64_t first_missing = 0;
   for (const auto& [layer, features] : layers) first_missing += layer == first_missing ? 1 : 0;
   const uint64_t configured = checkpoint.settings.layers;
   if (first_missing < configured) {
-    warn(
+    checkpoint.warnings.push_back(
         fmt::format("the model's configuration has {} layers, but its weights only {}, and not layer {}; a "
                     "shard may be missing",
                     configured, layers.size(), first_missing));
   } else if (configured == 0 && first_missing < layers.size()) {
-    warn(fmt::format("the weights lack layer {}; a shard may be missing", first_missing));
+    checkpoint.warnings.push_back(
+        fmt::format("the weights lack layer {}; a shard may be missing", first_missing));
   }
 }
 
-void warn_of_missing_tensors(const Checkpoint& checkpoint, const Census& census) {
+void warn_of_missing_tensors(Checkpoint& checkpoint, const Census& census) {
   constexpr size_t most_named = 8;
   std::set<std::string_view> present;
   for (const SourceTensor& tensor : checkpoint.tensors) present.insert(tensor.name);
@@ -158,7 +166,7 @@ void warn_of_missing_tensors(const Checkpoint& checkpoint, const Census& census)
              has_head = present.contains("output.weight");
   if (has_embedding && !has_head && !checkpoint.settings.tied.has_value()) {
     const ParsedName head = parse_name("lm_head.weight").value();
-    warn(fmt::format(
+    checkpoint.warnings.push_back(fmt::format(
         "there is no {}, and no setting says whether it is tied; guessed that it is the embedding",
         quote(census.stored_name(head))));
   }
@@ -180,8 +188,9 @@ void warn_of_missing_tensors(const Checkpoint& checkpoint, const Census& census)
     }
   }
   if (count == 0) return;
-  warn(fmt::format("the checkpoint lacks {}{}; the artifact will be incomplete", names,
-                   count > most_named ? fmt::format(" and {} more", count - most_named) : ""));
+  checkpoint.warnings.push_back(
+      fmt::format("the checkpoint lacks {}{}; the artifact will be incomplete", names,
+                  count > most_named ? fmt::format(" and {} more", count - most_named) : ""));
 }
 
 Result<void> describe_heads(Checkpoint& checkpoint, const Census& census) {
@@ -224,18 +233,18 @@ Result<void> adopt_family(Checkpoint& checkpoint, const Family* stated, bool cho
   const bool is_mistrals_own =
       settings.path.ends_with("params.json") && census.spelling() == Spelling::mistral;
   if (stated == nullptr && !is_mistrals_own) {
-    warn(fmt::format("no config.json names the model's family; guessed {} from its tensors' names",
-                     family.model_type));
+    checkpoint.warnings.push_back(fmt::format(
+        "no config.json names the model's family; guessed {} from its tensors' names", family.model_type));
   }
   if (chosen && !settings.model_type.empty() && settings.model_type != family.model_type) {
-    warn(fmt::format(
+    checkpoint.warnings.push_back(fmt::format(
         "reading a model of type {} as {}; the artifact is wrong if its tensors mean something else",
         quote(settings.model_type), family.model_type));
   }
 
-  // --family names only the dense families, and stands for their sparse relatives too.
-  const uint32_t relatives = chosen ? routed_experts | shared_expert : 0;
-  rename_members(checkpoint, family.features | relatives, stated != nullptr && !chosen);
+  rename_members(checkpoint, chosen              ? Authority::user
+                             : stated != nullptr ? Authority::settings
+                                                 : Authority::guess);
   FT_TRY(stack_experts(checkpoint));
   FT_TRY(describe_heads(checkpoint, census));
   warn_of_missing_layers(checkpoint, census);

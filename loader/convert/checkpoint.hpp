@@ -94,6 +94,8 @@ struct Checkpoint {
   Naming naming = Naming::gguf;
   const Family* family = nullptr;  // Only with Naming::family.
   ModelSettings settings;          // Only of safetensors.
+  // Guesses and gaps. They are given once there is a plan, so that a refusal stays one line.
+  std::vector<std::string> warnings;
 
   std::string architecture;  // As GGUF names it; may be empty.
   uint64_t block_count = 0;

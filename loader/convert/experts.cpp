@@ -4,7 +4,6 @@
 
 #include "loader/convert/container.hpp"
 #include "loader/convert/family.hpp"
-#include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 
 namespace fttt::convert {
@@ -66,10 +65,10 @@ void orient_fused_experts(Checkpoint& checkpoint) {
   if (squares.empty()) return;
   const bool transposed = witness == nullptr || witness->transposed;
   for (SourceTensor* square : squares) square->transposed = transposed;
-  warn(fmt::format("the experts in {} are square; guessed that they are stored {}{}",
-                   quote(squares.front()->stored_name),
-                   transposed ? "[inputs, outputs]" : "[outputs, inputs]",
-                   witness == nullptr ? "" : ", like " + quote(witness->stored_name)));
+  checkpoint.warnings.push_back(
+      fmt::format("the experts in {} are square; guessed that they are stored {}{}",
+                  quote(squares.front()->stored_name), transposed ? "[inputs, outputs]" : "[outputs, inputs]",
+                  witness == nullptr ? "" : ", like " + quote(witness->stored_name)));
 }
 
 // Leaves the gates in `tensor`, and gives the up projections: the second half of each expert's outputs.

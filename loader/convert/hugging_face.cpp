@@ -5,20 +5,20 @@
 #include "loader/convert/container.hpp"
 #include "loader/convert/quantised.hpp"
 #include "loader/convert/shards.hpp"
-#include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 
 namespace fttt::convert {
 namespace {
 
-void warn_if_not_the_configured_file(const Checkpoint& checkpoint) {
+void warn_if_not_the_configured_file(Checkpoint& checkpoint) {
   const ModelSettings& settings = checkpoint.settings;
   if (settings.weights_file.empty()) return;
   const std::string configured = folder_of(settings.path) + settings.weights_file;
   const auto is_configured = [&](const std::string& path) { return same_file(configured, path); };
   if (is_configured(checkpoint.index_path) || is_configured(checkpoint.files.front().path())) return;
-  warn(fmt::format("{} says that the weights are in {}, so {} may be out of date", printable(settings.path),
-                   quote(settings.weights_file), printable(checkpoint.files.front().path())));
+  checkpoint.warnings.push_back(fmt::format("{} says that the weights are in {}, so {} may be out of date",
+                                            printable(settings.path), quote(settings.weights_file),
+                                            printable(checkpoint.files.front().path())));
 }
 
 }  // namespace

@@ -183,6 +183,7 @@ class Planner {
     if (plan_.entries.empty()) return fail(Errc::invalid, "there are no tensors to convert");
     FT_TRY(check_shapes(checkpoint_, plan_));
     plan_.header = FT_TRY(fttw::lay_out(plan_.entries, FT_TRY(rotary_flags())));
+    for (const std::string& warning : checkpoint_.warnings) warn(warning);
     for (const auto& [remark, names] : remarks_) {
       warn(fmt::format("{}: {}{}", remark, quote(names.first),
                        names.count > 1 ? fmt::format(" and {} more", names.count - 1) : ""));

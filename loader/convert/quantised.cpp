@@ -7,7 +7,6 @@
 #include "loader/convert/container.hpp"
 #include "loader/convert/safetensors_types.hpp"
 #include "runtime/base/arithmetic.hpp"
-#include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 
 namespace fttt::convert {
@@ -155,8 +154,8 @@ void check_unscaled(Checkpoint& checkpoint, bool has_scales) {
     }
   }
   if (cast != nullptr) {
-    warn(fmt::format("{} is FP8, and the model has no scales; guessed that its values need none",
-                     quote(cast->name)));
+    checkpoint.warnings.push_back(fmt::format(
+        "{} is FP8, and the model has no scales; guessed that its values need none", quote(cast->name)));
   }
 }
 
@@ -197,7 +196,7 @@ void resolve_quantisation(Checkpoint& checkpoint) {
     }
     absorbed.push_back(absorb);
   }
-  if (!first_guess.empty()) warn(first_guess);
+  if (!first_guess.empty()) checkpoint.warnings.push_back(first_guess);
 
   std::vector<SourceTensor> kept;
   for (size_t i = 0; i < absorbed.size(); ++i) {

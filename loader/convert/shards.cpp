@@ -8,7 +8,6 @@
 
 #include "loader/convert/container.hpp"
 #include "loader/convert/json_tree.hpp"
-#include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 
 namespace fttt::convert {
@@ -111,7 +110,7 @@ Result<void> load_beside_index(Checkpoint& checkpoint, const std::string& path,
   const auto shards = shards_covering(checkpoint, shard_of);
   if (shards.empty() || (is_whole && shards.size() > 1)) {
     if (is_whole) {
-      warn(fmt::format(
+      checkpoint.warnings.push_back(fmt::format(
           "reading {}, as transformers would, and not the shards beside it; name {} to read those",
           printable(path), printable(index_path)));
     }

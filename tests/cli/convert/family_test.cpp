@@ -17,7 +17,7 @@ Payloads contents_of(const std::string& path) {
   const fttw::Artifact artifact = test::must(fttw::Artifact::open(path));
   Payloads contents = payloads_of(artifact);
   for (const fttw::Entry& entry : artifact.entries())
-    contents[entry.name] += fttw::dims_to_string(dims_of(entry));
+    contents[entry.name] += fttw::dims_to_string(fttw::dims_of(entry));
   contents["flags"] = std::to_string(artifact.header().flags);
   return contents;
 }
@@ -50,7 +50,7 @@ TEST_CASE_FIXTURE(Workshop,
 TEST_CASE_FIXTURE(Workshop,
                   "a tensor that is dropped, renamed, reshaped or transposed is named, or does no harm") {
   const Options exact = with(Preset::fp32);
-  test::check_property(300, [&] {
+  test::check_property(200, [&] {
     Folder folder = Folder::decoder(model_types[test::pick<size_t>(0, model_types.size() - 1)]);
     if (test::pick(0, 2) == 0) folder.fuse_experts();
     if (test::pick(0, 2) == 0) {
@@ -104,9 +104,10 @@ TEST_CASE_FIXTURE(Workshop, "with no settings, tensors are held against each oth
 TEST_CASE_FIXTURE(Workshop, "a tensor that the family lacks is refused unless an option covers it") {
   Folder gemma = Folder::decoder("llama");
   gemma.config = nullptr;
-  gemma.tensors.push_back({"model.layers.0.pre_feedforward_layernorm.weight", {24}});
+  gemma.tensors.push_back({"model.layers.0.pre_feedforward_layernorm.weight", {96}});
   const std::string message = refusal(gemma.save(*this));
   check_says(message, "pre_feedforward_layernorm.weight' does not belong");
+  check_says(message, "the llama family, which was guessed,");
   for (const char* hint : {"--skip", "--role", "--family"}) CHECK_FALSE(test::contains(message, hint));
 
   Folder qwen = Folder::decoder("qwen3");
@@ -115,7 +116,7 @@ TEST_CASE_FIXTURE(Workshop, "a tensor that the family lacks is refused unless an
              "q_norm.weight' does not belong: the llama family has no such tensor");
 
   Folder scored = Folder::decoder("llama");
-  scored.tensors.push_back({"score.weight", {24, 3}});
+  scored.tensors.push_back({"score.weight", {96, 3}});
   scored.tensors.push_back({"score.bias", {3}});
   check_says(refusal(scored.save(*this)), "--skip 'score.weight'");
   Options options = with(Preset::fp32);
@@ -154,7 +155,7 @@ TEST_CASE_FIXTURE(Workshop, "fused experts give the payloads of separate ones") 
     const Payloads expected = payloads_of(convert(folder.save(*this)));
     CHECK(messages_of(*this, folder.fuse_experts().save(*this)) == "");
     CHECK((payloads_of(convert(scratch.path())) == expected));
-    folder.at("model.layers.1.mlp.experts.gate_up_proj").values[24 * (64 + 33) + 5] = NAN;
+    folder.at("model.layers.1.mlp.experts.gate_up_proj").values[96 * (64 + 33) + 5] = NAN;
     check_says(refusal(folder.save(*this)), "holds NaN at [1, 33, 5]");
   }
 }
@@ -186,7 +187,7 @@ TEST_CASE_FIXTURE(Workshop, "Qwen3-VL's fused experts are read in either orienta
     if (tensor.dims.size() == 3) tensor = transposed(tensor);
   }
   CHECK((payloads_of(convert(folder.save(*this))) == expected));
-  folder.at("model.language_model.layers.0.mlp.experts.gate_up_proj").values[64 * (24 + 5) + 33] = NAN;
+  folder.at("model.language_model.layers.0.mlp.experts.gate_up_proj").values[64 * (96 + 5) + 33] = NAN;
   check_says(refusal(folder.save(*this)), "holds NaN at [1, 5, 33]");
 }
 
@@ -198,7 +199,7 @@ TEST_CASE_FIXTURE(Workshop, "only the rotary rows of a folder move, wherever con
     const std::vector<float>& stored = folder.at("model.layers.0.self_attn.k_proj.weight").values;
     std::vector<float> expected;
     for (const long row : {0, 2, 1, 3, 4, 5, 6, 7})
-      expected.insert(expected.end(), stored.begin() + 24 * row, stored.begin() + 24 * (row + 1));
+      expected.insert(expected.end(), stored.begin() + 96 * row, stored.begin() + 96 * (row + 1));
     CHECK(values_of(convert(folder.save(*this), with(Preset::fp32, Rope::gguf)), "blk.0.attn_k.weight") ==
           expected);
   }

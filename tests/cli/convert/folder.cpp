@@ -10,7 +10,7 @@ namespace fttt::convert {
 Folder Folder::decoder(const std::string& model_type) {
   const bool sparse = model_type == "mixtral" || model_type.ends_with("_moe");
   Folder folder;
-  folder.config = {{"model_type", model_type}, {"hidden_size", 24},        {"num_hidden_layers", 2},
+  folder.config = {{"model_type", model_type}, {"hidden_size", 96},        {"num_hidden_layers", 2},
                    {"num_attention_heads", 2}, {"num_key_value_heads", 1}, {"head_dim", 8},
                    {"vocab_size", 10},         {"intermediate_size", 40},  {"tie_word_embeddings", false}};
   if (sparse) folder.config["num_experts"] = 2;
@@ -23,34 +23,34 @@ Folder Folder::decoder(const std::string& model_type) {
   };
   const auto add_ffn = [&](const std::string& start, uint64_t width) {
     const bool numbered = model_type == "mixtral";
-    add(start + (numbered ? "w1" : "gate_proj") + ".weight", {24, width});
-    add(start + (numbered ? "w3" : "up_proj") + ".weight", {24, width});
-    add(start + (numbered ? "w2" : "down_proj") + ".weight", {width, 24});
+    add(start + (numbered ? "w1" : "gate_proj") + ".weight", {96, width});
+    add(start + (numbered ? "w3" : "up_proj") + ".weight", {96, width});
+    add(start + (numbered ? "w2" : "down_proj") + ".weight", {width, 96});
   };
-  add("model.embed_tokens.weight", {24, 10});
-  add("model.norm.weight", {24});
-  add("lm_head.weight", {24, 10});
+  add("model.embed_tokens.weight", {96, 10});
+  add("model.norm.weight", {96});
+  add("lm_head.weight", {96, 10});
   for (const int layer : {0, 1}) {
     prefix = fmt::format("model.layers.{}.", layer);
-    add("input_layernorm.weight", {24});
-    add("post_attention_layernorm.weight", {24});
+    add("input_layernorm.weight", {96});
+    add("post_attention_layernorm.weight", {96});
     for (const auto& [letter, rows] : {std::pair{'q', 16U}, {'k', 8U}, {'v', 8U}}) {
-      add(fmt::format("self_attn.{}_proj.weight", letter), {24, rows});
+      add(fmt::format("self_attn.{}_proj.weight", letter), {96, rows});
       if (model_type.starts_with("qwen2")) add(fmt::format("self_attn.{}_proj.bias", letter), {rows});
       if (model_type.starts_with("qwen3") && letter != 'v')
         add(fmt::format("self_attn.{}_norm.weight", letter), {8});
     }
-    add("self_attn.o_proj.weight", {16, 24});
+    add("self_attn.o_proj.weight", {16, 96});
     const std::string ffn = model_type == "mixtral" ? "block_sparse_moe." : "mlp.";
     if (!sparse) {
       add_ffn(ffn, 40);
       continue;
     }
-    add(ffn + "gate.weight", {24, 2});
+    add(ffn + "gate.weight", {96, 2});
     for (const int expert : {0, 1}) add_ffn(fmt::format("{}experts.{}.", ffn, expert), 32);
     if (model_type != "qwen2_moe") continue;
     add_ffn("mlp.shared_expert.", 40);
-    add("mlp.shared_expert_gate.weight", {24, 1});
+    add("mlp.shared_expert_gate.weight", {96, 1});
   }
   return folder;
 }
@@ -77,7 +77,7 @@ Folder& Folder::fuse_experts() {
     return true;
   });
   for (const auto& [name, values] : fused) {
-    const std::vector<uint64_t> down{32, 24, 2}, gate_up{24, 64, 2};
+    const std::vector<uint64_t> down{32, 96, 2}, gate_up{96, 64, 2};
     tensors.emplace_back(name, name.ends_with("down_proj") ? down : gate_up).values = values;
   }
   return *this;

@@ -8,7 +8,7 @@
 namespace fttt::convert {
 
 struct Folder {
-  // Two layers of width 24, with 2 query heads and 1 key head of 8 rows, an FFN of 40, and 2 experts of 32.
+  // Two layers of width 96, with 2 query heads and 1 key head of 8 rows, an FFN of 40, and 2 experts of 32.
   static Folder decoder(const std::string& model_type);
 
   TestTensor& at(const std::string& name);

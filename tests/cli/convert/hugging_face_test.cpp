@@ -45,7 +45,7 @@ TEST_CASE_FIXTURE(Workshop, "a file without its config.json converts the same") 
 
 TEST_CASE_FIXTURE(Workshop, "any file of a sharded model stands for all of it, with or without the index") {
   const std::string folder = copy("mixtral") + "/", expected = converted_bytes(folder);
-  put("mixtral/consolidated.safetensors", safetensors_bytes({{"norm.weight", {1}}}));
+  put("mixtral/consolidated.safetensors", safetensors_bytes({{"norm.weight", {32}}}));
   for (const std::string name :
        {"", "config.json", "model.safetensors.index.json", "model-00002-of-00003.safetensors"}) {
     CHECK((converted_bytes(folder + name) == expected));
@@ -146,7 +146,7 @@ TEST_CASE_FIXTURE(Workshop, "a head is made from the embedding unless the model 
 TEST_CASE_FIXTURE(Workshop, "Mistral's own files are interleaved, and described by params.json") {
   const TestTensor query{"layers.0.attention.wq.weight", {1, 4}};
   const std::string path = put("consolidated.safetensors", safetensors_bytes({query}));
-  put("params.json", R"({"dim": 4, "n_heads": 1})");
+  put("params.json", R"({"dim": 1, "n_heads": 1, "head_dim": 4, "vocab_size": -1})");
   const std::vector<float>& rows = query.values;
   CHECK(convert(path).header().flags == 0);
   CHECK(values_of(convert(path, with(Preset::fp32, Rope::split_half)), "blk.0.attn_q.weight") ==

@@ -127,12 +127,12 @@ TEST_CASE_FIXTURE(Workshop, "a scale that is lost, misshapen or perhaps applied 
   CHECK(values_of(convert(scratch.path(), with(Preset::fp32)), "blk.0.ffn_up.weight") ==
         cast.at(name).values);
 
-  folder.tensors.push_back(transposed({scale, {3, 5}}));
-  check_says(refusal(folder.save(*this)), scale + "' have shape [3, 5]");
-  folder.at(scale) = {scale, {3, 5}};
-  folder.at(scale).values[4] = INFINITY;
+  folder.tensors.push_back(transposed({scale, {12, 5}}));
+  check_says(refusal(folder.save(*this)), scale + "' have shape [12, 5]");
+  folder.at(scale) = {scale, {12, 5}};
+  folder.at(scale).values[13] = INFINITY;
   check_says(refusal(folder.save(*this)), "holds infinity at [8, 8]");
-  folder.at(name) = {name, {24, 40}};
+  folder.at(name) = {name, {96, 40}};
   check_says(refusal(folder.save(*this)), "may or may not have been applied");
 }
 
@@ -145,7 +145,7 @@ TEST_CASE_FIXTURE(Workshop, "the tensors, and not the label, say whether a model
   folder.drop("model.layers.0.mlp.up_proj.weight");
   folder.tensors.push_back({"model.layers.0.mlp.up_proj.scales", {40, 1}});
   for (const std::string part : {"g_idx", "qweight"})
-    folder.tensors.emplace_back("model.layers.0.mlp.up_proj." + part, std::vector<uint64_t>{5, 24}).dtype =
+    folder.tensors.emplace_back("model.layers.0.mlp.up_proj." + part, std::vector<uint64_t>{5, 96}).dtype =
         "I32";
   check_says(refusal(folder.save(*this)), "quantised with 'awq'; download its original BF16");
   folder.config.erase("quantization_config");
