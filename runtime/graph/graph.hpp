@@ -65,7 +65,7 @@ struct Node;
 
 struct Repeat {
   Index count;  // A constant, or one scalar.
-  std::vector<Node> body{};
+  std::vector<Node> body;
 };
 
 struct Node {
@@ -88,7 +88,7 @@ class Graph {
   // The nodes that body(index) adds run `count` times.
   template <class Body>
   void repeat(const Index& count, Body body) {
-    open_body().push_back({Repeat{count}});
+    open_body().push_back({Repeat{count, {}}});
     body(Index::variable(abi::variable::graph_loop(depth_++)));
     depth_--;
   }
