@@ -100,6 +100,8 @@ struct Checkpoint {
   std::string architecture;  // As GGUF names it; may be empty.
   uint64_t block_count = 0;
   Heads heads;
+  std::vector<Heads> layer_heads;        // Only if the head counts are given for each layer.
+  bool has_rotary_sections = false;      // A position has several axes, as in models that take images.
   bool reordered_to_split_half = false;  // Query and key rows are split-half where a GGUF's are not.
   bool head_is_untied = false;           // A missing output.weight is then not the embedding.
 };

@@ -1,137 +1,33 @@
 // GGUF versions 2 and 3, whole or split: key-value metadata, a tensor table, padding, then the tensors.
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <map>
+#include <set>
 
 #include "loader/convert/container.hpp"
+#include "loader/convert/gguf_blocks.hpp"
+#include "loader/convert/gguf_metadata.hpp"
+#include "loader/convert/gguf_roles.hpp"
+#include "loader/convert/gguf_shapes.hpp"
 #include "runtime/base/arithmetic.hpp"
+#include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 
 namespace fttt::convert {
 namespace {
 
-// Reads a file's header in order, through a small buffer: the tokenizer in it can take many megabytes.
-class Cursor {
- public:
-  explicit Cursor(const InputFile& file) : file_{file} {}
-
-  uint64_t position() const { return position_; }
-
-  Result<void> skip(uint64_t bytes) {
-    if (!fits_within(position_, bytes, file_.size())) {
-      return fail(Errc::invalid, "truncated: it ends inside its header, after {} bytes; download it again",
-                  file_.size());
-    }
-    position_ += bytes;
-    return {};
-  }
-
-  // Valid until the next call.
-  Result<std::string_view> take(size_t bytes) {
-    const uint64_t start = position_;
-    FT_TRY(skip(bytes));
-    if (position_ > buffer_start_ + buffer_.size()) {
-      buffer_.resize(std::min<uint64_t>(std::max(bytes, buffer_bytes), file_.size() - start));
-      buffer_start_ = start;
-      FT_TRY(file_.read_at(start, std::as_writable_bytes(std::span{buffer_})));
-    }
-    return std::string_view{buffer_}.substr(start - buffer_start_, bytes);
-  }
-
-  Result<uint64_t> number(size_t bytes) {
-    uint64_t value = 0;
-    std::memcpy(&value, FT_TRY(take(bytes)).data(), bytes);
-    return value;
-  }
-
-  Result<uint64_t> count(std::string_view of_what, uint64_t limit) {
-    const uint64_t value = FT_TRY(number(8));
-    if (value > limit) return fail(Errc::invalid, "it claims {} {}; the limit is {}", value, of_what, limit);
-    return value;
-  }
-
-  Result<std::string> name() {
-    const uint64_t bytes = FT_TRY(count("bytes in a name", limits::name_bytes));
-    return std::string{FT_TRY(take(bytes))};
-  }
-
- private:
-  static constexpr size_t buffer_bytes = 64 * 1024;
-
-  const InputFile& file_;
-  std::string buffer_;
-  uint64_t buffer_start_ = 0, position_ = 0;
-};
-
-struct ValueType {
-  enum class Kind { natural, integer, other, string, array };
-  Kind kind;
-  uint32_t bytes;
-};
-
-Result<ValueType> read_value_type(Cursor& cursor) {
-  using enum ValueType::Kind;
-  static constexpr ValueType types[] = {{natural, 1}, {integer, 1}, {natural, 2}, {integer, 2}, {natural, 4},
-                                        {integer, 4}, {other, 4},   {other, 1},   {string, 0},  {array, 0},
-                                        {natural, 8}, {integer, 8}, {other, 8}};
-  const uint64_t number = FT_TRY(cursor.number(4));
-  if (number >= std::size(types)) return fail(Errc::invalid, "damaged: unknown metadata type {}", number);
-  return types[number];
-}
-
-Result<void> skip_array(Cursor& cursor, uint64_t depth) {
-  if (depth > limits::nesting) {
-    return fail(Errc::invalid, "its metadata nests arrays deeper than the limit of {}", limits::nesting);
-  }
-  const ValueType type = FT_TRY(read_value_type(cursor));
-  const uint64_t items = FT_TRY(cursor.count("items in an array", limits::gguf_array_items));
-  if (type.bytes != 0) return cursor.skip(items * type.bytes);
-  for (uint64_t i = 0; i < items; ++i) {
-    if (type.kind == ValueType::Kind::array) {
-      FT_TRY(skip_array(cursor, depth + 1));
-    } else {
-      const uint64_t bytes = FT_TRY(cursor.count("bytes in a string", limits::gguf_string_bytes));
-      FT_TRY(cursor.skip(bytes));
-    }
-  }
-  return {};
-}
-
 struct GgufPart {
-  std::string architecture;
-  std::map<std::string, std::optional<uint64_t>> numbers;  // Every key; only natural numbers have a value.
+  GgufMetadata metadata;
   std::vector<SourceTensor> tensors;
 
-  uint64_t number(const std::string& key) const {
-    const auto found = numbers.find(key);
-    return found == numbers.end() ? 0 : found->second.value_or(0);
-  }
+  uint64_t number(const std::string& key) const { return metadata.number(key); }
 };
 
-Result<void> read_key(Cursor& cursor, GgufPart& part) {
-  using enum ValueType::Kind;
-  const std::string key = FT_TRY(cursor.name());
-  const auto [slot, is_new] = part.numbers.try_emplace(key);
-  if (!is_new) return fail(Errc::invalid, "damaged: metadata key {} appears twice", quote(key));
-
-  const ValueType type = FT_TRY(read_value_type(cursor));
-  if (type.kind == array) return skip_array(cursor, 1);
-  if (type.kind == string && key == "general.architecture") {
-    part.architecture = FT_TRY(cursor.name());
-  } else if (type.kind == string) {
-    const uint64_t bytes = FT_TRY(cursor.count("bytes in a string", limits::gguf_string_bytes));
-    FT_TRY(cursor.skip(bytes));
-  } else {
-    const uint64_t value = FT_TRY(cursor.number(type.bytes));
-    const bool top_bit = value >> (8 * type.bytes - 1) != 0;
-    if (type.kind == natural || (type.kind == integer && !top_bit)) slot->second = value;
-  }
-  return {};
-}
+// Forks of llama.cpp give other meanings to the numbers that it does not use.
+constexpr ElementType type_of_unknown_size{UINT32_MAX, "unknown", 1, 0};
 
 // Its offset is still relative to the first tensor.
-Result<SourceTensor> read_tensor_record(Cursor& cursor, size_t file_index) {
+Result<SourceTensor> read_tensor_record(GgufCursor& cursor, size_t file_index) {
   SourceTensor tensor{};
   tensor.name = tensor.stored_name = FT_TRY(cursor.name());
   const uint64_t rank = FT_TRY(cursor.number(4));
@@ -143,12 +39,15 @@ Result<SourceTensor> read_tensor_record(Cursor& cursor, size_t file_index) {
   if (rank == 0) tensor.dims = {1};
 
   const auto type_number = static_cast<uint32_t>(FT_TRY(cursor.number(4)));
-  tensor.type = find_element_type(type_number);
+  tensor.type = is_index_table(tensor.name) ? find_index_type(type_number) : nullptr;
+  if (tensor.type == nullptr) tensor.type = find_element_type(type_number);
   if (tensor.type == nullptr || tensor.type->decode == nullptr) {
-    return fail(Errc::unsupported,
-                "tensor {} has the unsupported type {}; use a file that llama-quantize wrote",
-                quote(tensor.name),
-                tensor.type ? std::string{tensor.type->name} : fmt::format("number {}", type_number));
+    tensor.fault = fmt::format(
+        "tensor {} has the unsupported type {}; use a file that llama.cpp's own llama-quantize wrote, or "
+        "--skip it",
+        quote(tensor.name),
+        tensor.type ? std::string{tensor.type->name} : fmt::format("number {}", type_number));
+    tensor.type = &type_of_unknown_size;
   }
   tensor.pieces = {{file_index, FT_TRY(cursor.number(8))}};
   return tensor;
@@ -165,7 +64,7 @@ Result<void> check_version(uint64_t version) {
 // The format asks for a multiple of 8, and llama.cpp for a power of two. Either will do.
 Result<uint64_t> alignment_of(const GgufPart& part) {
   constexpr uint64_t default_alignment = 32;
-  if (!part.numbers.contains("general.alignment")) return default_alignment;
+  if (!part.metadata.has("general.alignment")) return default_alignment;
   const uint64_t alignment = part.number("general.alignment");
   if (alignment == 0 || alignment > UINT32_MAX || (alignment % 8 != 0 && !std::has_single_bit(alignment))) {
     return fail(Errc::invalid, "damaged: general.alignment is {}, not a 32-bit power of two or multiple of 8",
@@ -174,8 +73,51 @@ Result<uint64_t> alignment_of(const GgufPart& part) {
   return alignment;
 }
 
+// Padding is zeros. Data is not, so its start is enough to tell them apart.
+Result<bool> is_padding(const InputFile& file, uint64_t start, uint64_t end) {
+  constexpr uint64_t most_bytes = 4 << 20;
+  std::vector<std::byte> bytes(std::min(end - start, most_bytes));
+  FT_TRY(file.read_at(start, bytes));
+  return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{0}; });
+}
+
+// A download that was resumed at the wrong place has a sound header, and every later tensor shifted. The only
+// sign is that data runs on past the last tensor. `header_end` is before the header's own padding.
+Result<void> check_unclaimed_bytes(const InputFile& file, std::span<const SourceTensor> tensors,
+                                   uint64_t header_end, uint64_t alignment) {
+  std::multimap<uint64_t, const SourceTensor*> by_offset;
+  for (const SourceTensor& tensor : tensors) by_offset.emplace(tensor.pieces[0].offset, &tensor);
+  uint64_t end = header_end;
+  bool is_end_known = true;
+  const SourceTensor *last = nullptr, *before_gap = nullptr;
+  const auto data_follows = [&](uint64_t next) -> Result<bool> {
+    if (next <= round_up(end, alignment) || !is_end_known) return false;
+    return !FT_TRY(is_padding(file, end, next));
+  };
+  for (const auto& [offset, tensor] : by_offset) {
+    if (before_gap == nullptr && FT_TRY(data_follows(offset))) before_gap = last;
+    const uint64_t bytes = FT_TRY(stored_bytes(*tensor));
+    end = std::max(end, offset + bytes);
+    is_end_known = bytes != 0;
+    last = tensor;
+  }
+  if (FT_TRY(data_follows(file.size()))) {
+    return fail(
+        Errc::invalid,
+        "too long: it has {} bytes, but its tensors end at {} and what follows is not padding; a badly "
+        "resumed download looks like that, so delete it and download it again",
+        file.size(), end);
+  }
+  if (before_gap != nullptr) {
+    warn(
+        fmt::format("{} has data after tensor {} that belongs to no tensor; its shape or type may be damaged",
+                    printable(file.path()), quote(before_gap->name)));
+  }
+  return {};
+}
+
 Result<GgufPart> parse_part(const InputFile& file, size_t file_index) {
-  Cursor cursor{file};
+  GgufCursor cursor{file};
   FT_TRY(cursor.skip(std::string_view{"GGUF"}.size()));
   const uint64_t version = FT_TRY(cursor.number(4));
   FT_TRY(check_version(version));
@@ -183,7 +125,7 @@ Result<GgufPart> parse_part(const InputFile& file, size_t file_index) {
   const uint64_t keys = FT_TRY(cursor.count("metadata keys", limits::gguf_keys));
 
   GgufPart part;
-  for (uint64_t i = 0; i < keys; ++i) FT_TRY(read_key(cursor, part));
+  part.metadata = FT_TRY(GgufMetadata::read(cursor, keys));
   for (uint64_t i = 0; i < tensors; ++i)
     part.tensors.push_back(FT_TRY(read_tensor_record(cursor, file_index)));
 
@@ -198,6 +140,7 @@ Result<GgufPart> parse_part(const InputFile& file, size_t file_index) {
     offset += data_start;
   }
   FT_TRY(check_extents(part.tensors, file.size()));
+  FT_TRY(check_unclaimed_bytes(file, part.tensors, cursor.position(), alignment));
   return part;
 }
 
@@ -210,15 +153,36 @@ Result<GgufPart> load_part(Checkpoint& checkpoint, const std::string& path, uint
   return part;
 }
 
-void describe_model(Checkpoint& checkpoint, const GgufPart& part) {
-  const auto number = [&](const char* key) { return part.number(part.architecture + "." + key); };
-  checkpoint.architecture = part.architecture;
-  checkpoint.block_count = number("block_count");
-  checkpoint.heads = Heads{.queries = number("attention.head_count"),
-                           .keys = number("attention.head_count_kv"),
-                           .rows = number("attention.key_length"),
-                           .rotary_rows = number("rope.dimension_count")}
-                         .with_defaults(number("embedding_length"));
+// A scale that llama.cpp applies to the product is a tensor like any other here, so a product lacks it.
+void warn_of_outer_scales(const Checkpoint& checkpoint) {
+  constexpr std::string_view weight = ".weight";
+  std::set<std::string_view> names;
+  for (const SourceTensor& tensor : checkpoint.tensors) names.insert(tensor.name);
+  for (const SourceTensor& tensor : checkpoint.tensors) {
+    if (tensor.type->name != "NVFP4" || !tensor.name.ends_with(weight)) continue;
+    const std::string scale = tensor.name.substr(0, tensor.name.size() - weight.size()) + ".scale";
+    if (!names.contains(scale)) continue;
+    warn(fmt::format(
+        "as in the GGUF, products with {} and its like must still be multiplied by {} and its like",
+        quote(tensor.name), quote(scale)));
+    return;
+  }
+}
+
+// Call it once every part's tensors are in the checkpoint.
+void describe_model(Checkpoint& checkpoint, const GgufMetadata& metadata) {
+  checkpoint.architecture = metadata.architecture();
+  checkpoint.block_count = metadata.number(metadata.key_of("block_count"));
+  checkpoint.heads = metadata.heads(0);
+  const uint64_t layers = std::max(metadata.length(metadata.key_of("attention.head_count")),
+                                   metadata.length(metadata.key_of("attention.head_count_kv")));
+  for (uint64_t layer = 0; layer < std::min(layers, limits::tensors); ++layer)
+    checkpoint.layer_heads.push_back(metadata.heads(layer));
+
+  const std::string sections = metadata.key_of("rope.dimension_sections");
+  checkpoint.has_rotary_sections = metadata.item(sections, 0) != 0 && metadata.item(sections, 1) != 0;
+  check_gguf_shapes(checkpoint.tensors, metadata);
+  warn_of_outer_scales(checkpoint);
 }
 
 Result<Checkpoint> open_split(const std::string& path, const GgufPart& given) {
@@ -231,6 +195,7 @@ Result<Checkpoint> open_split(const std::string& path, const GgufPart& given) {
                 printable(path), given.number("split.no") + 1, count, count);
   }
   Checkpoint checkpoint;
+  GgufMetadata metadata;  // Only the first part describes the model.
   for (uint64_t number = 1; number <= count; ++number) {
     const GgufPart part = FT_TRY(load_part(checkpoint, name->path_of(number), number, count));
     if (part.number("split.no") + 1 != number || part.number("split.count") != count ||
@@ -240,13 +205,14 @@ Result<Checkpoint> open_split(const std::string& path, const GgufPart& given) {
                   printable(name->path_of(number)), number, part.number("split.no") + 1,
                   part.number("split.count"), part.number("split.tensors.count"));
     }
-    if (number == 1) describe_model(checkpoint, part);
+    if (number == 1) metadata = part.metadata;
   }
   if (tensors != 0 && tensors != checkpoint.tensors.size()) {
     return fail(Errc::invalid,
                 "the parts of {} hold {} tensors, not the {} they claim; download them all again",
                 printable(path), checkpoint.tensors.size(), tensors);
   }
+  describe_model(checkpoint, metadata);
   return checkpoint;
 }
 
@@ -256,7 +222,7 @@ Result<Checkpoint> open_gguf(const std::string& path) {
   Checkpoint checkpoint;
   const GgufPart part = FT_TRY(load_part(checkpoint, path, 1, 1));
   if (part.number("split.count") > 1) return open_split(path, part);
-  describe_model(checkpoint, part);
+  describe_model(checkpoint, part.metadata);
   return checkpoint;
 }
 

@@ -417,24 +417,41 @@ constexpr ElementType block_types[] = {
     quantised<128, 18, decode_q1_0>(41, "Q1_0"),
     quantised<64, 18, decode_q2_0>(42, "Q2_0"),
     // No model keeps its weights in these.
-    {24, "I8", 1, 1},
-    {25, "I16", 1, 2},
-    {26, "I32", 1, 4},
-    {27, "I64", 1, 8},
-    {28, "F64", 1, 8},
+    {24, "I8"},
+    {25, "I16"},
+    {26, "I32"},
+    {27, "I64"},
+    {28, "F64"},
     // ggml makes these two only while it computes.
-    {9, "Q8_1", 32, 36},
-    {15, "Q8_K", 256, 292},
+    {9, "Q8_1"},
+    {15, "Q8_K"},
     // Rows interleaved for one processor, which llama.cpp no longer reads or writes.
-    {31, "Q4_0_4_4", 32, 18},
-    {32, "Q4_0_4_8", 32, 18},
-    {33, "Q4_0_8_8", 32, 18},
-    {36, "IQ4_NL_4_4", 32, 18},
-    {37, "IQ4_NL_4_8", 32, 18},
-    {38, "IQ4_NL_8_8", 32, 18},
+    {31, "Q4_0_4_4"},
+    {32, "Q4_0_4_8"},
+    {33, "Q4_0_8_8"},
+    {36, "IQ4_NL_4_4"},
+    {37, "IQ4_NL_4_8"},
+    {38, "IQ4_NL_8_8"},
 };
 
+template <class Integer>
+void decode_index(Fields block, float* out) {
+  constexpr Integer largest = 1 << 24;
+  const auto index = block.take<Integer>();
+  *out = index < -largest || index > largest ? INFINITY : static_cast<float>(index);
+}
+
+constexpr ElementType index_types[] = {quantised<1, 4, decode_index<int32_t>>(26, "I32"),
+                                       quantised<1, 8, decode_index<int64_t>>(27, "I64")};
+
 }  // namespace
+
+const ElementType* find_index_type(uint32_t gguf_number) {
+  for (const ElementType& type : index_types) {
+    if (type.gguf_number == gguf_number) return &type;
+  }
+  return nullptr;
+}
 
 std::span<const ElementType> gguf_block_types() { return block_types; }
 

@@ -8,6 +8,7 @@
 
 #include "loader/artifact/writer.hpp"
 #include "loader/convert/generic.hpp"
+#include "loader/convert/gguf_roles.hpp"
 #include "loader/convert/shape_check.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
@@ -245,6 +246,11 @@ class Planner {
       if (role == Role::projection) remark("guessed that inputs are multiplied by the matrix", candidate);
       if (role == Role::unknown && rank > 2) remark("gave no role to what has more than two axes", candidate);
       return role;
+    }
+    if (checkpoint_.naming == Naming::gguf && rank > 1) {
+      const GgufRole found = gguf_role(checkpoint_.architecture, candidate.name, rank);
+      if (!found.guess.empty()) remark(found.guess, candidate);
+      if (found.role != Role::unknown) return found.role;
     }
     const Role role = fttw::role_for_name(candidate.name);
     if (role != Role::unknown || rank == 1) return role;

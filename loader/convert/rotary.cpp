@@ -8,16 +8,37 @@
 namespace fttt::convert {
 namespace {
 
-// Starts of the GGUF architectures that llama.cpp rotates split-half (llama_model_rope_type). Reordering
-// their rows as if interleaved would scramble them.
-constexpr std::string_view split_half_in_gguf[] = {
-    "qwen",      "gemma",         "phi",         "falcon",       "gpt-oss",      "gptneox",  "grok",
-    "dbrx",      "stablelm",      "olmo2",       "olmoe",        "plamo",        "bitnet",   "exaone",
-    "openelm",   "starcoder2",    "orion",       "lfm2",         "hunyuan",      "minicpm3", "nemotron",
-    "glm4moe",   "codeshell",     "dream",       "dots1",        "apertus",      "seed_oss", "minimax-m2",
-    "llada-moe", "grovemoe",      "bailingmoe2", "smallthinker", "afmoe",        "mimo2",    "step35",
-    "jais2",     "nomic-bert",    "eurobert",    "modern-bert",  "jina-bert-v3", "cogvlm",   "rnd1",
-    "paddleocr", "pangu-embedded"};
+// Source: llama_model_rope_type() in llama.cpp. These turn neighbouring rows, starting at a head's first. Not
+// here are DeepSeek 2 and its kin, which turn a head's last rows, and StarCoder, which turns none.
+constexpr std::string_view interleaved_in_gguf =
+    "llama llama4 llama-embed llada deci baichuan internlm2 minicpm xverse command-r cohere2 cohere2moe olmo "
+    "arctic deepseek chatglm glm4 granite granitemoe granitehybrid chameleon bailingmoe neo-bert smollm3 "
+    "arcee "
+    "ernie4_5 ernie4_5-moe mistral3 eagle3 maincoder";
+
+// Only the message depends on these starts of names.
+constexpr std::string_view best_known_split_half[] = {"qwen", "gemma", "phi", "gpt-oss"};
+
+Result<void> check_interleaved(const Checkpoint& checkpoint) {
+  const std::string& architecture = checkpoint.architecture;
+  // Positions of several axes, as for images, are always applied split-half.
+  if (checkpoint.has_rotary_sections || std::ranges::any_of(best_known_split_half, [&](auto start) {
+        return architecture.starts_with(start);
+      })) {
+    return fail(Errc::invalid, "the rows of this {} model are split-half already, under flags 0; drop --rope",
+                quote(architecture));
+  }
+  if (is_listed(architecture, interleaved_in_gguf)) return {};
+  return fail(Errc::invalid,
+              "the heads of architecture {} are not known to start with interleaved rotary rows: they may be "
+              "split-half already, or not rotary at all; drop --rope",
+              quote(architecture));
+}
+
+bool may_hold_queries_or_keys(std::string_view name) {
+  const auto has = [name](auto... parts) { return ((name.find(parts) != name.npos) || ...); };
+  return has("attn_q", "attn_k", "attn.q", "attn.k", "qkv", "q_proj", "k_proj", ".wq", ".wk", "query");
+}
 
 }  // namespace
 
@@ -29,19 +50,15 @@ uint64_t Reordering::source_of(uint64_t row) const {
 
 Result<RotaryOrder> RotaryOrder::choose(const Checkpoint& checkpoint, Rope rope) {
   RotaryOrder order;
-  order.heads_ = checkpoint.heads;
+  order.checkpoint_ = &checkpoint;
   order.split_half_ = rope == Rope::source ? checkpoint.reordered_to_split_half : rope == Rope::split_half;
   order.moves_ = order.split_half_ != checkpoint.reordered_to_split_half;
   if (!order.moves_) return order;
 
-  if (std::any_of(std::begin(split_half_in_gguf), std::end(split_half_in_gguf),
-                  [&](std::string_view start) { return checkpoint.architecture.starts_with(start); })) {
-    return fail(Errc::invalid,
-                "the rows of architecture {} are split-half already, under flags 0; drop --rope",
-                quote(checkpoint.architecture));
-  }
+  FT_TRY(check_interleaved(checkpoint));
   const auto& [queries, keys, rows, rotary_rows] = checkpoint.heads;
-  if (queries == 0 || rotary_rows == 0 || rotary_rows > rows || rotary_rows % 2 != 0) {
+  if ((queries == 0 && checkpoint.layer_heads.empty()) || rotary_rows == 0 || rotary_rows > rows ||
+      rotary_rows % 2 != 0) {
     return fail(Errc::invalid,
                 "--rope needs the head geometry from config.json or the GGUF metadata, but it is "
                 "missing or impossible: {} heads of {} rows, {} of them rotary; supply it or drop --rope",
@@ -50,26 +67,44 @@ Result<RotaryOrder> RotaryOrder::choose(const Checkpoint& checkpoint, Rope rope)
   return order;
 }
 
+Heads RotaryOrder::heads_of(const GgufName& name) const {
+  const std::vector<Heads>& layers = checkpoint_->layer_heads;
+  if (layers.empty()) return checkpoint_->heads;
+  // A prediction block that is converted alone has lost its number, which was the last.
+  const uint64_t layer = name.layer.value_or(checkpoint_->block_count - 1);
+  return layer < layers.size() ? layers[layer] : Heads{};
+}
+
 Result<Reordering> RotaryOrder::for_tensor(const fttw::Entry& entry) const {
   const std::string_view name = fttw::name_of(entry);
-  const bool is_query = name.find("attn_q") != name.npos, is_key = name.find("attn_k") != name.npos;
-  const fttw::Role role = fttw::role_for_name(name);
-  // Fused projections have a role of their own, to which the header's flags do not apply.
-  if (!moves_ || (!is_query && !is_key) || name.find("attn_qkv") != name.npos) return Reordering{};
-
-  const uint64_t heads = is_query ? heads_.queries : heads_.keys;
-  const auto rows = checked_mul(heads, heads_.rows);
+  if (!moves_ || !may_hold_queries_or_keys(name)) return Reordering{};
   const uint64_t length = fttw::inputs_of(entry);
+  if (fttw::is_vector(entry) && length == 1) return Reordering{};  // One scale for a whole matrix.
+
+  // The flags speak for the whole file, but the format defines them only for these.
+  const GgufName parsed = GgufName::parse(name);
+  if (!is_listed(parsed.module, "attn_q attn_k attn_q_norm attn_k_norm") ||
+      (!parsed.stack.empty() && parsed.stack != "mtp.")) {
+    return fail(
+        Errc::invalid,
+        "cannot reorder {}: only the language model's own attn_q and attn_k can be, not fused or other "
+        "query and key rows; drop --rope",
+        quote(name));
+  }
+  const Heads heads = heads_of(parsed);
+  const uint64_t count = parsed.module.starts_with("attn_q") ? heads.queries : heads.keys;
+  const auto rows = checked_mul(count, heads.rows);
+  const bool is_norm = parsed.module.ends_with("_norm");
   const bool fits =
       fttw::is_vector(entry)
-          ? length <= max_reordered_vector && (length == rows || length == heads_.rows)
-          : entry.n_dims == 2 && role == fttw::Role::attention && fttw::outputs_of(entry) == rows;
+          ? length <= max_reordered_vector && (length == rows || (is_norm && length == heads.rows))
+          : entry.n_dims == 2 && !is_norm && parsed.parameter == "weight" && fttw::outputs_of(entry) == rows;
   if (!fits) {
     return fail(Errc::invalid,
                 "cannot reorder {}: its shape {} is not that of {} heads of {} rows; drop --rope",
-                quote(name), fttw::dims_to_string(fttw::dims_of(entry)), heads, heads_.rows);
+                quote(name), fttw::dims_to_string(fttw::dims_of(entry)), count, heads.rows);
   }
-  return Reordering{heads_.rows, heads_.rotary_rows, split_half_};
+  return Reordering{heads.rows, heads.rotary_rows, split_half_};
 }
 
 }  // namespace fttt::convert

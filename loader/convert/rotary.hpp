@@ -4,6 +4,7 @@
 
 #include "loader/artifact/entry.hpp"
 #include "loader/convert/checkpoint.hpp"
+#include "loader/convert/gguf_roles.hpp"
 
 namespace fttt::convert {
 
@@ -25,17 +26,21 @@ struct Reordering {
 // A vector is reordered in one piece.
 inline constexpr uint64_t max_reordered_vector = 1 << 18;
 
+// It points into the checkpoint.
 class RotaryOrder {
  public:
   static Result<RotaryOrder> choose(const Checkpoint& checkpoint, Rope rope);
 
   uint32_t header_flags() const { return split_half_ ? fttw::flag_split_half : 0; }
 
-  // Biases and head norms move with the rows that they belong to.
+  // Biases and head norms move with the rows that they belong to. It fails for any tensor that would
+  // make the header's flags untrue.
   Result<Reordering> for_tensor(const fttw::Entry& entry) const;
 
  private:
-  Heads heads_;
+  Heads heads_of(const GgufName& name) const;
+
+  const Checkpoint* checkpoint_ = nullptr;
   bool split_half_ = false;
   bool moves_ = false;
 };

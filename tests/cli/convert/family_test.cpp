@@ -224,7 +224,7 @@ TEST_CASE_FIXTURE(Workshop, "the split-half flag is set only if it is true of ev
   options.roles = {{"*qkv*", fttw::Role::projection}};
   CHECK(convert(fused.save(*this), options).header().flags == 0);
   options.rope = Rope::gguf;
-  check_says(refusal(scratch.path(), options), "in an unknown order");
+  check_says(refusal(scratch.path(), options), "not fused or other");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <cstdio>
 
 #include "tests/cli/convert/fixture.hpp"
+#include "tests/support/probes.hpp"
 
 namespace fttt::convert {
 namespace {
@@ -47,6 +48,33 @@ TEST_CASE_FIXTURE(Workshop, "a GGUF cut at any byte is refused as truncated") {
   const std::string whole = small_gguf().text("general.architecture", "llama").bytes();
   for (size_t size = 0; size < whole.size(); ++size)
     check_says(refusal(put("a", whole.substr(0, size))), "truncated");
+}
+
+TEST_CASE_FIXTURE(Workshop,
+                  "a download that was resumed from too early a byte is refused or converts rightly") {
+  const std::string unpadded = GgufBuilder{{{"a_norm", {3}}, {"blk.0.ffn_up.weight", {25, 3}, 1}}}.bytes();
+  const std::string whole = unpadded + std::string(-unpadded.size() % 32, '\0');
+  const std::string expected = converted_bytes(put("a.gguf", whole));
+  for (size_t stopped = 4; stopped <= whole.size(); stopped += 37) {
+    for (size_t resumed = 0; resumed < stopped; resumed += 29) {
+      if (!try_convert(put("a.gguf", whole.substr(0, stopped) + whole.substr(resumed)))) continue;
+      CHECK_MESSAGE((test::read_text(output) == expected), stopped, " from ", resumed);
+    }
+  }
+  check_says(refusal(put("a.gguf", whole + whole)),
+             fmt::format("too long: it has {} bytes", 2 * whole.size()));
+
+  const std::string folder = copy("split"), last = folder + "/llama-00003-of-00003.gguf";
+  test::write_text(last, test::read_text(last) + "stray");
+  check_says(refusal(folder), last + ": too long");
+}
+
+TEST_CASE_FIXTURE(Workshop, "data between tensors draws a warning, since a damaged type leaves some") {
+  GgufBuilder gguf{{{"blk.0.ffn_up.weight", {8, 8}}, {"a_norm", {3}}}};
+  gguf.tensors[0].gguf_type = 30;
+  const test::CaughtWarnings warnings;
+  convert(put("a.gguf", gguf.bytes()));
+  check_says(warnings.lines.at(0), "has data after tensor 'blk.0.ffn_up.weight'");
 }
 
 TEST_CASE_FIXTURE(Workshop, "impossible sizes, offsets and alignments are refused") {

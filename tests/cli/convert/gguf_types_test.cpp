@@ -8,6 +8,7 @@
 #include "loader/convert/gguf_blocks.hpp"
 #include "loader/npy/npy.hpp"
 #include "tests/cli/convert/fixture.hpp"
+#include "tests/support/probes.hpp"
 
 namespace fttt::convert {
 namespace {
@@ -79,14 +80,40 @@ TEST_CASE("Q2_0 decodes as ggml defines it") {
   CHECK(values == expected);
 }
 
-TEST_CASE_FIXTURE(Workshop, "any other type is refused by name") {
+TEST_CASE_FIXTURE(Workshop, "any other type is refused by name, unless it is skipped") {
   GgufBuilder gguf{{{"a_norm", {3}}, {"blk.0.ffn_up.weight", {256, 3}, 1}}};
   for (const auto& [number, name] :
        {std::pair{15, "Q8_K"}, {26, "I32"}, {31, "Q4_0_4_4"}, {999, "number 999"}}) {
     gguf.tensors[1].gguf_type = number;
     check_says(refusal(put("a.gguf", gguf.bytes())),
                fmt::format("'blk.0.ffn_up.weight' has the unsupported type {}", name));
+    Options options;
+    options.skips = {{"*ffn_up*", true}};
+    CHECK(values_of(convert(scratch / "a.gguf", options), "a_norm") == distinct_values(3));
   }
+}
+
+TEST_CASE_FIXTURE(Workshop, "a table of expert numbers stays exact under any preset") {
+  const auto table = [&](int32_t last) {
+    TestTensor tensor{"blk.0.ffn_gate_tid2eid.weight", {2, 2}};
+    tensor.gguf_type = 26;
+    tensor.bytes = raw(0) + raw(383) + raw(-1) + raw(last);
+    return put("a.gguf", GgufBuilder{{tensor}}.bytes());
+  };
+  CHECK(values_of(convert(table(16'777'215), with(Preset::bfp4)), "blk.0.ffn_gate_tid2eid.weight") ==
+        std::vector<float>{0, 383, -1, 16'777'215});
+  check_says(refusal(table(16'777'217)), "at [1, 1]");
+}
+
+TEST_CASE_FIXTURE(Workshop, "an NVFP4 matrix's outer scale is kept beside it, with a warning") {
+  TestTensor matrix{"blk.0.ffn_up.weight", {64, 1}};
+  matrix.gguf_type = 40;
+  matrix.bytes = std::string(36, '\x38');
+  const test::CaughtWarnings warnings;
+  const fttw::Artifact artifact =
+      convert(put("a.gguf", GgufBuilder{{matrix, {"blk.0.ffn_up.scale", {1}}}}.bytes()));
+  CHECK(values_of(artifact, "blk.0.ffn_up.scale") == distinct_values(1));
+  check_says(warnings.lines.at(0), "multiplied by 'blk.0.ffn_up.scale'");
 }
 
 }  // namespace
