@@ -32,13 +32,14 @@ class Noc {
   bool is_cut_off(const Packet& packet);
   uint64_t earliest_turn(const Packet& packet) const;
 
-  // noc.cpp. Each way of leaving returns when the outlet can send its next packet.
-  using Leave = double (Noc::*)(Packet&, double cycle);
-  template <Leave leave>
+  // noc.cpp
   void enqueue(Outlet& outlet, Packet& packet);
-  template <Leave leave>
   void pump(Outlet& outlet);
-  double leave_niu(Packet& packet, double cycle);
+  void start_request(Packet& packet);
+  void start_read_reply(Packet& packet);
+  void claim_route(Packet& packet);
+  void leave(Packet& packet);
+  // Each of these returns when the packet's last flit has left.
   double leave_as_question(Packet& packet, double cycle);
   double leave_as_write(Packet& packet, double cycle);
   double leave_as_multicast(Packet& packet, double cycle);
@@ -55,6 +56,7 @@ class Noc {
   const Floorplan& floorplan_;
   Endpoints endpoints_;
   Mesh mesh_;
+  Arbiter arbiter_;
   Pool<Packet> packets_;
   std::vector<const Packet*> multicasts_;
   std::array<std::array<Outlet, Node::count>, noc_count> reply_outlets_;

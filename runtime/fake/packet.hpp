@@ -5,12 +5,14 @@
 #include <cstdint>
 #include <vector>
 
+#include "runtime/fake/arbiter.hpp"
 #include "runtime/fake/hazard.hpp"
 #include "runtime/fake/mesh.hpp"
 
 namespace fttt::fake {
 
 class Niu;
+struct Outlet;
 
 struct Location {
   const Place* place = nullptr;
@@ -41,8 +43,12 @@ struct Request {
   const Location& remote() const { return carries_data() ? destination : source; }
 };
 
-struct Packet : Request {
+// A read claims two routes in turn: one for its request, and one for its reply.
+struct Packet : Request, Claim {
+  Outlet* outlet = nullptr;
   Packet* next_in_outlet = nullptr;
+  double ready_at = 0;           // When it could leave, if its route were free.
+  double supplied_at = 0;        // Of a read's reply: when its source has delivered the last byte.
   uint32_t unfinished = 0;       // Deliveries and replies still to come.
   uint64_t acts_by = 0;          // Once it has left: when its far end will have done all that it asks.
   uint32_t unlanded = 0;         // Receivers that do not have all of its data yet.
@@ -57,6 +63,7 @@ struct Outlet {
   Packet* first = nullptr;
   Packet* last = nullptr;
   double free_at = 0;
+  bool busy = false;  // It will look at its queue again, when it is free or when a packet has got its route.
 };
 
 }  // namespace fttt::fake

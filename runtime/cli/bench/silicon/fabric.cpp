@@ -174,13 +174,13 @@ std::vector<Probe> arbitration_probes() {
   const Flows column{reader({2, 2}, port_of(0, 2), 1), reader({3, 2}, port_of(1, 1), 1),
                      reader({4, 2}, port_of(2, 0), 1), reader({5, 2}, port_of(3, 1), 1)};
   return {
-      fabric_probe(compared, "noc: one of two writers on a link", 30.2, "arb2: chain2-noc0",
+      fabric_probe(fitted, "noc: one of two writers on a link", 30.2, "arb2: chain2-noc0",
                    rate_among(two, 0)),
-      fabric_probe(compared, "noc: the last of four writers to join a row", 30.48, "arb2: chain4-noc0",
+      fabric_probe(fitted, "noc: the last of four writers to join a row", 30.48, "arb2: chain4-noc0",
                    rate_among(four, 3)),
-      fabric_probe(compared, "noc: the first of four writers to join a row", 7.6, "arb2: chain4-noc0",
+      fabric_probe(fitted, "noc: the first of four writers to join a row", 7.6, "arb2: chain4-noc0",
                    rate_among(four, 0)),
-      fabric_probe(compared, "noc: 4 KiB packets beside 16 KiB ones", 11.96, "arb2: packet-16k-vs-4k-noc0",
+      fabric_probe(fitted, "noc: 4 KiB packets beside 16 KiB ones", 11.96, "arb2: packet-16k-vs-4k-noc0",
                    rate_among(unequal, 1)),
       fabric_probe(set_aside, "noc: the third of four writers on NoC 1", 15.09, "arb2: chain4-noc1",
                    rate_among(four_westward, 2)),
