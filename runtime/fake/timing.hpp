@@ -7,6 +7,7 @@
 //   figures [BAR]    boopdotpng/tenstorrent-docs, hardware/pcie-and-tt-kmd.md and pcie-dma-and-sysmem.md
 //   [fit]    fitted to the Blackhole measurements in tt-metal's noc_latencies.yaml
 //   [55898]  tt-metal issue 55898
+//   [bank]   boopdotpng/blackhole-py, sims/noc_findings.md, "DRAM bank model": measured on a p150
 //   [guess]  no source gives it
 #pragma once
 
@@ -43,11 +44,11 @@ inline constexpr double reserve_inner_hop = 18;       // [fit] and on to the far
 inline constexpr uint32_t most_requests_in_flight =
     128;  // [guess] Of one NIU; further ones keep their initiator.
 
-inline constexpr double dram_bytes_per_cycle = 47;  // [fit] A bank's peak is 47.4: 64 GB/s.
-inline constexpr double dram_request = 3;           // [fit] Of the bank's time, for each request.
-inline constexpr double dram_port_interval = 16.4;  // [55898] Between reads at one port.
-inline constexpr uint32_t dram_read = 140;          // [fit] As l1_read.
-inline constexpr uint32_t dram_write = 36;          // [fit] As l1_write.
+inline constexpr double dram_bytes_per_cycle = 47.4;  // [bank] The peak, 64 GB/s, which one stream reaches.
+inline constexpr double dram_request = 1;             // [55898] Of the bank's time: 2 KiB reads reach 98%.
+inline constexpr double dram_port_interval = 16.4;    // [55898] Between reads at one port.
+inline constexpr uint32_t dram_read = 140;            // [fit] As l1_read.
+inline constexpr uint32_t dram_write = 36;            // [fit] As l1_write.
 
 inline constexpr uint32_t pcie_one_way =
     392;  // [PCIe] Half of 580 ns, from the PCIe tile to host memory and back.

@@ -200,7 +200,7 @@ std::vector<Probe> bank_probes() {
   constexpr uint32_t aligned = 2 * mib;
   constexpr uint32_t staggered = 0x3100;
   return {
-      fabric_probe(compared, "dram: one stream of 8 KiB reads", 47.04, "bank: streams-far-n1",
+      fabric_probe(fitted, "dram: one stream of 8 KiB reads", 47.04, "bank: streams-far-n1",
                    bank_rate({.count = 1})),
       fabric_probe(compared, "dram: four streams of 8 KiB reads", 45.59, "bank: streams-far-n4",
                    bank_rate({})),
@@ -208,7 +208,7 @@ std::vector<Probe> bank_probes() {
                    bank_rate({.bytes = 16 * kib, .packets = 128})),
       fabric_probe(compared, "dram: four streams of 2 KiB reads", 45.05, "bank: pattern-read-size2048",
                    bank_rate({.bytes = 2 * kib, .packets = 1024})),
-      fabric_probe(compared, "dram: four interleaved streams", 47.32, "bank: streams-near-n4",
+      fabric_probe(fitted, "dram: four interleaved streams", 47.32, "bank: streams-near-n4",
                    bank_rate({.apart_bytes = 8 * kib, .stride_bytes = 32 * kib})),
       fabric_probe(compared, "dram: four streams, 2 KiB of every 64", 40.29,
                    "bank: pattern-read-2048-stride0x10000",
