@@ -46,7 +46,7 @@ inline constexpr uint32_t most_requests_in_flight =
 
 inline constexpr double dram_bytes_per_cycle = 47.4;  // [bank] The peak, 64 GB/s, which one stream reaches.
 inline constexpr double dram_request = 1;             // [55898] Of the bank's time: 2 KiB reads reach 98%.
-inline constexpr double dram_port_interval = 16.4;    // [55898] Between reads at one port.
+inline constexpr double dram_port_interval = 17.4;    // [bank] Between reads at one port.
 inline constexpr uint32_t dram_read = 140;            // [fit] As l1_read.
 inline constexpr uint32_t dram_write = 36;            // [fit] As l1_write.
 

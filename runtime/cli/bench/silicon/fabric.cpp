@@ -219,7 +219,7 @@ std::vector<Probe> bank_probes() {
       fabric_probe(compared, "dram: twelve aligned streams of 256-byte reads", 7.66,
                    "bank: align-256-offset2^21",
                    bank_rate({.count = 12, .bytes = 256, .apart_bytes = aligned})),
-      fabric_probe(compared, "dram: twelve streams of 256 bytes, 4 KiB apart", 14.74,
+      fabric_probe(fitted, "dram: twelve streams of 256 bytes, 4 KiB apart", 14.74,
                    "bank: align-256-offset2^12",
                    bank_rate({.count = 12, .bytes = 256, .apart_bytes = 4 * kib})),
       fabric_probe(compared, "dram: four streams of 8 KiB writes", 47.14, "bank: pattern-write-size8192",
