@@ -12,8 +12,6 @@ namespace {
 
 uint64_t whole_cycles(double cycles) { return static_cast<uint64_t>(std::llround(cycles)); }
 
-double bank_cycles(uint32_t bytes) { return timing::dram_request + bytes / timing::dram_bytes_per_cycle; }
-
 uint32_t read_latency(const Place& source) {
   if (source.kind == Place::Kind::dram) return timing::dram_read;
   return source.kind == Place::Kind::pcie ? 2 * timing::pcie_one_way : timing::l1_read;
@@ -71,7 +69,7 @@ void Noc::start_read_reply(Packet& packet) {
   packet.supplied_at = cycle;
   if (source.kind == Place::Kind::dram) {
     context_.counters.dram_read_bytes += packet.bytes;
-    packet.supplied_at = banks_[source.bank].occupy(cycle, bank_cycles(packet.bytes));
+    packet.supplied_at = banks_[source.bank].read(cycle, packet.source.address, packet.bytes);
     packet.outlet->free_at = std::max(packet.supplied_at, cycle + timing::dram_port_interval);
   } else if (source.kind == Place::Kind::pcie) {
     packet.supplied_at = from_host_.occupy(cycle, packet.bytes / timing::host_read_rate);
@@ -160,12 +158,14 @@ double Noc::leave_as_write(Packet& packet, double cycle) {
   const uint32_t noc = packet.niu->index();
   const Node from = packet.source.place->node;
   const Place& receiver = *packet.destination.place;
-  const double sent = mesh_.carry(packet.route, packet.bytes, cycle);
+  double sent = mesh_.carry(packet.route, packet.bytes, cycle);
   const uint32_t flight = timing::niu_issue + flight_cycles(noc, from, receiver.node);
   double stored = sent + flight;
   if (receiver.kind == Place::Kind::dram) {
     context_.counters.dram_write_bytes += packet.bytes;
-    stored = std::max(stored, banks_[receiver.bank].occupy(cycle + flight, bank_cycles(packet.bytes)));
+    const auto written = banks_[receiver.bank].write(cycle, packet.destination.address, packet.bytes);
+    sent = std::max(sent, written.accepted);
+    stored = std::max(stored, written.stored + flight);
   } else if (receiver.kind == Place::Kind::pcie) {
     stored = std::max(stored, to_host_.occupy(cycle + flight, packet.bytes / timing::host_write_rate));
   }

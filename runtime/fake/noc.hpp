@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "runtime/fake/bank.hpp"
 #include "runtime/fake/endpoints.hpp"
 #include "runtime/fake/packet.hpp"
 #include "runtime/fake/pool.hpp"
@@ -60,7 +61,7 @@ class Noc {
   Pool<Packet> packets_;
   std::vector<const Packet*> multicasts_;
   std::array<std::array<Outlet, Node::count>, noc_count> reply_outlets_;
-  std::array<Resource, hw::grid::banks> banks_;
+  std::array<BankClock, hw::grid::banks> banks_;
   Resource to_host_, from_host_;
 };
 

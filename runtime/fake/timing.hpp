@@ -47,8 +47,13 @@ inline constexpr uint32_t most_requests_in_flight =
 inline constexpr double dram_bytes_per_cycle = 47.4;  // [bank] The peak, 64 GB/s, which one stream reaches.
 inline constexpr double dram_request = 1;             // [55898] Of the bank's time: 2 KiB reads reach 98%.
 inline constexpr double dram_port_interval = 17.4;    // [bank] Between reads at one port.
-inline constexpr uint32_t dram_read = 140;            // [fit] As l1_read.
-inline constexpr uint32_t dram_write = 36;            // [fit] As l1_write.
+inline constexpr uint32_t dram_row_bytes = 8192;      // [bank] Address bits 13 to 16 choose the array.
+inline constexpr uint32_t dram_arrays = 16;           // [bank] GDDR6 calls them banks.
+inline constexpr double dram_row_change =
+    10;  // [bank] From an array's last byte in one row to its first in another.
+inline constexpr double dram_row_interval = 33.4;  // [bank] Between the first bytes of two rows of an array.
+inline constexpr uint32_t dram_read = 140;         // [fit] As l1_read.
+inline constexpr uint32_t dram_write = 36;         // [fit] As l1_write.
 
 inline constexpr uint32_t pcie_one_way =
     392;  // [PCIe] Half of 580 ns, from the PCIe tile to host memory and back.

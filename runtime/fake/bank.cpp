@@ -1,0 +1,37 @@
+#include "runtime/fake/bank.hpp"
+
+#include <algorithm>
+
+namespace fttt::fake {
+
+// Consecutive rows lie in consecutive arrays. So one stream never waits for a row, and streams wait when one
+// needs the array that another has just used: always, if they keep step a multiple of 128 KiB apart in reads
+// of up to one row.
+double BankClock::transfer(double cycle, uint64_t address, uint32_t bytes) {
+  free_at_ = std::max(free_at_, cycle) + timing::dram_request;
+  while (bytes != 0) {
+    const uint64_t row = address / timing::dram_row_bytes;
+    Array& array = arrays_[row % arrays_.size()];
+    if (array.open_row != row) {
+      free_at_ = std::max({free_at_, array.used_until + timing::dram_row_change,
+                           array.row_ready_at + timing::dram_row_interval});
+      array.open_row = row;
+      array.row_ready_at = free_at_;
+    }
+    const uint32_t part = std::min<uint64_t>(bytes, (row + 1) * timing::dram_row_bytes - address);
+    array.used_until = free_at_ += part / timing::dram_bytes_per_cycle;
+    address += part;
+    bytes -= part;
+  }
+  return free_at_;
+}
+
+double BankClock::read(double cycle, uint64_t address, uint32_t bytes) {
+  return transfer(cycle, address, bytes);
+}
+
+BankClock::Written BankClock::write(double cycle, uint64_t address, uint32_t bytes) {
+  return {cycle, transfer(cycle, address, bytes)};
+}
+
+}  // namespace fttt::fake
