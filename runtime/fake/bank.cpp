@@ -9,6 +9,7 @@ namespace fttt::fake {
 // of up to one row.
 double BankClock::transfer(double cycle, uint64_t address, uint32_t bytes) {
   free_at_ = std::max(free_at_, cycle) + timing::dram_request;
+  bytes_since_turn_ += bytes;
   while (bytes != 0) {
     const uint64_t row = address / timing::dram_row_bytes;
     Array& array = arrays_[row % arrays_.size()];
@@ -26,11 +27,19 @@ double BankClock::transfer(double cycle, uint64_t address, uint32_t bytes) {
   return free_at_;
 }
 
+// The controller gathers requests of one direction, which serving them in order cannot. So a turn is charged
+// only once for each batch.
 double BankClock::read(double cycle, uint64_t address, uint32_t bytes) {
+  if (writing_ && bytes_since_turn_ >= timing::dram_turn_batch_bytes) {
+    free_at_ += timing::dram_turn;
+    bytes_since_turn_ = 0;
+  }
+  writing_ = false;
   return transfer(cycle, address, bytes);
 }
 
 BankClock::Written BankClock::write(double cycle, uint64_t address, uint32_t bytes) {
+  writing_ = true;
   return {cycle, transfer(cycle, address, bytes)};
 }
 

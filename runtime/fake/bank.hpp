@@ -32,6 +32,8 @@ class BankClock {
 
   std::array<Array, timing::dram_arrays> arrays_;
   double free_at_ = 0;
+  bool writing_ = false;
+  uint64_t bytes_since_turn_ = 0;
 };
 
 }  // namespace fttt::fake

@@ -8,6 +8,7 @@
 //   [fit]    fitted to the Blackhole measurements in tt-metal's noc_latencies.yaml
 //   [55898]  tt-metal issue 55898
 //   [bank]   boopdotpng/blackhole-py, sims/noc_findings.md, "DRAM bank model": measured on a p150
+//   [mix]    the same project, docs/dram-traffic-patterns.md, section 1.3
 //   [guess]  no source gives it
 #pragma once
 
@@ -52,8 +53,11 @@ inline constexpr uint32_t dram_arrays = 16;           // [bank] GDDR6 calls them
 inline constexpr double dram_row_change =
     10;  // [bank] From an array's last byte in one row to its first in another.
 inline constexpr double dram_row_interval = 33.4;  // [bank] Between the first bytes of two rows of an array.
-inline constexpr uint32_t dram_read = 140;         // [fit] As l1_read.
-inline constexpr uint32_t dram_write = 36;         // [fit] As l1_write.
+inline constexpr double dram_turn = 35;            // [mix] 26 ns, from writing to reading.
+inline constexpr uint32_t dram_turn_batch_bytes =
+    16384;                                  // [bank] At least this much moves between two such turns.
+inline constexpr uint32_t dram_read = 140;  // [fit] As l1_read.
+inline constexpr uint32_t dram_write = 36;  // [fit] As l1_write.
 
 inline constexpr uint32_t pcie_one_way =
     392;  // [PCIe] Half of 580 ns, from the PCIe tile to host memory and back.

@@ -223,7 +223,7 @@ std::vector<Probe> bank_probes() {
                    bank_rate({.count = 12, .bytes = 256, .apart_bytes = 4 * kib})),
       fabric_probe(compared, "dram: four streams of 8 KiB writes", 47.14, "bank: pattern-write-size8192",
                    total_rate(four_writers())),
-      fabric_probe(compared, "dram: a reader and a writer", 43.15, "bank: mix-read+write-cap0-8192",
+      fabric_probe(fitted, "dram: a reader and a writer", 43.15, "bank: mix-read+write-cap0-8192",
                    sum_of_rates(reader_and_writer())),
       fabric_probe(set_aside, "dram: a reader, and one write at a time", 44.71,
                    "bank: mix-read+write-cap1-8192", sum_of_rates(reader_and_patient_writer())),
