@@ -40,7 +40,11 @@ double BankClock::read(double cycle, uint64_t address, uint32_t bytes) {
 
 BankClock::Written BankClock::write(double cycle, uint64_t address, uint32_t bytes) {
   writing_ = true;
-  return {cycle, transfer(cycle, address, bytes)};
+  buffered_bytes_ = (cycle < writes_stored_at_ ? buffered_bytes_ : 0) + bytes;
+  writes_stored_at_ = transfer(cycle, address, bytes);
+  if (buffered_bytes_ <= timing::dram_write_buffer_bytes) return {cycle, writes_stored_at_};
+  buffered_bytes_ = std::min(bytes, timing::dram_write_buffer_bytes);
+  return {writes_stored_at_ - buffered_bytes_ / timing::dram_bytes_per_cycle, writes_stored_at_};
 }
 
 }  // namespace fttt::fake

@@ -32,6 +32,8 @@ class BankClock {
 
   std::array<Array, timing::dram_arrays> arrays_;
   double free_at_ = 0;
+  double writes_stored_at_ = 0;
+  uint32_t buffered_bytes_ = 0;  // Of writes that have come since none was waiting.
   bool writing_ = false;
   uint64_t bytes_since_turn_ = 0;
 };

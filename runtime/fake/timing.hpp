@@ -55,9 +55,10 @@ inline constexpr double dram_row_change =
 inline constexpr double dram_row_interval = 33.4;  // [bank] Between the first bytes of two rows of an array.
 inline constexpr double dram_turn = 35;            // [mix] 26 ns, from writing to reading.
 inline constexpr uint32_t dram_turn_batch_bytes =
-    16384;                                  // [bank] At least this much moves between two such turns.
-inline constexpr uint32_t dram_read = 140;  // [fit] As l1_read.
-inline constexpr uint32_t dram_write = 36;  // [fit] As l1_write.
+    16384;  // [bank] At least this much moves between two such turns.
+inline constexpr uint32_t dram_write_buffer_bytes = 4096;  // [guess] Further writes hold up their senders.
+inline constexpr uint32_t dram_read = 140;                 // [fit] As l1_read.
+inline constexpr uint32_t dram_write = 36;                 // [fit] As l1_write.
 
 inline constexpr uint32_t pcie_one_way =
     392;  // [PCIe] Half of 580 ns, from the PCIe tile to host memory and back.
