@@ -1,6 +1,8 @@
 // The timing model, through ft-bench, against figures that others measured on silicon.
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <sstream>
 
 #include "tests/support/process.hpp"
 #include "tests/support/support.hpp"
@@ -42,12 +44,36 @@ TEST_CASE("NoC experiments take about the cycles that they took on silicon") {
   }
 }
 
-TEST_CASE("the three ways of reading all of DRAM are within a fifth of the published rates") {
+TEST_CASE(
+    "every class of the published NoC measurements is within 5% at the median and 15% at the 90th "
+    "percentile") {
+  enum Column { op = 0, memory = 1, loopback = 5, total_cycles = 8, modelled_cycles = 9 };
+  std::istringstream lines{run_ok({"ft-bench", "noc", data_path("silicon/noc_latencies.csv")})};
+  std::map<std::string, std::vector<double>> classes;
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with('#') || line.starts_with(noc_header)) continue;
+    std::istringstream row{line};
+    std::vector<std::string> cells;
+    for (std::string cell; std::getline(row, cell, ',');) cells.push_back(cell);
+    classes[fmt::format("{} {} {}", cells.at(op), cells.at(memory), cells.at(loopback))].push_back(
+        std::abs(std::stod(cells.at(modelled_cycles)) / std::stod(cells.at(total_cycles)) - 1));
+  }
+  CHECK(classes.size() == 7);
+  for (auto& one : classes) {
+    INFO(one.first);
+    std::vector<double>& errors = one.second;
+    std::ranges::sort(errors);
+    CHECK(errors[errors.size() / 2] < 0.05);
+    CHECK(errors[errors.size() * 9 / 10] < 0.15);
+  }
+}
+
+TEST_CASE("the three ways of reading all of DRAM are within 5% of the published rates") {
   const std::string json = run_ok({"ft-bench", "dram", "--json"});
   const double published[] = {188, 344, 500};
   for (size_t index = 0; index < std::size(published); ++index) {
     const double modelled = json_number(json, fmt::format("/patterns/{}/modelled_gb_per_s", index));
-    CHECK(std::abs(modelled / published[index] - 1) < 0.2);
+    CHECK(std::abs(modelled / published[index] - 1) < 0.05);
     CHECK(modelled < 512);
   }
 }
