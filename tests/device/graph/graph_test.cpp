@@ -55,8 +55,13 @@ TEST_CASE("a graph can be aborted at any point, and then run again") {
     const auto pass_time = [&] {
       must(chip != nullptr ? chip->pass_time(20) : device->card().idle(device->card().now()));
     };
-    uint32_t duration = 0;
-    for (const Ticket ticket = must(job->launch({4})); !device->wait(ticket, {}); duration++) pass_time();
+    const auto time_launch = [&] {
+      uint32_t steps = 0;
+      for (const Ticket ticket = must(job->launch({4})); !device->wait(ticket, {}); steps++) pass_time();
+      return steps;
+    };
+    // The seed's rare long delays can make one launch several times as long as the others.
+    const uint32_t duration = std::min({time_launch(), time_launch(), time_launch()});
     // A poll lets time pass too, so the same number of steps is made up of both.
     const uint32_t points = chip != nullptr ? repeats(24, 300) : 8;
     uint32_t canceled = 0;
