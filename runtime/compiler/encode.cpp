@@ -117,14 +117,15 @@ class Encoder {
       computes.push_back(has_results(path));
     }
     uint8_t index = 0;
-    for (uint8_t group = 0; group < schedule_.placement.groups.size(); group++) {
-      for (uint8_t place = 0; place < schedule_.placement.groups[group].box.cores(); place++, index++) {
+    for (size_t group = 0; group < schedule_.placement.groups.size(); group++) {
+      for (uint32_t place = 0; place < schedule_.placement.groups[group].box.cores(); place++, index++) {
         const auto is_on = [&](const library::Channel& channel) {
           return channel[index] != library::ChannelEnds{};
         };
         if (!computes[path_of[index]] && std::ranges::none_of(schedule_.channels, is_on)) continue;
-        members_.push_back(
-            {{index, group, place, loads_in_flight(schedule_.placement, index), 0, 0}, path_of[index]});
+        members_.push_back({{index, static_cast<uint8_t>(group), static_cast<uint8_t>(place),
+                             loads_in_flight(schedule_.placement, index), 0, 0},
+                            path_of[index]});
         executable_.cores.push_back(cores_[index]);
         if (computes[path_of[index]]) executable_.computing_cores++;
       }

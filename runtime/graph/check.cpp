@@ -64,7 +64,7 @@ class Checker {
   template <class Leaf>
   Result<void> check_node(const Leaf& node) {
     const uint32_t number = checked_nodes_++;
-    const Result<void> checked = check_leaf(node);
+    Result<void> checked = check_leaf(node);
     if (checked || node_count_ == 1) return checked;
     return in_context(fmt::format("node {}", number), checked.error());
   }
