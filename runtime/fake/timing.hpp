@@ -2,6 +2,7 @@
 // table. Change one only for a source that can be cited.
 //
 //   [RV]     tt-isa-documentation, BlackholeA0/TensixTile/BabyRISCV/README.md
+//   [pyRV]   boopdotpng/blackhole-py, sims/probes/RISCV.md: measured on a p150
 //   [NoC]    the same, BlackholeA0/NoC/README.md
 //   [PCIe]   the same, WormholeB0/PCIExpressTile/README.md: measured on Wormhole; Blackhole's page has no
 //   figures [BAR]    boopdotpng/tenstorrent-docs, hardware/pcie-and-tt-kmd.md and pcie-dma-and-sysmem.md
@@ -20,18 +21,17 @@ inline constexpr double cycles_per_ns = 1.35;
 constexpr double bytes_per_cycle(double gb_per_s) { return gb_per_s / cycles_per_ns; }
 
 // A hart issues one instruction a cycle. A latency is the distance to the first one that can use the result.
-inline constexpr uint32_t multiply_latency = 2;       // [RV]
-inline constexpr uint32_t divide_trivial = 2;         // [RV] By zero or one.
-inline constexpr uint32_t divide_least = 6;           // [RV] Up to 33, by the size of the dividend.
-inline constexpr uint32_t mispredict_bubble = 4;      // [RV] The predictor is a [guess]: two bits a branch.
-inline constexpr uint32_t near_load_latency = 2;      // [RV] Local RAM, or a hit in the data cache.
-inline constexpr uint32_t l1_load_latency = 8;        // [RV]
-inline constexpr uint32_t register_load_latency = 7;  // [RV]
-inline constexpr uint32_t drain_load_latency = 3;     // [RV]
-inline constexpr uint32_t l1_store_interval = 5;      // [RV] For each 16-byte line.
-inline constexpr uint32_t store_queue_entries = 4;    // [RV]
-inline constexpr uint32_t serializing_instruction =
-    3;  // [RV] A fence or CSR access passes three stages alone.
+inline constexpr uint32_t multiply_latency = 2;         // [RV]
+inline constexpr uint32_t divide_trivial = 2;           // [RV] By zero or one.
+inline constexpr uint32_t divide_least = 6;             // [RV] Up to 33, by the size of the dividend.
+inline constexpr uint32_t mispredict_bubble = 4;        // [RV] The predictor is a [guess]: two bits a branch.
+inline constexpr uint32_t near_load_latency = 2;        // [RV] Local RAM, or a hit in the data cache.
+inline constexpr uint32_t l1_load_latency = 8;          // [RV]
+inline constexpr uint32_t register_load_latency = 7;    // [RV]
+inline constexpr uint32_t drain_load_latency = 3;       // [RV]
+inline constexpr uint32_t l1_store_interval = 5;        // [RV] For each 16-byte line.
+inline constexpr uint32_t store_queue_entries = 4;      // [RV]
+inline constexpr uint32_t serializing_instruction = 4;  // [pyRV] A fence or a CSR access.
 
 inline constexpr uint32_t flit_bytes = 64;       // [NoC] A packet has one more flit, its header.
 inline constexpr double flit_cycles = 1.03;      // [fit] 61.9 bytes a cycle in the longest packet.

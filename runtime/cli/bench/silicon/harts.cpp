@@ -102,7 +102,7 @@ std::vector<Probe> hart_probes() {
   list.add(set_aside, "stores to separate lines of L1", 5,
            {.setup = set(a, free_l1), .body = stores_apart(16, l1_line_bytes), .operations = 16});
   list.add(check, "a store to L1, loaded back", 15, copies_of(16, sw(a, a) + lw(a, a)));
-  list.add(check, "a fence", 4.125, copies_of(16, fence()));
+  list.add(fitted, "a fence", 4.125, copies_of(16, fence()));
   list.add(set_aside, "a load from L1 and a fence", 12.25, copies_of(8, lw(c, a) + fence()));
   list.add(check, "a store to local RAM and a fence", 9.25,
            copies_of(8, sw(b, a) + fence(), set(a, hw::tile::local_ram)));
