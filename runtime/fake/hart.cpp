@@ -208,7 +208,7 @@ void Hart::run() {
         break;
       case sw:
         if (local_index() < local_ram_bytes_ / sizeof(uint32_t)) {
-          store_local(local_index(), b);
+          store_local(local_index(), b, cycle);
         } else if (!store_bytes(sizeof(uint32_t))) {
           return;
         }

@@ -71,11 +71,11 @@ class Hart {
   Step store(uint32_t address, uint32_t bytes, uint32_t value);
   Step store_l1(uint32_t address, uint32_t mask, uint32_t value);
   Step store_register(uint32_t address, uint32_t value);
-  void store_local(uint32_t index, uint32_t value) {
+  void store_local(uint32_t index, uint32_t value, uint64_t cycle) {
     const uint64_t place = uint64_t{index} << 32;
     local_ram_hash_ ^= scramble(place | local_ram_[index]) ^ scramble(place | value);
     local_ram_[index] = value;
-    stores_.store_elsewhere();
+    stores_.store_elsewhere(cycle);
   }
 
   // hart_tensix.cpp: its side of the coprocessor.

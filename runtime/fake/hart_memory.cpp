@@ -83,9 +83,8 @@ inline Hart::Step Hart::load_l1(uint32_t address, uint32_t& value, uint32_t& lat
   value = cached != nullptr ? *cached : *word;
   poll_.watch(word, value, address, cycle_, cached == nullptr);
   if (cached == nullptr) {
-    latency = timing::l1_load_latency;
     cache_.fill(address, tile_.l1().data(), context_.adversity);
-    stores_.load_from_l1(address, cycle_, cycle_ + latency);
+    latency = stores_.load_from_l1(address, cycle_) - cycle_;
   }
   return Step::done;
 }
@@ -121,7 +120,7 @@ Hart::Step Hart::store(uint32_t address, uint32_t bytes, uint32_t value) {
   const uint32_t placed = value << shift_in_word(address) & mask;
   if (address < hw::tile::l1_bytes) return store_l1(address, mask, placed);
   if (const uint32_t offset = address - hw::tile::local_ram; offset < local_ram_bytes_) {
-    store_local(offset / word_bytes, (local_ram_[offset / word_bytes] & ~mask) | placed);
+    store_local(offset / word_bytes, (local_ram_[offset / word_bytes] & ~mask) | placed, cycle_);
     return Step::done;
   }
   if (bytes != word_bytes) {
@@ -153,14 +152,14 @@ Hart::Step Hart::store_register(uint32_t address, uint32_t value) {
   if (address == hw::tile::tensix_done) {
     tensix_thread();
     pushed_since_drain_store_ = false;
-    stores_.store_elsewhere();
+    stores_.store_elsewhere(cycle_);
     return Step::done;
   }
   if (Tile::is_semaphore(address)) tensix_thread();
   if (!tile_.is_idle_initiator_field(address) && !wait_for_clock()) return Step::retry;
   poll_.forget();
   cycle_ = std::max(cycle_, context_.now());
-  stores_.store_elsewhere();
+  stores_.store_elsewhere(cycle_);
   tile_.write_register(address, value, culprit(), this);
   return in_reset() ? Step::stop : Step::done;
 }

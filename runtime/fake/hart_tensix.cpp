@@ -33,7 +33,7 @@ Hart::Step Hart::push(uint32_t word, bool in_stream) {
   }
   next_in_stream_pc_ = in_stream ? pc_ + sizeof word : 0;
   pushed_since_drain_store_ = true;
-  stores_.store_elsewhere();
+  stores_.store_elsewhere(cycle_);
   ++context_.counters.tensix_instructions;
   return Step::done;
 }

@@ -21,16 +21,18 @@ inline constexpr double cycles_per_ns = 1.35;
 constexpr double bytes_per_cycle(double gb_per_s) { return gb_per_s / cycles_per_ns; }
 
 // A hart issues one instruction a cycle. A latency is the distance to the first one that can use the result.
-inline constexpr uint32_t multiply_latency = 2;         // [RV]
-inline constexpr uint32_t divide_trivial = 2;           // [RV] By zero or one.
-inline constexpr uint32_t divide_least = 6;             // [RV] Up to 33, by the size of the dividend.
-inline constexpr uint32_t mispredict_bubble = 4;        // [RV] The predictor is a [guess]: two bits a branch.
-inline constexpr uint32_t near_load_latency = 2;        // [RV] Local RAM, or a hit in the data cache.
-inline constexpr uint32_t l1_load_latency = 8;          // [RV]
-inline constexpr uint32_t register_load_latency = 7;    // [RV]
-inline constexpr uint32_t drain_load_latency = 3;       // [RV]
-inline constexpr uint32_t l1_store_interval = 5;        // [RV] For each 16-byte line.
-inline constexpr uint32_t store_queue_entries = 4;      // [RV]
+inline constexpr uint32_t multiply_latency = 2;       // [RV]
+inline constexpr uint32_t divide_trivial = 2;         // [RV] By zero or one.
+inline constexpr uint32_t divide_least = 6;           // [RV] Up to 33, by the size of the dividend.
+inline constexpr uint32_t mispredict_bubble = 4;      // [RV] The predictor is a [guess]: two bits a branch.
+inline constexpr uint32_t near_load_latency = 2;      // [RV] Local RAM, or a hit in the data cache.
+inline constexpr uint32_t l1_load_latency = 8;        // [RV]
+inline constexpr uint32_t register_load_latency = 7;  // [RV]
+inline constexpr uint32_t drain_load_latency = 3;     // [RV]
+inline constexpr uint32_t l1_store_interval = 5;      // [RV] For each 16-byte line.
+inline constexpr uint32_t store_queue_entries = 4;    // [RV]
+inline constexpr uint32_t l1_store_latency = 6;     // [pyRV] Until a fence or a load of that word can go on.
+inline constexpr uint32_t other_store_latency = 5;  // [pyRV] Until a fence can.
 inline constexpr uint32_t serializing_instruction = 4;  // [pyRV] A fence or a CSR access.
 
 inline constexpr uint32_t flit_bytes = 64;       // [NoC] A packet has one more flit, its header.

@@ -101,14 +101,14 @@ std::vector<Probe> hart_probes() {
   list.add(check, "independent loads from L1", 1.76, independent_loads());
   list.add(set_aside, "stores to separate lines of L1", 5,
            {.setup = set(a, free_l1), .body = stores_apart(16, l1_line_bytes), .operations = 16});
-  list.add(check, "a store to L1, loaded back", 15, copies_of(16, sw(a, a) + lw(a, a)));
+  list.add(fitted, "a store to L1, loaded back", 15, copies_of(16, sw(a, a) + lw(a, a)));
   list.add(fitted, "a fence", 4.125, copies_of(16, fence()));
   list.add(set_aside, "a load from L1 and a fence", 12.25, copies_of(8, lw(c, a) + fence()));
-  list.add(check, "a store to local RAM and a fence", 9.25,
+  list.add(fitted, "a store to local RAM and a fence", 9.25,
            copies_of(8, sw(b, a) + fence(), set(a, hw::tile::local_ram)));
-  list.add(check, "a store to L1 and a fence", 10.25, copies_of(8, sw(b, a) + fence()));
-  list.add(check, "four stores to one line and a fence", 13.5, copies_of(4, stores_apart(4, 4) + fence()));
-  list.add(check, "stores to four lines and a fence", 20.1,
+  list.add(fitted, "a store to L1 and a fence", 10.25, copies_of(8, sw(b, a) + fence()));
+  list.add(fitted, "four stores to one line and a fence", 13.5, copies_of(4, stores_apart(4, 4) + fence()));
+  list.add(fitted, "stores to four lines and a fence", 20.1,
            copies_of(4, stores_apart(4, l1_line_bytes) + fence()));
   list.add(check, "mispredictions of an inner loop", 8, inner_loop_penalty());
   list.add(check, "calling a function with one caller", 3, calls_of(16));
