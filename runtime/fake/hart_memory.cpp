@@ -83,6 +83,9 @@ inline Hart::Step Hart::load_l1(uint32_t address, uint32_t& value, uint32_t& lat
   value = cached != nullptr ? *cached : *word;
   poll_.watch(word, value, address, cycle_, cached == nullptr);
   if (cached == nullptr) {
+    uint64_t& slot_free_at = load_slot_free_at_[l1_loads_++ % timing::l1_loads_in_flight];
+    cycle_ = std::max(cycle_, slot_free_at);
+    slot_free_at = cycle_ + timing::l1_load_latency - 1;
     cache_.fill(address, tile_.l1().data(), context_.adversity);
     latency = stores_.load_from_l1(address, cycle_) - cycle_;
   }

@@ -27,6 +27,7 @@ inline constexpr uint32_t divide_least = 6;           // [RV] Up to 33, by the s
 inline constexpr uint32_t mispredict_bubble = 4;      // [RV] The predictor is a [guess]: two bits a branch.
 inline constexpr uint32_t near_load_latency = 2;      // [RV] Local RAM, or a hit in the data cache.
 inline constexpr uint32_t l1_load_latency = 8;        // [RV]
+inline constexpr uint32_t l1_loads_in_flight = 4;     // [pyRV] Independent loads take 1.76 cycles each.
 inline constexpr uint32_t register_load_latency = 7;  // [RV]
 inline constexpr uint32_t drain_load_latency = 3;     // [RV]
 inline constexpr uint32_t l1_store_interval = 5;      // [RV] For each 16-byte line.

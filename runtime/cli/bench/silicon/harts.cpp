@@ -98,7 +98,7 @@ std::vector<Probe> hart_probes() {
   list.add(check, "reading a CSR", 4, without_loop(copies_of(16, read_csr(c))));
   list.add(check, "a chain of cached loads", 2.13, copies_of(16, lw(a, a), ring_of_lines(1)));
   list.add(check, "a chain of loads from L1", 8, copies_of(16, lw(a, a), ring_of_lines(8)));
-  list.add(check, "independent loads from L1", 1.76, independent_loads());
+  list.add(fitted, "independent loads from L1", 1.76, independent_loads());
   list.add(set_aside, "stores to separate lines of L1", 5,
            {.setup = set(a, free_l1), .body = stores_apart(16, l1_line_bytes), .operations = 16});
   list.add(fitted, "a store to L1, loaded back", 15, copies_of(16, sw(a, a) + lw(a, a)));
