@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "runtime/base/arithmetic.hpp"
 #include "runtime/fake/tile.hpp"
 
 namespace fttt::fake {
@@ -26,7 +27,9 @@ uint32_t divide(Opcode opcode, uint32_t a, uint32_t b) {
 uint32_t divide_cycles(Opcode opcode, uint32_t a, uint32_t b) {
   if (b <= 1) return timing::divide_trivial;
   const bool negative = (opcode == Opcode::div || opcode == Opcode::rem) && as_signed(a) < 0;
-  return std::max<uint32_t>(timing::divide_least, 1 + std::bit_width(negative ? -a : a));
+  const uint32_t bits =
+      round_up(static_cast<uint32_t>(std::bit_width(negative ? -a : a)), timing::divide_step);
+  return std::clamp(timing::divide_trivial + bits, timing::divide_least, timing::divide_most);
 }
 
 // Trains a branch's predictor, and returns the cycles that its guess cost.

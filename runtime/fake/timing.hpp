@@ -21,9 +21,10 @@ inline constexpr double cycles_per_ns = 1.35;
 constexpr double bytes_per_cycle(double gb_per_s) { return gb_per_s / cycles_per_ns; }
 
 // A hart issues one instruction a cycle. A latency is the distance to the first one that can use the result.
-inline constexpr uint32_t multiply_latency = 2;       // [RV]
-inline constexpr uint32_t divide_trivial = 2;         // [RV] By zero or one.
-inline constexpr uint32_t divide_least = 6;           // [RV] Up to 33, by the size of the dividend.
+inline constexpr uint32_t multiply_latency = 2;                // [RV]
+inline constexpr uint32_t divide_trivial = 2;                  // [RV] By zero or one.
+inline constexpr uint32_t divide_least = 6, divide_most = 33;  // [RV]
+inline constexpr uint32_t divide_step = 4;  // [pyRV] That many more cycles for that many bits of dividend.
 inline constexpr uint32_t mispredict_bubble = 4;      // [RV] The predictor is a [guess]: two bits a branch.
 inline constexpr uint32_t near_load_latency = 2;      // [RV] Local RAM, or a hit in the data cache.
 inline constexpr uint32_t l1_load_latency = 8;        // [RV]

@@ -93,7 +93,7 @@ std::vector<Probe> hart_probes() {
   ProbeList list{"hart", "sims/probes/RISCV.md"};
   list.add(check, "a chain of additions", 1.125, copies_of(16, addi(b, b, 1)));
   list.add(check, "a chain of multiplications", 2.0625, copies_of(16, mul(b, b, a)));
-  list.add(check, "dividing 12 bits", 14, without_loop(copies_of(16, divu(c, a, b), set(a, 0xFFF))));
+  list.add(fitted, "dividing 12 bits", 14, without_loop(copies_of(16, divu(c, a, b), set(a, 0xFFF))));
   list.add(check, "dividing 32 bits", 33.125, copies_of(16, divu(c, a, b), set(a, ~0U)));
   list.add(check, "reading a CSR", 4, without_loop(copies_of(16, read_csr(c))));
   list.add(check, "a chain of cached loads", 2.13, copies_of(16, lw(a, a), ring_of_lines(1)));
