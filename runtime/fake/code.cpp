@@ -95,7 +95,7 @@ Instruction decode(uint32_t word, uint32_t pc) {
     case major_jalr:
       return {funct3 == 0 ? jalr : illegal, fields.rd(), fields.rs1(), 0, fields.i_immediate()};
     case major_branch: {
-      const uint8_t backward_is_taken = fields.sign_from(0) != 0 ? 2 : 1;
+      const uint8_t backward_is_taken = fields.sign_from(0) != 0 ? 1 : 0;
       return {branches[funct3], backward_is_taken, fields.rs1(), fields.rs2(), pc + fields.b_immediate()};
     }
     case major_load:

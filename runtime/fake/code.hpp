@@ -24,7 +24,7 @@ struct Instruction {
   static constexpr uint8_t discard = 32;  // What rd is in place of x0.
 
   Opcode opcode = Opcode::undecoded;
-  uint8_t rd = 0;  // A branch keeps its predictor here: 0 and 1 predict not taken, 2 and 3 taken.
+  uint8_t rd = 0;  // A branch keeps its predictor here: 1 if it was last taken.
   uint8_t rs1 = 0, rs2 = 0;
   uint32_t immediate = 0;
 };

@@ -33,11 +33,8 @@ uint32_t divide_cycles(Opcode opcode, uint32_t a, uint32_t b) {
 }
 
 // Trains a branch's predictor, and returns the cycles that its guess cost.
-uint32_t predict(uint8_t& confidence, bool taken) {
-  constexpr uint8_t next[2][4] = {{0, 0, 1, 2}, {1, 2, 3, 3}};
-  const bool wrong = (confidence >= 2) != taken;
-  confidence = next[taken ? 1 : 0][confidence];
-  return wrong ? timing::mispredict_bubble : 0;
+uint32_t predict(uint8_t& last_taken, bool taken) {
+  return (std::exchange(last_taken, taken ? 1 : 0) != 0) == taken ? 0 : timing::mispredict_bubble;
 }
 
 }  // namespace

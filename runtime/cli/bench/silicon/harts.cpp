@@ -110,7 +110,7 @@ std::vector<Probe> hart_probes() {
   list.add(fitted, "four stores to one line and a fence", 13.5, copies_of(4, stores_apart(4, 4) + fence()));
   list.add(fitted, "stores to four lines and a fence", 20.1,
            copies_of(4, stores_apart(4, l1_line_bytes) + fence()));
-  list.add(check, "mispredictions of an inner loop", 8, inner_loop_penalty());
+  list.add(fitted, "mispredictions of an inner loop", 8, inner_loop_penalty());
   list.add(check, "calling a function with one caller", 3, calls_of(16));
   list.add(check, "calling a function with 16 callers", 10.75, calls_of(1));
 
