@@ -112,6 +112,14 @@ void Hart::fence() {
   if (!unfenced_replies_.empty()) forget_landed_replies();
 }
 
+// Returns the cycles that the guess cost. There is no stack of return addresses.
+uint32_t Hart::predict_target(const Instruction& jalr, uint32_t pc, uint32_t target) {
+  constexpr uint8_t return_address = 1;
+  if (std::exchange(last_targets_[pc / instruction_bytes % last_targets_.size()], target) == target) return 0;
+  const bool returns = jalr.rs1 == return_address && jalr.rd == Instruction::discard;
+  return returns ? timing::wrong_return_bubble : timing::mispredict_bubble;
+}
+
 // The program counter and the cycle stay in locals here, and are stored for the instructions that leave the
 // loop.
 void Hart::run() {
@@ -225,7 +233,7 @@ void Hart::run() {
         break;
       case jalr:
         result = std::exchange(next_pc, address & ~1U);
-        cycle += timing::mispredict_bubble;
+        cycle += predict_target(instruction, pc, next_pc);
         break;
       case tensix:
         if (!outside([&] { return push(instruction.immediate, true); })) return;

@@ -58,6 +58,7 @@ class Hart {
   void fetch();
   uint32_t access_csr(Opcode opcode, uint32_t operand);
   void fence();
+  uint32_t predict_target(const Instruction& jalr, uint32_t pc, uint32_t target);
 
   // hart_memory.cpp: loads, stores and sleep.
   bool wait_for_clock();
@@ -106,7 +107,8 @@ class Hart {
   bool just_fenced_ = false;  // It has not loaded from L1 since.
   std::array<uint32_t, register_slots> registers_{};
   std::array<uint64_t, register_slots> ready_at_{};
-  std::vector<Reply> unfenced_replies_;  // The latest few.
+  std::array<uint32_t, 256> last_targets_{};  // Of each jalr, by its address. The size is a guess.
+  std::vector<Reply> unfenced_replies_;       // The latest few.
   DataCache cache_;
   StoreQueue stores_;
   Poll poll_;

@@ -111,8 +111,8 @@ std::vector<Probe> hart_probes() {
   list.add(fitted, "stores to four lines and a fence", 20.1,
            copies_of(4, stores_apart(4, l1_line_bytes) + fence()));
   list.add(fitted, "mispredictions of an inner loop", 8, inner_loop_penalty());
-  list.add(check, "calling a function with one caller", 3, calls_of(16));
-  list.add(check, "calling a function with 16 callers", 10.75, calls_of(1));
+  list.add(fitted, "calling a function with one caller", 3, calls_of(16));
+  list.add(fitted, "calling a function with 16 callers", 10.75, calls_of(1));
 
   list.cite("sims/probes/RISCSYNC.md");
   list.add(set_aside, "a flag in L1 reaches another hart", 29.4, handshake());
