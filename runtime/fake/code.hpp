@@ -1,4 +1,4 @@
-// The instructions in a tile's L1, decoded when they first run. It stands for the harts' instruction caches.
+// The instructions in a tile's L1, decoded when they first run. Changing one after that is a hazard.
 #pragma once
 
 #include <cstdint>

@@ -52,6 +52,7 @@ void Hart::leave_reset(uint32_t pc) {
   registers_[0] = 0;
   local_ram_.fill(0);
   unfenced_replies_.clear();
+  instruction_cache_.flush();
   cache_.flush();
   poll_.forget();
   just_fenced_ = true;
@@ -263,6 +264,7 @@ void Hart::run() {
     ++cycle;
     const bool jumped = next_pc != pc + instruction_bytes;
     pc = next_pc;
+    cycle += instruction_cache_.fetch(pc, jumped);
     if (!jumped) continue;
     if (pc / instruction_bytes >= code.size() || pc % instruction_bytes != 0) fetch_here();
     if (cycle >= quantum_end) break;

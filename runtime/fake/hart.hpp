@@ -10,6 +10,7 @@
 #include "runtime/fake/code.hpp"
 #include "runtime/fake/context.hpp"
 #include "runtime/fake/data_cache.hpp"
+#include "runtime/fake/instruction_cache.hpp"
 #include "runtime/fake/poll.hpp"
 #include "runtime/fake/store_queue.hpp"
 
@@ -109,6 +110,7 @@ class Hart {
   std::array<uint64_t, register_slots> ready_at_{};
   std::array<uint32_t, 256> last_targets_{};  // Of each jalr, by its address. The size is a guess.
   std::vector<Reply> unfenced_replies_;       // The latest few.
+  InstructionCache instruction_cache_;
   DataCache cache_;
   StoreQueue stores_;
   Poll poll_;

@@ -38,6 +38,13 @@ inline constexpr uint32_t l1_store_latency = 6;     // [pyRV] Until a fence or a
 inline constexpr uint32_t other_store_latency = 5;  // [pyRV] Until a fence can.
 inline constexpr uint32_t serializing_instruction = 4;  // [pyRV] A fence or a CSR access.
 
+// boopdotpng/blackhole-py, sims/probes/SFPU.md and RISCSYNC.md: code that runs for the first time takes a
+// cycle more for eight instructions. A loop of 2 KiB then never misses, and one of just over 4 KiB about once
+// a turn.
+inline constexpr uint32_t instruction_cache_bytes = 4096;
+inline constexpr uint32_t instruction_line_bytes = 32;
+inline constexpr uint32_t prefetched_line = 1;
+
 inline constexpr uint32_t flit_bytes = 64;       // [NoC] A packet has one more flit, its header.
 inline constexpr double flit_cycles = 1.03;      // [fit] 61.9 bytes a cycle in the longest packet.
 inline constexpr uint32_t hop = 9;               // [NoC]

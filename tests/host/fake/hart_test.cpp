@@ -79,9 +79,11 @@ std::vector<Operation> all_operations() {
 uint32_t cycles_of(std::string_view code) {
   constexpr std::string_view frame = R"(
       li s0, CLOCK; li s1, LOCAL; li s2, FLAG; li s3, NOC0; li a0, 1 << 20; li a1, 3
-      lw s4, 0(s0); mv s4, s4
+      li s6, 2
+      again: fence; lw s4, 0(s0); mv s4, s4
       {}
-      lw s5, 0(s0); sub s5, s5, s4; addi s5, s5, -8; result s5)";
+      lw s5, 0(s0); sub s5, s5, s4; addi s6, s6, -1; bnez s6, again
+      addi s5, s5, -8; result s5)";
   return ChipRig{}.result_of(assemble(fmt::format(frame, code)));
 }
 
@@ -125,7 +127,8 @@ TEST_CASE("instructions take the cycles that the manual gives") {
   CHECK(cycles_of("lw t0, 0(s2); nop; nop; nop; mv t0, t0; lw t0, 4(s2); mv t0, t0") == 8 + 1 + 2 + 1);
   CHECK(cycles_of("lw t0, ACKS(s3); mv t0, t0") == 7 + 1);
   CHECK(cycles_of("divu t0, a0, zero; divu t0, a1, a1") == 2 + 6);
-  CHECK(cycles_of("bnez a0, 1f; nop; 1:") == 5);
+  CHECK(cycles_of("bnez a0, 1f; nop; 1:") == 1);
+  CHECK(cycles_of("xor a0, a0, a1; andi t0, a0, 1; beqz t0, 1f; nop; 1:") == 3 + 4);
 }
 
 TEST_CASE("a polling hart sleeps, whatever the shape of its loop, and wakes for each word that it reads") {

@@ -116,13 +116,13 @@ std::vector<Probe> hart_probes() {
 
   list.cite("sims/probes/RISCSYNC.md");
   list.add(set_aside, "a flag in L1 reaches another hart", 29.4, handshake());
-  list.add(check, "an instruction of a 4 KiB loop", 1.007,
+  list.add(fitted, "an instruction of a 4 KiB loop", 1.007,
            {.body = repeat(1024, addi(b, b, 1)), .operations = 1026, .turns = 8});
 
   list.cite("sims/results/2026-11-18-fw3-icache-card1.jsonl");
-  list.add(check, "the first pass through 32 instructions", 58, first_pass_of(32));
+  list.add(fitted, "the first pass through 32 instructions", 58, first_pass_of(32));
   list.add(set_aside, "the first pass through 96 instructions", 127, first_pass_of(96));
-  list.add(check, "the first pass through 512 instructions", 592, first_pass_of(512));
+  list.add(fitted, "the first pass through 512 instructions", 592, first_pass_of(512));
   return list.take();
 }
 
