@@ -103,7 +103,7 @@ class Hart {
   uint32_t csr_ = 0;
   uint32_t l1_loads_ = 0;
   std::array<uint64_t, timing::l1_loads_in_flight> load_slot_free_at_{};
-  uint32_t next_in_stream_pc_ = 0;
+  uint32_t next_in_stream_pc_ = 0, words_fused_ = 0;
   bool pushed_since_drain_store_ = false;
   bool just_fenced_ = false;  // It has not loaded from L1 since.
   std::array<uint32_t, register_slots> registers_{};

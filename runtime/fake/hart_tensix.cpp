@@ -35,6 +35,8 @@ Hart::Step Hart::push(uint32_t word, bool in_stream) {
   pushed_since_drain_store_ = true;
   stores_.store_elsewhere(cycle_);
   ++context_.counters.tensix_instructions;
+  words_fused_ = fused ? (words_fused_ + 1) % timing::most_fused : 0;
+  if (words_fused_ != 0) --cycle_;  // It shares the cycle of the word before it.
   return Step::done;
 }
 

@@ -27,9 +27,10 @@ inline constexpr uint32_t divide_least = 6, divide_most = 33;  // [RV]
 inline constexpr uint32_t divide_step = 4;  // [pyRV] That many more cycles for that many bits of dividend.
 inline constexpr uint32_t mispredict_bubble = 4;    // [RV] [pyRV] A branch is expected to do as it last did.
 inline constexpr uint32_t wrong_return_bubble = 8;  // [pyRV] A jalr is expected to go where it last went.
-inline constexpr uint32_t near_load_latency = 2;    // [RV] Local RAM, or a hit in the data cache.
-inline constexpr uint32_t l1_load_latency = 8;      // [RV]
-inline constexpr uint32_t l1_loads_in_flight = 4;   // [pyRV] Independent loads take 1.76 cycles each.
+inline constexpr uint32_t most_fused = 4;          // [RV] Adjacent Tensix words that are pushed in one cycle.
+inline constexpr uint32_t near_load_latency = 2;   // [RV] Local RAM, or a hit in the data cache.
+inline constexpr uint32_t l1_load_latency = 8;     // [RV]
+inline constexpr uint32_t l1_loads_in_flight = 4;  // [pyRV] Independent loads take 1.76 cycles each.
 inline constexpr uint32_t register_load_latency = 7;  // [RV]
 inline constexpr uint32_t drain_load_latency = 3;     // [RV]
 inline constexpr uint32_t l1_store_interval = 5;      // [RV] For each 16-byte line.
