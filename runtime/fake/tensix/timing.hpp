@@ -1,5 +1,6 @@
 // What the coprocessor's work costs, each figure with its source. Pages are those of tt-isa-documentation
-// under TensixTile/. An estimate has no published figure behind it.
+// under TensixTile/. Files under sims/ are those of boopdotpng/blackhole-py, which measured a p150. An
+// estimate has no published figure behind it.
 #pragma once
 
 #include <cstdint>
@@ -18,8 +19,8 @@ inline constexpr uint32_t config_write_cycles = 2;
 // Estimate, used only to report a hazard: how long SETDMAREG may take to reach the register that WRCFG reads.
 inline constexpr uint32_t gpr_settle_cycles = 32;
 
-// MatrixUnit.md and Dst.md: one instruction a cycle, but a block of Dst is unreadable for four after a write.
-inline constexpr uint32_t mvmul_cycles = 5;
+// sims/probes/FPU.md: one instruction a cycle, but six from one sum into a block of Dst to the next.
+inline constexpr uint32_t mvmul_cycles = 6;
 
 // UNPACR_Regular.md: working out the address holds the thread.
 inline constexpr uint32_t unpack_issue_cycles = 2;

@@ -43,11 +43,11 @@ uint64_t cycles_per_tile(uint32_t rows, uint32_t phases) {
   return (cycles(40) - cycles(20)) / 20;
 }
 
-TEST_CASE("the matrix unit takes a cycle an instruction, but five between sums into one block") {
+TEST_CASE("the matrix unit takes a cycle an instruction, but six between sums into one block") {
   CHECK(cycles_per_tile(32, 3) == 16 * 3 + 1);  // The one is SETRWC.
   CHECK(cycles_per_tile(32, 4) == 16 * 4 + 1);
-  CHECK(cycles_per_tile(8, 3) == 5 * 2 * 3);
-  CHECK(cycles_per_tile(16, 4) == 5 * 2 * 4);
+  CHECK(cycles_per_tile(8, 3) == 6 * 2 * 3);
+  CHECK(cycles_per_tile(16, 4) == 6 * 2 * 4);
 }
 
 TEST_CASE("the unpackers share 128 bytes a cycle") {
@@ -77,8 +77,8 @@ TEST_CASE("a hart can skip ahead to the end of a stall that is known, with no ev
     cycle = std::max(cycle, rig.coprocessor.room_cycle(math_thread));
     REQUIRE(rig.coprocessor.push(math_thread, {mvmul_word, 0, cycle}));
   }
-  CHECK(rig.coprocessor.next_event() == rig.now + 3 + 129 * 5);
-  CHECK(rig.coprocessor.next_event() - cycle == 29 * 5 + 4);
+  CHECK(rig.coprocessor.next_event() == rig.now + 3 + 129 * 6);
+  CHECK(rig.coprocessor.next_event() - cycle == 29 * 6 + 5);
 }
 
 TEST_CASE("L1 is read and written when the unit gets there, not at the push") {

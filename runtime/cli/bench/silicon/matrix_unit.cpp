@@ -76,7 +76,7 @@ std::vector<Probe> matrix_probes() {
   ProbeList list{"matrix unit", "sims/probes/FPU.md"};
   list.add(fitted, "a NOP in a loop of 2", 1.5, nops_in_a_loop(2));
   list.add(fitted, "a NOP in a loop of 16", 1, nops_in_a_loop(16));
-  list.add(check, "summing into one block of Dst again", 6, multiplying(sums_in_turn(24, 1), 24));
+  list.add(fitted, "summing into one block of Dst again", 6, multiplying(sums_in_turn(24, 1), 24));
   list.add(check, "summing into 2 blocks in turn", 3, multiplying(sums_in_turn(24, 2), 24));
   list.add(set_aside, "summing into 4 blocks in turn", 1.5, multiplying(sums_in_turn(24, 4), 24));
   list.add(check, "summing into 8 blocks in turn", 1, multiplying(sums_in_turn(24, 8), 24));
