@@ -25,7 +25,7 @@ inline constexpr uint32_t mvmul_cycles = 6;
 // UNPACR_Regular.md: working out the address holds the thread.
 inline constexpr uint32_t unpack_issue_cycles = 2;
 // UNPACR_Regular.md, Blackhole's default throttle. tenstorrent/tt-llk#131 agrees: 28 cycles for a bf16 tile
-// is 58%. The two unpackers share this rate, as the same page says that they do at full speed.
+// is 58%. sims/probes/UNPACK.md: each unpacker keeps this rate while the other works.
 inline constexpr uint32_t unpack_bytes_per_cycle = 128;
 inline constexpr uint32_t unpack_bfp4_bytes_per_cycle = 64;
 // tenstorrent/tt-llk#130: 39 cycles for a bf16 tile is 80% of Blackhole's packer.

@@ -234,10 +234,8 @@ void Unpacker::schedule() {
   if (bank.free_cycle == never) return;
 
   const uint32_t cycles = transfer_cycles(work);
-  uint64_t start = std::max({work.instruction.cycle, free_cycle_, bank.free_cycle});
-  const Unpacker& other = machine_.unpackers[unit_ ^ 1];
-  if (start < other.free_cycle_ && start + cycles > other.last_start_cycle_) start = other.free_cycle_;
-  start += machine_.erratic_delay_cycles();
+  const uint64_t start =
+      std::max({work.instruction.cycle, free_cycle_, bank.free_cycle}) + machine_.erratic_delay_cycles();
 
   last_start_cycle_ = start;
   work.due_cycle = free_cycle_ = start + cycles;

@@ -50,8 +50,8 @@ TEST_CASE("the matrix unit takes a cycle an instruction, but six between sums in
   CHECK(cycles_per_tile(16, 4) == 6 * 2 * 4);
 }
 
-TEST_CASE("the unpackers share 128 bytes a cycle") {
-  CHECK(cycles_per_tile(32, 1) == (2048 + 1088 + 127) / 128);
+TEST_CASE("the unpackers work side by side, and so keep up with one phase") {
+  CHECK(cycles_per_tile(32, 1) == (2048 / 128 + 6 + 16 + 1) / 2);  // A bank is filled, handed over and used.
 }
 
 TEST_CASE("a queue takes 29 instructions, and has room again when the first has passed") {

@@ -55,7 +55,7 @@ std::vector<Probe> unpacker_probes() {
   list.add(set_aside, "a face of Bfp4_b", 2.25, unpacking(bfp4, one_face));
   list.add(set_aside, "both at once, a face of bf16 each", 4,
            unpacking(bf16, one_face, {to_src_a, to_src_b}));
-  list.add(check, "both at once, a tile of bf16 each", 16, unpacking(bf16, one_tile, {to_src_a, to_src_b}));
+  list.add(fitted, "both at once, a tile of bf16 each", 16, unpacking(bf16, one_tile, {to_src_a, to_src_b}));
   list.add(check, "a tile while the core writes 512 B to itself", 18.8,
            unpacking_beside({writes_to_itself(512)}));
   list.add(set_aside, "a tile while the core writes 2 KiB to itself", 27.6,
