@@ -28,6 +28,8 @@ inline constexpr uint32_t unpack_issue_cycles = 2;
 // is 58%. sims/probes/UNPACK.md: each unpacker keeps this rate while the other works.
 inline constexpr uint32_t unpack_bytes_per_cycle = 128;
 inline constexpr uint32_t unpack_bfp4_bytes_per_cycle = 64;
+// sims/probes/UNPACK.md: a face of Bfp8_b takes 2.25 cycles, of which its datums account for two.
+inline constexpr uint32_t unpack_exponents_per_cycle = 64;
 // tenstorrent/tt-llk#130: 39 cycles for a bf16 tile is 80% of Blackhole's packer.
 inline constexpr uint32_t pack_bytes_per_cycle = 64;
 // Estimate: an unpacker or the packer takes as long to reach L1 as a hart's load (BabyRISCV/README.md).

@@ -100,11 +100,11 @@ bool find_output(Machine& machine, Unit unit, Unpack& work) {
   return true;
 }
 
-uint32_t transfer_cycles(const Unpack& work) {
-  const uint32_t rate =
+double transfer_cycles(const Unpack& work) {
+  const double rate =
       work.format == isa::Format::bfp4 ? timing::unpack_bfp4_bytes_per_cycle : timing::unpack_bytes_per_cycle;
-  const uint32_t exponent_bytes = is_block_float(work.format) ? work.rows : 0;
-  return std::max(1U, ceil_div(work.bytes + exponent_bytes, rate));
+  const double exponents = is_block_float(work.format) ? work.rows : 0;
+  return work.bytes / rate + exponents / timing::unpack_exponents_per_cycle;
 }
 
 void copy_rows(Machine& machine, const Unpack& work, SrcRow* to) {
@@ -233,7 +233,7 @@ void Unpacker::schedule() {
   SrcBank& bank = machine_.src[unit_].banks[work.bank];
   if (bank.free_cycle == never) return;
 
-  const uint32_t cycles = transfer_cycles(work);
+  const uint32_t cycles = whole_cycles_.of(transfer_cycles(work));
   const uint64_t start =
       std::max({work.instruction.cycle, free_cycle_, bank.free_cycle}) + machine_.erratic_delay_cycles();
 

@@ -6,6 +6,7 @@
 
 #include "runtime/fake/tensix/backlog.hpp"
 #include "runtime/fake/tensix/thread.hpp"
+#include "runtime/fake/tensix/whole_cycles.hpp"
 
 namespace fttt::fake::tensix {
 
@@ -45,6 +46,7 @@ class Unpacker {
   Unit unit_;
   std::optional<Unpack> waiting_;
   Backlog<Unpack> backlog_;
+  WholeCycles whole_cycles_;
   uint64_t last_start_cycle_ = 0, free_cycle_ = 0;
 };
 

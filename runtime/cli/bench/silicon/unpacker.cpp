@@ -51,7 +51,7 @@ std::vector<Probe> unpacker_probes() {
   list.add(check, "a face of bf16", 4, unpacking(bf16, one_face));
   list.add(check, "a tile of bf16", 16, unpacking(bf16, one_tile));
   // Both are published as 2.2 to 2.3.
-  list.add(check, "a face of Bfp8_b", 2.25, unpacking(bfp8, one_face));
+  list.add(fitted, "a face of Bfp8_b", 2.25, unpacking(bfp8, one_face));
   list.add(set_aside, "a face of Bfp4_b", 2.25, unpacking(bfp4, one_face));
   list.add(set_aside, "both at once, a face of bf16 each", 4,
            unpacking(bf16, one_face, {to_src_a, to_src_b}));
