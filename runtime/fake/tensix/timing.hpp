@@ -24,6 +24,9 @@ inline constexpr uint32_t mvmul_cycles = 6;
 
 // UNPACR_Regular.md: working out the address holds the thread.
 inline constexpr uint32_t unpack_issue_cycles = 2;
+// The "handoff" cases of sims/probes/UNPACK.md: from then until the unpacker can start, while the thread goes
+// on; and from the end of a transfer until its bank can be used.
+inline constexpr uint32_t unpack_lead_cycles = 10, unpack_finish_cycles = 6;
 // UNPACR_Regular.md, Blackhole's default throttle. tenstorrent/tt-llk#131 agrees: 28 cycles for a bf16 tile
 // is 58%. sims/probes/UNPACK.md: each unpacker keeps this rate while the other works.
 inline constexpr uint32_t unpack_bytes_per_cycle = 128;
@@ -32,7 +35,7 @@ inline constexpr uint32_t unpack_bfp4_bytes_per_cycle = 64;
 inline constexpr uint32_t unpack_exponents_per_cycle = 64;
 // tenstorrent/tt-llk#130: 39 cycles for a bf16 tile is 80% of Blackhole's packer.
 inline constexpr uint32_t pack_bytes_per_cycle = 64;
-// Estimate: an unpacker or the packer takes as long to reach L1 as a hart's load (BabyRISCV/README.md).
+// Estimate: the packer takes as long to reach L1 as a hart's load (BabyRISCV/README.md).
 inline constexpr uint32_t l1_latency_cycles = 8;
 
 // VectorUnit.md: the vector unit takes one instruction a cycle.

@@ -155,7 +155,7 @@ void copy_to_src(Machine& machine, Unit unit, const Unpack& work) {
 
 // The first cycle at which the unpacker can accept work: once its previous work has started.
 uint64_t Unpacker::accept_cycle(const Instruction& instruction) const {
-  return waiting_ ? never : std::max(instruction.cycle, last_start_cycle_);
+  return waiting_ ? never : std::max(instruction.cycle, accept_cycle_);
 }
 
 void Unpacker::accept(Unpack& work) {
@@ -234,12 +234,13 @@ void Unpacker::schedule() {
   if (bank.free_cycle == never) return;
 
   const uint32_t cycles = whole_cycles_.of(transfer_cycles(work));
-  const uint64_t start =
-      std::max({work.instruction.cycle, free_cycle_, bank.free_cycle}) + machine_.erratic_delay_cycles();
+  const uint32_t lead = work.target == Unpack::Target::zeros ? 0 : timing::unpack_lead_cycles;
+  const uint64_t start = std::max({work.instruction.cycle + lead, free_cycle_, bank.free_cycle}) +
+                         machine_.erratic_delay_cycles();
 
-  last_start_cycle_ = start;
+  accept_cycle_ = start - lead;
   work.due_cycle = free_cycle_ = start + cycles;
-  const uint64_t end_cycle = work.due_cycle + timing::l1_latency_cycles;
+  const uint64_t end_cycle = work.due_cycle + timing::unpack_finish_cycles;
   if (work.hand_over) {
     bank.free_cycle = never;
     bank.full_cycle = end_cycle;

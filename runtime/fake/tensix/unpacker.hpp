@@ -47,7 +47,7 @@ class Unpacker {
   std::optional<Unpack> waiting_;
   Backlog<Unpack> backlog_;
   WholeCycles whole_cycles_;
-  uint64_t last_start_cycle_ = 0, free_cycle_ = 0;
+  uint64_t accept_cycle_ = 0, free_cycle_ = 0;
 };
 
 }  // namespace fttt::fake::tensix

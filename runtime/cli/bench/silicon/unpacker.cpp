@@ -68,10 +68,10 @@ std::vector<Probe> unpacker_probes() {
            unpacking_beside({neighbour_writes(8192)}));
   list.add(set_aside, "a tile while a neighbour reads this L1", 29.2,
            unpacking_beside({neighbour_reads(8192)}));
-  list.add(check, "from a bank's release to the end of a tile", 31, unpack_after_release);
+  list.add(fitted, "from a bank's release to the end of a tile", 31, unpack_after_release);
 
   list.cite("sims/results/2026-11-18-fw3-unpack-card1.jsonl");
-  list.add(check, "from the push to the end of a tile", 42, unpack_latency);
+  list.add(fitted, "from the push to the end of a tile", 42, unpack_latency);
   return list.take();
 }
 
