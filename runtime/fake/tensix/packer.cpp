@@ -81,7 +81,9 @@ uint64_t Packer::pacr(const Instruction& instruction) {
   if (summed_cycle < cycle + timing::mvmul_cycles) cycle = std::max(cycle, summed_cycle);
   last_start_cycle_ = std::max({cycle + 1, free_cycle_, machine_.dst.vector_hold_end_cycle(first_row)}) +
                       machine_.erratic_delay_cycles();
-  free_cycle_ = last_start_cycle_ + ceil_div(rows * row_bytes, timing::pack_bytes_per_cycle);
+  const bool last = isa::pacr::last.get(instruction.word) != 0;
+  free_cycle_ = last_start_cycle_ + ceil_div(rows, timing::pack_rows_per_cycle) +
+                (last ? timing::pack_flush_cycles : 0);
   const uint64_t end_cycle = free_cycle_ + timing::l1_latency_cycles;
   if (!machine_.dst.claim_for_pack(instruction, first_row / isa::block_rows, cycle, end_cycle)) return never;
 
@@ -92,7 +94,7 @@ uint64_t Packer::pacr(const Instruction& instruction) {
                     static_cast<isa::Format>(format),
                     config::accumulate_relu.get(words[config::accumulate]) != 0};
   next_address_ = address + rows * row_bytes;
-  if (isa::pacr::last.get(instruction.word) != 0) next_address_.reset();
+  if (last) next_address_.reset();
   apply_pack_mode(thread, thread.config[mode_word]);
   machine_.occupy(packer, instruction.thread, end_cycle);
   return cycle + 1;

@@ -33,8 +33,9 @@ inline constexpr uint32_t unpack_bytes_per_cycle = 128;
 inline constexpr uint32_t unpack_bfp4_bytes_per_cycle = 64;
 // sims/probes/UNPACK.md: a face of Bfp8_b takes 2.25 cycles, of which its datums account for two.
 inline constexpr uint32_t unpack_exponents_per_cycle = 64;
-// tenstorrent/tt-llk#130: 39 cycles for a bf16 tile is 80% of Blackhole's packer.
-inline constexpr uint32_t pack_bytes_per_cycle = 64;
+// sims/probes/PACK.md: a tile of a 32-bit Dst takes 34 cycles, as bf16 or as fp32. We put the odd two down to
+// the PACR that says that it is the last.
+inline constexpr uint32_t pack_rows_per_cycle = 2, pack_flush_cycles = 2;
 // Estimate: the packer takes as long to reach L1 as a hart's load (BabyRISCV/README.md).
 inline constexpr uint32_t l1_latency_cycles = 8;
 

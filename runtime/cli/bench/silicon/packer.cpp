@@ -28,8 +28,8 @@ std::vector<Probe> packer_probes() {
   using enum isa::Format;
   constexpr uint32_t bytes = 4096;
   ProbeList list{"packer", "sims/probes/PACK.md"};
-  list.add(check, "a tile of bf16", 34, packing(bf16));
-  list.add(check, "a tile of fp32", 34, packing(fp32));
+  list.add(fitted, "a tile of bf16", 34, packing(bf16));
+  list.add(fitted, "a tile of fp32", 34, packing(fp32));
 
   // The cases whose traffic is "near" the packer's output.
   list.cite("sims/results/2026-11-18-fw3-pack-card1.jsonl");
