@@ -23,6 +23,7 @@ Tile::Tile(Context& context, Noc& noc, const Place& place, std::byte* l1)
       place_{place},
       l1_{reinterpret_cast<uint32_t*>(l1), hw::tile::l1_bytes / sizeof(uint32_t)},
       code_{l1_},
+      traffic_{context.scheduler},
       nius_{Niu{context, noc, *this, 0}, Niu{context, noc, *this, 1}},
       harts_{Hart{context, *this, hw::Hart::brisc}, Hart{context, *this, hw::Hart::trisc0},
              Hart{context, *this, hw::Hart::trisc1}, Hart{context, *this, hw::Hart::trisc2},
@@ -32,6 +33,7 @@ void Tile::read(uint32_t address, std::span<std::byte> out, const Culprit& culpr
   const void* from = address < hw::tile::l1_bytes ? static_cast<const void*>(&l1_bytes()[address])
                                                   : &read_register(address, culprit);
   std::memcpy(out.data(), from, out.size());
+  if (out.size() > sizeof(uint32_t)) traffic_.note_read(out.size());
 }
 
 void Tile::write(uint32_t address, std::span<const std::byte> data, const Culprit& culprit) {
@@ -188,7 +190,8 @@ void Tile::set_soft_reset(uint32_t value, const Culprit& culprit) {
 tensix::Coprocessor& Tile::make_coprocessor() {
   const std::span bytes{reinterpret_cast<uint8_t*>(l1_.data()), l1_.size_bytes()};
   coprocessor_.emplace(bytes, context_.garbage.next(),
-                       context_.adversity.active() ? tensix::Timing::erratic : tensix::Timing::calibrated);
+                       context_.adversity.active() ? tensix::Timing::erratic : tensix::Timing::calibrated,
+                       &traffic_);
   coprocessor_->soil(dirt_);
   return *coprocessor_;
 }

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "runtime/fake/hart.hpp"
+#include "runtime/fake/l1_traffic.hpp"
 #include "runtime/fake/niu.hpp"
 #include "runtime/fake/tensix/coprocessor.hpp"
 
@@ -47,6 +48,7 @@ class Tile {
 
   // Whoever changes a word that a hart can read calls one of these.
   void l1_changed(uint32_t address, uint32_t bytes, const Culprit& culprit) {
+    if (bytes > sizeof(uint32_t)) traffic_.note_write(bytes);  // Only the NoC writes more than a word.
     if (code_.may_hold(address)) check_code(address, bytes, culprit);
     wake_pollers();
   }
@@ -91,6 +93,7 @@ class Tile {
   const Place& place_;
   std::span<uint32_t> l1_;
   Code code_;
+  L1Traffic traffic_;
   bool started_ = false, stalled_ = false, pushed_ = false;
   std::optional<Culprit> spoiled_by_;
   uint64_t coprocessor_due_ = tensix::never;

@@ -46,6 +46,8 @@ inline constexpr uint32_t instruction_cache_bytes = 4096;
 inline constexpr uint32_t instruction_line_bytes = 32;
 inline constexpr uint32_t prefetched_line = 1;
 
+inline constexpr uint32_t l1_traffic_period = 2048;  // [guess] The NoC's use of an L1 is averaged over this.
+
 inline constexpr uint32_t flit_bytes = 64;       // [NoC] A packet has one more flit, its header.
 inline constexpr double flit_cycles = 1.03;      // [fit] 61.9 bytes a cycle in the longest packet.
 inline constexpr uint32_t hop = 9;               // [NoC]

@@ -81,8 +81,10 @@ uint32_t Machine::erratic_delay_cycles() {
   return random() % longest;
 }
 
-Coprocessor::Coprocessor(std::span<uint8_t> l1, uint64_t seed, Timing timing)
-    : machine_{std::make_unique<Machine>(l1, seed, timing)} {}
+Coprocessor::Coprocessor(std::span<uint8_t> l1, uint64_t seed, Timing timing, const L1Traffic* traffic)
+    : machine_{std::make_unique<Machine>(l1, seed, timing)} {
+  machine_->traffic = traffic;
+}
 
 Coprocessor::~Coprocessor() = default;
 

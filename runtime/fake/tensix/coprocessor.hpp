@@ -7,6 +7,10 @@
 #include <span>
 #include <string>
 
+namespace fttt::fake {
+class L1Traffic;
+}
+
 namespace fttt::fake::tensix {
 
 inline constexpr uint64_t never = std::numeric_limits<uint64_t>::max();
@@ -59,8 +63,10 @@ struct Machine;
 // Its registers, some 70 KiB, start as garbage drawn from `seed`.
 class Coprocessor {
  public:
-  // `l1` must outlive it. Only advance() touches L1: packed tiles are written there without notice.
-  Coprocessor(std::span<uint8_t> l1, uint64_t seed, Timing timing = Timing::calibrated);
+  // `l1` and any `traffic` must outlive it. Only advance() touches L1: packed tiles are written there without
+  // notice.
+  Coprocessor(std::span<uint8_t> l1, uint64_t seed, Timing timing = Timing::calibrated,
+              const L1Traffic* traffic = nullptr);
   ~Coprocessor();
   Coprocessor(const Coprocessor&) = delete;
   Coprocessor& operator=(const Coprocessor&) = delete;

@@ -15,6 +15,7 @@
 #include <span>
 #include <string_view>
 
+#include "runtime/fake/l1_traffic.hpp"
 #include "runtime/fake/tensix/arithmetic.hpp"
 #include "runtime/fake/tensix/configuration.hpp"
 #include "runtime/fake/tensix/coprocessor.hpp"
@@ -36,6 +37,7 @@ struct Machine {
   Machine(const Machine&) = delete;  // Its units refer to it.
 
   std::span<uint8_t> l1;
+  const L1Traffic* traffic = nullptr;
   const Arithmetic& arithmetic = fastest_arithmetic();
   std::minstd_rand random;
   Timing pace;
@@ -92,6 +94,7 @@ struct Machine {
 
   uint32_t garbage() { return static_cast<uint32_t>(random() * 0x9E37'79B9); }
   uint32_t erratic_delay_cycles();
+  double noc_share_of_l1() const { return traffic != nullptr ? traffic->busy_share() : 0; }
 };
 
 }  // namespace fttt::fake::tensix

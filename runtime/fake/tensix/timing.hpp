@@ -33,6 +33,9 @@ inline constexpr uint32_t unpack_bytes_per_cycle = 128;
 inline constexpr uint32_t unpack_bfp4_bytes_per_cycle = 64;
 // sims/probes/UNPACK.md: a face of Bfp8_b takes 2.25 cycles, of which its datums account for two.
 inline constexpr uint32_t unpack_exponents_per_cycle = 64;
+// sims/probes/UNPACK.md: while the NoC streams into L1, a bf16 tile takes 28.2 to 30.5 cycles, or 29.5 on
+// average.
+inline constexpr double unpack_speed_lost_to_noc = 1 - 16 / 29.5;
 // sims/probes/PACK.md: a tile of a 32-bit Dst takes 34 cycles, as bf16 or as fp32. We put the odd two down to
 // the PACR that says that it is the last.
 inline constexpr uint32_t pack_rows_per_cycle = 2, pack_flush_cycles = 2;

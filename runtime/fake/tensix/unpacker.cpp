@@ -233,7 +233,8 @@ void Unpacker::schedule() {
   SrcBank& bank = machine_.src[unit_].banks[work.bank];
   if (bank.free_cycle == never) return;
 
-  const uint32_t cycles = whole_cycles_.of(transfer_cycles(work));
+  const double speed = 1 - timing::unpack_speed_lost_to_noc * machine_.noc_share_of_l1();
+  const uint32_t cycles = whole_cycles_.of(transfer_cycles(work) / speed);
   const uint32_t lead = work.target == Unpack::Target::zeros ? 0 : timing::unpack_lead_cycles;
   const uint64_t start = std::max({work.instruction.cycle + lead, free_cycle_, bank.free_cycle}) +
                          machine_.erratic_delay_cycles();

@@ -60,11 +60,11 @@ std::vector<Probe> unpacker_probes() {
            unpacking_beside({writes_to_itself(512)}));
   list.add(set_aside, "a tile while the core writes 2 KiB to itself", 27.6,
            unpacking_beside({writes_to_itself(2048)}));
-  list.add(check, "a tile while the core writes 8 KiB to itself", 29.8,
+  list.add(fitted, "a tile while the core writes 8 KiB to itself", 29.8,
            unpacking_beside({writes_to_itself(8192)}));
-  list.add(check, "a tile while it does so on both NoCs", 28.2,
+  list.add(fitted, "a tile while it does so on both NoCs", 28.2,
            unpacking_beside({writes_to_itself(8192, 0), writes_to_itself(8192, 1)}));
-  list.add(check, "a tile while a neighbour writes this L1", 30.5,
+  list.add(fitted, "a tile while a neighbour writes this L1", 30.5,
            unpacking_beside({neighbour_writes(8192)}));
   list.add(set_aside, "a tile while a neighbour reads this L1", 29.2,
            unpacking_beside({neighbour_reads(8192)}));
