@@ -82,8 +82,10 @@ uint64_t Packer::pacr(const Instruction& instruction) {
   last_start_cycle_ = std::max({cycle + 1, free_cycle_, machine_.dst.vector_hold_end_cycle(first_row)}) +
                       machine_.erratic_delay_cycles();
   const bool last = isa::pacr::last.get(instruction.word) != 0;
-  free_cycle_ = last_start_cycle_ + ceil_div(rows, timing::pack_rows_per_cycle) +
-                (last ? timing::pack_flush_cycles : 0);
+  const uint32_t cycles =
+      ceil_div(rows, timing::pack_rows_per_cycle) + (last ? timing::pack_flush_cycles : 0);
+  const double lost = rows * row_bytes * timing::pack_cycles_lost_per_byte * machine_.noc_share_of_l1();
+  free_cycle_ = last_start_cycle_ + whole_cycles_.of(cycles + lost);
   const uint64_t end_cycle = free_cycle_ + timing::l1_latency_cycles;
   if (!machine_.dst.claim_for_pack(instruction, first_row / isa::block_rows, cycle, end_cycle)) return never;
 

@@ -6,6 +6,7 @@
 
 #include "runtime/fake/tensix/backlog.hpp"
 #include "runtime/fake/tensix/thread.hpp"
+#include "runtime/fake/tensix/whole_cycles.hpp"
 
 namespace fttt::fake::tensix {
 
@@ -31,6 +32,7 @@ class Packer {
 
   Machine& machine_;
   Backlog<Pack> backlog_;
+  WholeCycles whole_cycles_;
   std::optional<uint32_t> next_address_;  // Until a PACR says that it is the last.
   uint64_t last_start_cycle_ = 0, free_cycle_ = 0;
 };

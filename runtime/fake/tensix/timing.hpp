@@ -39,6 +39,9 @@ inline constexpr double unpack_speed_lost_to_noc = 1 - 16 / 29.5;
 // sims/probes/PACK.md: a tile of a 32-bit Dst takes 34 cycles, as bf16 or as fp32. We put the odd two down to
 // the PACR that says that it is the last.
 inline constexpr uint32_t pack_rows_per_cycle = 2, pack_flush_cycles = 2;
+// The "contend" cases of sims/probes/PACK.md: while the NoC streams through L1, a tile of bf16 loses 1.4
+// cycles and one of fp32 0 to 7. That is 1.6 for 2 KiB, on average.
+inline constexpr double pack_cycles_lost_per_byte = 1.6 / 2048;
 // Estimate: the packer takes as long to reach L1 as a hart's load (BabyRISCV/README.md).
 inline constexpr uint32_t l1_latency_cycles = 8;
 

@@ -33,13 +33,13 @@ std::vector<Probe> packer_probes() {
 
   // The cases whose traffic is "near" the packer's output.
   list.cite("sims/results/2026-11-18-fw3-pack-card1.jsonl");
-  list.add(check, "bf16 while the core writes to itself", 35.71, packing(bf16, {writes_to_itself(bytes)}));
+  list.add(fitted, "bf16 while the core writes to itself", 35.71, packing(bf16, {writes_to_itself(bytes)}));
   list.add(set_aside, "bf16 while the core reads from itself", 34.57,
            packing(bf16, {reads_from_itself(bytes)}));
   list.add(set_aside, "bf16 while a neighbour writes this L1", 35.57,
            packing(bf16, {neighbour_writes(bytes)}));
-  list.add(check, "fp32 while the core writes to itself", 41.29, packing(fp32, {writes_to_itself(bytes)}));
-  list.add(check, "fp32 while a neighbour writes this L1", 34.29, packing(fp32, {neighbour_writes(bytes)}));
+  list.add(fitted, "fp32 while the core writes to itself", 41.29, packing(fp32, {writes_to_itself(bytes)}));
+  list.add(fitted, "fp32 while a neighbour writes this L1", 34.29, packing(fp32, {neighbour_writes(bytes)}));
   return list.take();
 }
 
