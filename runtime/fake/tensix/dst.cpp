@@ -100,8 +100,8 @@ bool Dst::take_marks(const Instruction& by, Unit unit, uint32_t block, uint32_t 
 bool Dst::claim_for_mvmul(const Instruction& by, uint32_t block, uint64_t from, uint64_t until) {
   if (!claim(by, matrix_unit, block, from, until)) return false;
   if (unpack_end_cycle_ > from) return report_mvmul_during_load(machine_, by);
-  mvmul_end_cycle_ = until;
-  uses_[block].vector_may_use_cycle = from + timing::matrix_to_vector_cycles;
+  mvmul_end_cycle_ = matrix_hold_end_cycle_[half_of(block * isa::block_rows)] = until;
+  uses_[block].vector_may_use_cycle = until - timing::mvmul_cycles + timing::matrix_to_vector_cycles;
   return uses_[block].cleared_rows == 0 || take_marks(by, matrix_unit, block, whole_block, from, until);
 }
 
@@ -139,7 +139,7 @@ bool Dst::claim_for_pack(const Instruction& by, uint32_t block, uint64_t from, u
   return claim(by, packer, block, from, until);
 }
 
-bool Dst::claim_for_vector(const Instruction& by, uint32_t address, uint64_t until) {
+bool Dst::vector_may_follow_matrix(const Instruction& by, uint32_t address) {
   const uint32_t block = address / isa::block_rows;
   if (uses_[block].vector_may_use_cycle > by.cycle) {
     machine_.hazard(by, "tensix-vector-after-matrix",
@@ -147,8 +147,12 @@ bool Dst::claim_for_vector(const Instruction& by, uint32_t address, uint64_t unt
                     block * isa::block_rows);
     return false;
   }
+  return true;
+}
+
+bool Dst::claim_for_vector(const Instruction& by, uint32_t address, uint64_t until) {
   vector_hold_end_cycle_[half_of(address)] = by.cycle + 1 + timing::vector_dst_hold_cycles;
-  return claim(by, vector_unit, block, by.cycle, until);
+  return claim(by, vector_unit, address / isa::block_rows, by.cycle, until);
 }
 
 uint32_t Dst::cleared_rows_at(uint32_t address) const {

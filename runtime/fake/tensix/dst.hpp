@@ -40,11 +40,14 @@ class Dst {
   bool claim_for_unpack(const Instruction& by, uint32_t first_row, uint32_t rows, uint64_t from,
                         uint64_t until);
   bool claim_for_pack(const Instruction& by, uint32_t block, uint64_t from, uint64_t until);
+  bool vector_may_follow_matrix(const Instruction& by, uint32_t address);
   bool claim_for_sfpload(const Instruction& by, uint32_t address);
   bool claim_for_sfpstore(const Instruction& by, uint32_t address);
 
   // From when MVMUL or PACR can read what the matrix unit wrote.
   uint64_t summed_cycle(uint32_t block) const { return uses_[block].until[matrix_unit]; }
+  // A half of Dst serves one of the matrix and the vector unit at a time. Waiting for it excuses no hazard.
+  uint64_t matrix_hold_end_cycle(uint32_t row) const { return matrix_hold_end_cycle_[half_of(row)]; }
   uint64_t vector_hold_end_cycle(uint32_t row) const { return vector_hold_end_cycle_[half_of(row)]; }
   // A bit for each of the four rows at a vector's address that the claims so far leave marked as cleared.
   uint32_t cleared_rows_at(uint32_t address) const;
@@ -85,7 +88,7 @@ class Dst {
   uint64_t mvmul_end_cycle_ = 0, unpack_end_cycle_ = 0, sfpstore_end_cycle_ = 0;
   uint64_t zeroacc_end_cycle_ = 0, sfpstore_may_follow_zeroacc_cycle_ = 0;
   std::array<uint64_t, unit_count> cleared_write_end_cycle_{};
-  std::array<uint64_t, 2> vector_hold_end_cycle_{};
+  std::array<uint64_t, 2> matrix_hold_end_cycle_{}, vector_hold_end_cycle_{};
   std::array<uint64_t, isa::dst_rows / 2> vector_stored_cycle_{};  // By half the address.
 
   std::array<DstBlock, block_count> blocks_;

@@ -70,9 +70,10 @@ uint64_t MatrixUnit::mvmul(const Instruction& instruction) {
   }
 
   const uint32_t block = dst_row / isa::block_rows;
-  cycle = std::max(cycle, machine_.dst.summed_cycle(block));
+  const uint64_t earliest = std::max(cycle, machine_.dst.summed_cycle(block));
+  cycle = std::max(earliest, machine_.dst.vector_hold_end_cycle(dst_row));
   const uint64_t end_cycle = cycle + timing::mvmul_cycles;
-  if (!machine_.dst.claim_for_mvmul(instruction, block, cycle, end_cycle)) return never;
+  if (!machine_.dst.claim_for_mvmul(instruction, block, earliest, end_cycle)) return never;
   MatrixWork& work = backlog_.add();
   work = {.due_cycle = cycle};
   work.dst_block = block;

@@ -58,8 +58,8 @@ inline constexpr uint32_t matrix_to_vector_cycles = 4;
 // Estimate, used only to report a hazard: how long ZEROACC is in the way of SFPSTORE. A STALLWAIT takes as
 // long.
 inline constexpr uint32_t zeroacc_to_store_cycles = 3;
-// Dst.md: the vector unit keeps a half of Dst for this long after each access. Only the packer waits for it
-// here.
+// Dst.md: the vector unit keeps a half of Dst for this long after each access. sims/probes/FPU.md agrees:
+// handing a half from the matrix unit to this one and back costs 12 cycles.
 inline constexpr uint32_t vector_dst_hold_cycles = 7;
 
 // With erratic timing only. Nothing bounds how long L1's other clients can hold a unit up.

@@ -140,6 +140,9 @@ bool VectorUnit::claim_dst(VectorWork& work) {
     machine_.not_modelled(by, "an odd Dst address");
     return false;
   }
+  if (!machine_.dst.vector_may_follow_matrix(by, work.address)) return false;
+  work.due_cycle = work.instruction.cycle =
+      std::max(by.cycle, machine_.dst.matrix_hold_end_cycle(work.address));
   work.cleared_rows = machine_.dst.cleared_rows_at(work.address);
   thread.step_rows(mode);
   return isa::opcode_of(by.word) == isa::Opcode::sfpload ? machine_.dst.claim_for_sfpload(by, work.address)
@@ -174,6 +177,7 @@ uint64_t VectorUnit::issue(const Instruction& instruction) {
 
   VectorWork work{cycle, {word, instruction.pc, instruction.thread, cycle}};
   if (moves_dst(word) && !claim_dst(work)) return never;
+  cycle = work.due_cycle;
   if (word != sfpu::nop) backlog_.add() = work;
 
   free_cycle_ = cycle + timing::vector_issue_cycles;

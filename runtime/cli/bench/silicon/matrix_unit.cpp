@@ -86,7 +86,7 @@ std::vector<Probe> matrix_probes() {
   list.add(set_aside, "sums in replays of 2", 1.33, replays_of(2));
   list.add(check, "sums in replays of 8", 1, replays_of(8));
   list.add(check, "8 sums, 8 vector loads of the other half", 2, sums_then_vector_loads(isa::dst_rows / 2));
-  list.add(check, "8 sums, 8 vector loads of the same half", 3.5, sums_then_vector_loads(64));
+  list.add(fitted, "8 sums, 8 vector loads of the same half", 3.5, sums_then_vector_loads(64));
   list.add(check, "a sum, 4 NOPs and a vector load of it", 10.5, sum_then_its_load());
   return list.take();
 }
