@@ -18,6 +18,7 @@ bench-convert: $(BUILD)/bin/ft-convert
 
 bench-fake: $(BUILD)/bin/ft-bench
 	$< dram
+	$< silicon
 	$(PYTHON) bench/noc_errors.py $< tests/data/silicon/noc_latencies.csv
 
 bench-matmul: $(BUILD)/bin/ft-bench
