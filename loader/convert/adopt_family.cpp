@@ -114,6 +114,7 @@ void rename_members(Checkpoint& checkpoint, Authority authority) {
     const bool is_addition =
         authority == Authority::settings && !parsed && tensor.name.find("layers.") == std::string::npos;
     tensor.standing = Standing::foreign;
+    if (!tensor.fault.empty()) continue;  // That is reported first.
     tensor.objection = fmt::format(
         "tensor {} does not belong: {}; {}, or give --generic to keep the tensors' own names and values",
         quote(tensor.stored_name), reason,

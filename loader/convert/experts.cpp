@@ -103,8 +103,9 @@ Result<void> stack_experts(Checkpoint& checkpoint) {
     if (parsed && parsed->expert) {
       const auto [slot, is_new] = stacks.try_emplace(tensor.name, Stack{tensors.size(), {}});
       if (is_new) tensors.emplace_back();
-      if (!slot->second.experts.emplace(*parsed->expert, tensor).second) {
-        return fail(Errc::invalid, "tensor {} appears twice", quote(tensor.stored_name));
+      if (!slot->second.experts.try_emplace(*parsed->expert, std::move(tensor)).second) {
+        return fail(Errc::invalid, "tensor {} appears twice",
+                    quote(slot->second.experts.at(*parsed->expert).stored_name));
       }
       continue;
     }

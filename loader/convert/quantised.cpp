@@ -163,7 +163,7 @@ void check_unscaled(Checkpoint& checkpoint, bool has_scales) {
 
 void resolve_quantisation(Checkpoint& checkpoint) {
   advise_on_integers(checkpoint);
-  std::map<std::string, SourceTensor*, std::less<>> by_name;
+  std::map<std::string_view, SourceTensor*> by_name;
   bool has_fp8 = false, has_scales = false;
   for (SourceTensor& tensor : checkpoint.tensors) {
     by_name[tensor.name] = &tensor;
@@ -198,11 +198,8 @@ void resolve_quantisation(Checkpoint& checkpoint) {
   }
   if (!first_guess.empty()) checkpoint.warnings.push_back(first_guess);
 
-  std::vector<SourceTensor> kept;
-  for (size_t i = 0; i < absorbed.size(); ++i) {
-    if (!absorbed[i]) kept.push_back(std::move(checkpoint.tensors[i]));
-  }
-  checkpoint.tensors = std::move(kept);
+  const SourceTensor* first = checkpoint.tensors.data();
+  std::erase_if(checkpoint.tensors, [&](const SourceTensor& tensor) { return absorbed[&tensor - first]; });
   check_unscaled(checkpoint, has_scales);
 }
 

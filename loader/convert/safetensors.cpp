@@ -1,5 +1,6 @@
 // A safetensors file: a 64-bit length, that much JSON describing each tensor, then the tensors.
 #include <algorithm>
+#include <utility>
 
 #include "loader/convert/container.hpp"
 #include "loader/convert/json_tree.hpp"
@@ -102,15 +103,17 @@ Result<std::vector<SourceTensor>> read_safetensors(const InputFile& file, size_t
   }
   std::string text(header_bytes, '\0');
   FT_TRY(file.read_at(sizeof header_bytes, std::as_writable_bytes(std::span{text})));
-  const JsonTree header = FT_TRY(parse_json_object(text));
+  JsonTree header = FT_TRY(parse_json_object(std::exchange(text, {})));
 
   std::vector<SourceTensor> tensors;
   std::vector<ByteRange> ranges;
-  for (const JsonTree& record : header.items) {
+  tensors.reserve(std::min<uint64_t>(header.items.size(), limits::tensors));
+  for (JsonTree& record : header.items) {
     if (record.key == "__metadata__") continue;
     tensors.push_back(FT_TRY(described_tensor(record, file_index, data_start)));
     const auto& offsets = record["data_offsets"].items;
     ranges.push_back({offsets[0].number, offsets[1].number, record.key});
+    record.items = std::vector<JsonTree>{};  // The tensors reuse this memory.
   }
   std::stable_sort(tensors.begin(), tensors.end(),
                    [](auto& a, auto& b) { return a.pieces[0].offset < b.pieces[0].offset; });
