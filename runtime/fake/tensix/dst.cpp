@@ -177,13 +177,13 @@ bool Dst::claim_for_sfpload(const Instruction& by, uint32_t address) {
   return true;
 }
 
-bool Dst::claim_for_sfpstore(const Instruction& by, uint32_t address) {
+bool Dst::claim_for_sfpstore(const Instruction& by, uint32_t address, uint64_t earliest) {
   const uint64_t until = by.cycle + timing::vector_store_cycles;
-  if (sfpstore_may_follow_zeroacc_cycle_ > by.cycle) return report_zeroacc_during_store(machine_, by);
+  if (sfpstore_may_follow_zeroacc_cycle_ > earliest) return report_zeroacc_during_store(machine_, by);
   if (!claim_for_vector(by, address, until)) return false;
   sfpstore_end_cycle_ = vector_stored_cycle_[address / 2] = until;
   return take_marks(by, vector_unit, address / isa::block_rows,
-                    whole_group << group_start(address) % isa::block_rows, by.cycle, until);
+                    whole_group << group_start(address) % isa::block_rows, earliest, until);
 }
 
 void Dst::zero_blocks(uint32_t first_block, uint32_t blocks) {

@@ -42,7 +42,8 @@ class Dst {
   bool claim_for_pack(const Instruction& by, uint32_t block, uint64_t from, uint64_t until);
   bool vector_may_follow_matrix(const Instruction& by, uint32_t address);
   bool claim_for_sfpload(const Instruction& by, uint32_t address);
-  bool claim_for_sfpstore(const Instruction& by, uint32_t address);
+  // `earliest` is its cycle before any wait for the half.
+  bool claim_for_sfpstore(const Instruction& by, uint32_t address, uint64_t earliest);
 
   // From when MVMUL or PACR can read what the matrix unit wrote.
   uint64_t summed_cycle(uint32_t block) const { return uses_[block].until[matrix_unit]; }

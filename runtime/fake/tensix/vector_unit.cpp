@@ -141,12 +141,14 @@ bool VectorUnit::claim_dst(VectorWork& work) {
     return false;
   }
   if (!machine_.dst.vector_may_follow_matrix(by, work.address)) return false;
+  const uint64_t earliest = by.cycle;
   work.due_cycle = work.instruction.cycle =
-      std::max(by.cycle, machine_.dst.matrix_hold_end_cycle(work.address));
+      std::max(earliest, machine_.dst.matrix_hold_end_cycle(work.address));
   work.cleared_rows = machine_.dst.cleared_rows_at(work.address);
   thread.step_rows(mode);
-  return isa::opcode_of(by.word) == isa::Opcode::sfpload ? machine_.dst.claim_for_sfpload(by, work.address)
-                                                         : machine_.dst.claim_for_sfpstore(by, work.address);
+  return isa::opcode_of(by.word) == isa::Opcode::sfpload
+             ? machine_.dst.claim_for_sfpload(by, work.address)
+             : machine_.dst.claim_for_sfpstore(by, work.address, earliest);
 }
 
 uint64_t VectorUnit::issue(const Instruction& instruction) {
