@@ -75,7 +75,10 @@ free:   sw      t0, 0(s3)
         .rept MOST_PADDING
         nop
         .endr
-padded: sw      s11, SEND(s1)
+padded: .rept 4                         # The vendor's fastest loop takes that much longer than ours.
+        nop
+        .endr
+        sw      s11, SEND(s1)
         add     a4, a4, a5
         bnez    a2, packet
 
