@@ -77,6 +77,7 @@ void Dst::fill_with_garbage() {
     if (used_until[other] > from) return report_race(machine_, by, unit, other, block);
   }
   used_until[unit] = std::max(used_until[unit], until);
+  if (unit != matrix_unit) uses_[block].others_until = std::max(uses_[block].others_until, until);
   return true;
 }
 
@@ -97,12 +98,10 @@ bool Dst::take_marks(const Instruction& by, Unit unit, uint32_t block, uint32_t 
   return true;
 }
 
-bool Dst::claim_for_mvmul(const Instruction& by, uint32_t block, uint64_t from, uint64_t until) {
+bool Dst::check_mvmul(const Instruction& by, uint32_t block, uint64_t from, uint64_t until) {
   if (!claim(by, matrix_unit, block, from, until)) return false;
   if (unpack_end_cycle_ > from) return report_mvmul_during_load(machine_, by);
-  mvmul_end_cycle_ = matrix_hold_end_cycle_[half_of(block * isa::block_rows)] = until;
-  uses_[block].vector_may_use_cycle = until - timing::mvmul_cycles + timing::matrix_to_vector_cycles;
-  return uses_[block].cleared_rows == 0 || take_marks(by, matrix_unit, block, whole_block, from, until);
+  return take_marks(by, matrix_unit, block, whole_block, from, until);
 }
 
 bool Dst::claim_for_zeroacc(const Instruction& by, uint32_t first_block, uint32_t blocks, uint64_t cycle) {

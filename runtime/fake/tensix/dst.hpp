@@ -35,7 +35,15 @@ class Dst {
   //
   // A claim clashes with an earlier one that ends after it begins, even one that has not begun yet: nothing
   // in the program then keeps the two apart.
-  bool claim_for_mvmul(const Instruction& by, uint32_t block, uint64_t from, uint64_t until);
+  bool claim_for_mvmul(const Instruction& by, uint32_t block, uint64_t from, uint64_t until) {
+    BlockUse& use = uses_[block];
+    const bool plainly = use.others_until <= from && unpack_end_cycle_ <= from && use.cleared_rows == 0;
+    if (!plainly && !check_mvmul(by, block, from, until)) return false;
+    use.until[matrix_unit] = mvmul_end_cycle_ = until;
+    matrix_hold_end_cycle_[half_of(block * isa::block_rows)] = until;
+    use.vector_may_use_cycle = until - timing::mvmul_cycles + timing::matrix_to_vector_cycles;
+    return true;
+  }
   bool claim_for_zeroacc(const Instruction& by, uint32_t first_block, uint32_t blocks, uint64_t cycle);
   bool claim_for_unpack(const Instruction& by, uint32_t first_row, uint32_t rows, uint64_t from,
                         uint64_t until);
@@ -71,12 +79,14 @@ class Dst {
  private:
   struct BlockUse {
     std::array<uint64_t, unit_count> until{};
+    uint64_t others_until = 0;          // The latest of those but the matrix unit's.
     uint64_t vector_may_use_cycle = 0;  // After the matrix unit's last write.
     uint8_t cleared_rows = 0;
   };
 
   static uint32_t half_of(uint32_t row) { return row / (isa::dst_rows / 2); }
   bool claim(const Instruction& by, Unit unit, uint32_t block, uint64_t from, uint64_t until);
+  bool check_mvmul(const Instruction& by, uint32_t block, uint64_t from, uint64_t until);
   bool claim_for_vector(const Instruction& by, uint32_t address, uint64_t until);
   bool take_marks(const Instruction& by, Unit unit, uint32_t block, uint32_t row_mask, uint64_t from,
                   uint64_t until);

@@ -127,7 +127,7 @@ void MatrixUnit::complete_until(uint64_t cycle) {
   while (backlog_.next_cycle() <= cycle) complete(backlog_.take());
 }
 
-void MatrixUnit::complete(const MatrixWork& work) {
+[[gnu::always_inline]] inline void MatrixUnit::complete(const MatrixWork& work) {
   if (work.cleared_blocks != 0) return machine_.dst.zero_blocks(work.dst_block, work.cleared_blocks);
   if (!machine_.dst.check_whole(work.dst_block * isa::block_rows, isa::block_rows, matrix_unit)) return;
   DstBlock& block = machine_.dst.block(work.dst_block);
