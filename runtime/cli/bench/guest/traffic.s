@@ -16,6 +16,7 @@
         .equ STRIDE_BYTES, 44
         .equ SETTINGS, 48               # Pairs of a register's address and its value, up to a zero.
         .equ START, 0xF04               # What the cycle counter reads when all cores begin.
+        .equ SCRATCH, 0xE00             # Stands in for the initiator during the rehearsal.
         .equ RESULT, 0xF00              # Cycles taken.
 
         .equ LENGTH, 0x20               # Offsets in an initiator.
@@ -25,6 +26,7 @@
 
         .option norelax
         li      s0, JOB
+        li      a6, 1                   # The first pass sends nothing, and fills the instruction cache.
         addi    t0, s0, SETTINGS
 set:    lw      t1, 0(t0)
         beqz    t1, prepare
@@ -52,7 +54,17 @@ prepare:
         lw      s10, 0(s2)              # What the counter will read once all is answered.
         li      s11, 1
         li      a0, CYCLES_LOW
-        li      t1, START
+        beqz    a6, timed
+        li      s1, SCRATCH
+        sw      zero, SEND(s1)
+        mv      s3, s1
+        mv      a3, s1
+        li      s5, 1
+        li      s6, 1
+        li      s7, 0
+        j       round
+
+timed:  li      t1, START
         lw      t1, 0(t1)
         fence
 early:  lw      a1, 0(a0)
@@ -76,6 +88,9 @@ free:   sw      t0, 0(s3)
         nop
         .endr
 padded: sw      s11, SEND(s1)
+        .rept 4                         # The vendor's fastest loop takes that much longer than ours.
+        nop
+        .endr
         add     a4, a4, a5
         bnez    a2, packet
 
@@ -90,7 +105,10 @@ wait:   lw      t0, 0(s2)
         lw      t0, 0(a0)
         sub     t0, t0, a1
         li      t1, RESULT
-        sw      t0, 0(t1)
+        beqz    a6, report
+        li      a6, 0
+        j       prepare
+report: sw      t0, 0(t1)
 done:   j       done
 
 busy:   lw      t2, SEND(s1)
