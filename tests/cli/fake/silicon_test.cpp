@@ -60,6 +60,19 @@ TEST_CASE(
   CHECK(set_aside >= 17);
 }
 
+TEST_CASE("silicon: the probes of the NoC and DRAM are within 7%, but for the known misses") {
+  const std::map<std::string, double> known_misses = {{"dram: four streams of 2 KiB reads", 0.13},
+                                                      {"dram: twelve aligned streams of 1 KiB reads", 0.18}};
+  size_t probes = 0;
+  for (const ProbeRow& row : probe_rows()) {
+    if (row.is_inside_a_core()) continue;
+    INFO(row.name);
+    CHECK(row.error <= (known_misses.contains(row.name) ? known_misses.at(row.name) : 0.07));
+    ++probes;
+  }
+  CHECK(probes >= 27);
+}
+
 TEST_CASE("silicon: the summary is that of the probes set aside, none of which is fitted") {
   const auto summary = [](const char* key) {
     return json_number(silicon_json(), fmt::format("/set_aside/{}", key));
