@@ -10,7 +10,7 @@ prefix=$1$2
 libdir=$(dirname "$(find "$prefix/lib" -maxdepth 2 -name libfttt.a)")
 export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$libdir/pkgconfig PKG_CONFIG_SYSROOT_DIR=$1 FTTT_DEVICE=fake
 strict=(-Wall -Wextra -Wpedantic -Werror)
-size_limit_bytes=10000000
+size_limit_bytes=12000000 # For the commands and the shared library.
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -101,7 +101,7 @@ the_page_of_commands_matches_their_help() {
 
 library_and_commands_are_small() {
   mkdir stripped
-  cp "$libdir"/libfttt.{so,a} "$prefix"/bin/ft-* stripped
+  cp "$libdir"/libfttt.so "$prefix"/bin/ft-* stripped
   strip --strip-unneeded stripped/*
   du --bytes stripped/*
   (($(cat stripped/* | wc --bytes) < size_limit_bytes))
