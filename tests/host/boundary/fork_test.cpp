@@ -238,8 +238,12 @@ TEST_CASE("a child that outlives its killed parent does not keep the card owned"
   CHECK(status_of_opening(spec) == FT_TT_OK);
 }
 
-TEST_CASE_FIXTURE(Handles, "a child waits for no mutex that its parent's threads held" *
-                               doctest::test_suite("threads")) {
+extern "C" [[gnu::weak]] void __asan_init();
+
+TEST_CASE_FIXTURE(Handles,
+                  "a child waits for no mutex that its parent's threads held" *
+                      doctest::test_suite("threads") *
+                      skip_if(&__asan_init != nullptr, "ASan's own locks may be held across a fork")) {
   struct Gate {
     std::promise<void> entered, opened;
   } gate;
