@@ -27,7 +27,8 @@ TEST_CASE("a staged model gives its values again after ft-matmul has run on anot
   int card = 0;
   for (const auto& [home, away] :
        {std::pair{",board=p100a", ""}, {"", ",untrained-bank=0"}, {",untrained-bank=0", ""}}) {
-    INFO(home, " to ", away);
+    const std::string move = std::string{home} + " to " + away;
+    INFO(move);
     const std::string device = "fake:state=" + scratch / std::to_string(card++);
     run_ok({"ft-load", staged, "--device", device + home});
     CHECK(product(other, device + away) == std::vector(256, 128.0F));

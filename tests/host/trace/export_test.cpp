@@ -103,7 +103,7 @@ TEST_CASE("no name in a CSV file is a formula or steers a terminal") {
     recording.names.flows = {{name, name}};
     const auto timeline = must(trace::decode(recording));
     CHECK(trace::to_events_csv(timeline).ends_with("\nslice,0,0,0," + field + ",0,1000,0\n"));
-    CHECK(trace::to_flows_csv(timeline).ends_with("\n" + field + ",0,0,0,1000," + field + ",0,0,0\n"));
+    CHECK(trace::to_flows_csv(timeline).ends_with(fmt::format("\n{0},0,0,0,1000,{0},0,0,0\n", field)));
   }
 }
 
