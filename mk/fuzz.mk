@@ -5,7 +5,7 @@ FUZZ_SECONDS ?= 600
 FUZZ_READERS := fttw gguf safetensors npy
 FUZZ_FLAGS := -std=c++20 -O1 -g1 -ffp-contract=off -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 FUZZ_UNITS := runtime/base runtime/tile loader/artifact loader/convert loader/npy loader/sniff \
-              runtime/capi/status tests/host/fuzz/targets
+              runtime/capi/status runtime/device/store/hash tests/host/fuzz/targets
 FUZZ_OBJECTS := $(FUZZ_UNITS:%=$(BUILD)/obj/fuzz/%.o)
 
 $(BUILD)/obj/fuzz/%.o: $(BUILD)/unity/%.cpp
@@ -18,7 +18,7 @@ $(BUILD)/obj/fuzz/%.o: %.cpp
 
 $(FUZZ_READERS:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: tests/fuzz/libfuzzer.cpp $(FUZZ_OBJECTS)
 	@mkdir -p $(@D)
-	$(call say,LINK)$(FUZZ_CXX) $(CPPFLAGS) $(FUZZ_FLAGS) -DFTTT_FUZZ_TARGET=try_$* $^ -lfmt -o $@
+	$(call say,LINK)$(FUZZ_CXX) $(CPPFLAGS) $(FUZZ_FLAGS) -DFTTT_FUZZ_TARGET=try_$* $^ -lfmt -lxxhash -o $@
 
 .PHONY: fuzz $(FUZZ_READERS:%=fuzz-%)
 fuzz: $(FUZZ_READERS:%=fuzz-%)

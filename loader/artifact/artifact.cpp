@@ -79,12 +79,14 @@ Result<Artifact> Artifact::open(const std::string& path) {
   const ft_tt_fttw file = FT_TRY(map_and_parse(input));
   Artifact artifact{std::move(input), file};
   for (const Entry& entry : artifact.entries()) artifact.by_name_.emplace(name_of(entry), &entry);
+  artifact.trailer_ = FT_TRY(trailer_of(file));
   return artifact;
 }
 
 Artifact::Artifact(Artifact&& other) noexcept
     : input_{std::move(other.input_)},
       file_{std::exchange(other.file_, {})},
+      trailer_{std::move(other.trailer_)},
       by_name_{std::move(other.by_name_)} {}
 
 const Entry* Artifact::find(std::string_view name) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "loader/artifact/entry.hpp"
+#include "loader/artifact/settings.hpp"
 #include "loader/sniff/watched_file.hpp"
 
 namespace fttt::fttw {
@@ -15,6 +16,9 @@ inline constexpr uint32_t max_tensors = 1U << 20;
 
 // Checks a whole file, which must start on an 8-byte boundary, and gives a view of it with no descriptor.
 Result<ft_tt_fttw> parse(std::span<const std::byte> file);
+
+// The trailer that holds a file's settings, checked; empty if it has none.
+Result<std::string_view> trailer_of(const ft_tt_fttw& file);
 
 // parse() of a mapping of the file; unmap() releases both, and accepts a zeroed struct.
 Result<ft_tt_fttw> map(const std::string& path);
@@ -35,6 +39,9 @@ class Artifact {
   const std::string& path() const { return input_.path(); }
   const Header& header() const { return file_.header; }
   std::span<const Entry> entries() const { return {file_.directory, file_.header.tensor_count}; }
+
+  // A copy of the trailer that holds its settings, for decode_trailer(); empty if it has none.
+  const std::string& trailer() const { return trailer_; }
 
   // Null if there is none.
   const Entry* find(std::string_view name) const;
@@ -57,6 +64,7 @@ class Artifact {
 
   WatchedFile input_;
   ft_tt_fttw file_;
+  std::string trailer_;
   std::unordered_map<std::string_view, const Entry*> by_name_;
 };
 

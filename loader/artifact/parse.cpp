@@ -136,11 +136,18 @@ Result<ft_tt_fttw> parse(std::span<const std::byte> file) {
     }
   }
   FT_TRY(check_distinct(entries));
-  return ft_tt_fttw{.base = reinterpret_cast<const unsigned char*>(file.data()),
-                    .bytes = file.size(),
-                    .header = header,
-                    .directory = entries.data(),
-                    .fd = -1};
+  const ft_tt_fttw parsed{.base = reinterpret_cast<const unsigned char*>(file.data()),
+                          .bytes = file.size(),
+                          .header = header,
+                          .directory = entries.data(),
+                          .fd = -1};
+  FT_TRY(trailer_of(parsed));
+  return parsed;
+}
+
+Result<std::string_view> trailer_of(const ft_tt_fttw& file) {
+  const std::string_view bytes{reinterpret_cast<const char*>(file.base), file.bytes};
+  return find_trailer(bytes.substr(file.header.total_bytes));
 }
 
 }  // namespace fttt::fttw

@@ -5,6 +5,7 @@
 #include "loader/stage/weight.hpp"
 #include "runtime/capi/guard.hpp"
 #include "runtime/capi/handles.hpp"
+#include "runtime/exec/weight_values.hpp"
 
 struct ft_tt_model {
   std::shared_ptr<fttt::Device> device;
@@ -50,6 +51,14 @@ ft_tt_model_info model_info_of(const StoredModel& model) {
           .damaged = model.damaged(),
           .bytes = model.bytes(),
           .name = model.name.c_str()};
+}
+
+Result<void> write_setting(ft_tt_setting* out, const fttw::Setting& setting) {
+  return write_info(out, ft_tt_setting{.size = sizeof(ft_tt_setting),
+                                       .count = static_cast<uint32_t>(setting.numbers.size()),
+                                       .key = setting.key.c_str(),
+                                       .numbers = setting.is_text() ? nullptr : setting.numbers.data(),
+                                       .text = setting.is_text() ? setting.text.c_str() : nullptr});
 }
 
 template <class Values>
@@ -126,6 +135,20 @@ int ft_tt_model_open_tensor(const ft_tt_model* model, const char* name, ft_tt_te
   });
 }
 
+int ft_tt_model_get_setting(const ft_tt_model* model, const char* key, ft_tt_setting* out) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("model, key or out", model, key, out));
+    return fttt::capi::write_setting(out, *FT_TRY(model->attached.setting(key)));
+  });
+}
+
+int ft_tt_model_get_setting_at(const ft_tt_model* model, uint32_t index, ft_tt_setting* out) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("model or out", model, out));
+    return fttt::capi::write_setting(out, *FT_TRY(model->attached.setting_at(index)));
+  });
+}
+
 int ft_tt_model_verify(const ft_tt_model* model, ft_tt_progress_callback progress, void* user) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("model", model));
@@ -171,5 +194,12 @@ int ft_tt_weight_create_from_rows(ft_tt_device* device, const ft_tt_weight_optio
       return fttt::fail(Errc::canceled, "canceled by the row callback at row {}", first);
     };
     return fttt::capi::create_weight(device, options, source, out);
+  });
+}
+
+int ft_tt_weight_read_rows(ft_tt_tensor* weight, uint64_t first, uint32_t rows, float* out, size_t count) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("weight or out", weight, out));
+    return fttt::exec::read_weight_rows(*weight->device, weight->tensor, first, rows, {out, count});
   });
 }

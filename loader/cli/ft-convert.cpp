@@ -2,6 +2,7 @@
 #include <chrono>
 #include <numeric>
 
+#include "loader/cli/show_settings.hpp"
 #include "loader/convert/convert.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/cli/common/command.hpp"
@@ -95,13 +96,14 @@ void print_json(const Outcome& outcome) {
               {"source_bytes", outcome.source_bytes()},
               {"architecture", outcome.checkpoint.architecture},
               {"output", outcome.settings.output},
-              {"bytes", outcome.plan.header.total_bytes},
+              {"bytes", outcome.plan.file_bytes()},
               {"fttw_version", outcome.plan.header.version},
               {"flags", outcome.plan.header.flags},
               {"preset", outcome.settings.preset},
               {"rope", outcome.row_order()},
               {"threads", outcome.settings.threads},
               {"seconds", outcome.seconds},
+              {"settings", cli::settings_json(outcome.plan.trailer)},
               {"tensors", tensors}});
 }
 
@@ -114,9 +116,10 @@ void print_table(const Outcome& outcome) {
                outcome.plan.origins[i].tensor->type->name, fttw::to_string(fttw::format_of(entry)),
                fttw::dims_to_string(fttw::dims_of(entry)), printable(fttw::name_of(entry)));
   }
+  cli::print_settings(outcome.plan.trailer);
   fmt::print("Wrote {}: {} tensors, {} from {} in {}. Preset {}, {} rotary order, worst error {:.3f}%.\n",
              printable(outcome.settings.output), outcome.plan.entries.size(),
-             format_bytes(outcome.plan.header.total_bytes), format_bytes(outcome.source_bytes()),
+             format_bytes(outcome.plan.file_bytes()), format_bytes(outcome.source_bytes()),
              format_seconds(outcome.seconds), outcome.settings.preset, outcome.row_order(),
              100 * *std::max_element(outcome.errors.begin(), outcome.errors.end()));
 }

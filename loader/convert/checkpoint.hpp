@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "loader/artifact/settings.hpp"
 #include "loader/convert/element_type.hpp"
 #include "loader/convert/model_settings.hpp"
 #include "loader/sniff/watched_file.hpp"
@@ -24,6 +25,8 @@ inline constexpr uint64_t gguf_array_items = 1 << 24;
 inline constexpr uint64_t json_bytes = 32 << 20;
 inline constexpr uint64_t json_values = 1 << 20;
 inline constexpr uint64_t nesting = 32;
+inline constexpr uint64_t setting_numbers = 4096;
+inline constexpr uint64_t setting_text_bytes = 4096;
 }  // namespace limits
 
 // The factors of an FP8 tensor's values: one for each block of each of its matrices.
@@ -94,6 +97,7 @@ struct Checkpoint {
   Naming naming = Naming::gguf;
   const Family* family = nullptr;  // Only with Naming::family.
   ModelSettings settings;          // Only of safetensors.
+  fttw::Settings recorded;         // What the artifact will carry.
   // Guesses and gaps. They are given once there is a plan, so that a refusal stays one line.
   std::vector<std::string> warnings;
 

@@ -157,7 +157,7 @@ Result<std::vector<double>> write_artifact(const Checkpoint& checkpoint, const P
   FT_TRY(refuse_own_source(checkpoint, path));
   FT_TRY(check_replaceable(path, FileKind::fttw));
   OutputFile file = FT_TRY(OutputFile::create(path));
-  FT_TRY(reserve_space(file, plan.header.total_bytes));
+  FT_TRY(reserve_space(file, plan.file_bytes()));
   for (const InputFile& source : checkpoint.files) posix_fadvise(source.fd(), 0, 0, POSIX_FADV_SEQUENTIAL);
 
   // Until the end, the header says that the file is unfinished.
@@ -170,6 +170,7 @@ Result<std::vector<double>> write_artifact(const Checkpoint& checkpoint, const P
   const std::vector<tile::Loss> losses = FT_TRY(conversion.result());
 
   FT_TRY(file.write_at(plan.header.directory_offset, std::as_bytes(std::span{plan.entries})));
+  FT_TRY(file.write_at(plan.header.total_bytes, std::as_bytes(std::span{plan.trailer})));
   FT_TRY(file.write_at(0, std::as_bytes(std::span{&plan.header, 1})));
   FT_TRY(file.commit());
   return relative_errors(plan, losses);

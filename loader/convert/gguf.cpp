@@ -9,6 +9,7 @@
 #include "loader/convert/gguf_metadata.hpp"
 #include "loader/convert/gguf_roles.hpp"
 #include "loader/convert/gguf_shapes.hpp"
+#include "loader/convert/recorded_settings.hpp"
 #include "runtime/base/arithmetic.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
@@ -183,6 +184,7 @@ void describe_model(Checkpoint& checkpoint, const GgufMetadata& metadata) {
   checkpoint.has_rotary_sections = metadata.item(sections, 0) != 0 && metadata.item(sections, 1) != 0;
   check_gguf_shapes(checkpoint.tensors, metadata);
   warn_of_outer_scales(checkpoint);
+  record_gguf_settings(checkpoint, metadata);
 }
 
 Result<Checkpoint> open_split(const std::string& path, const GgufPart& given) {

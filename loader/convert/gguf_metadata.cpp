@@ -1,12 +1,15 @@
 #include "loader/convert/gguf_metadata.hpp"
 
+#include <bit>
+
+#include "loader/convert/recorded_settings.hpp"
 #include "runtime/base/text.hpp"
 
 namespace fttt::convert {
 namespace {
 
 struct ValueType {
-  enum class Kind { natural, integer, other, string, array };
+  enum class Kind { natural, integer, real, truth, string, array };
   Kind kind;
   uint32_t bytes;
 };
@@ -14,19 +17,44 @@ struct ValueType {
 Result<ValueType> read_value_type(GgufCursor& cursor) {
   using enum ValueType::Kind;
   static constexpr ValueType types[] = {{natural, 1}, {integer, 1}, {natural, 2}, {integer, 2}, {natural, 4},
-                                        {integer, 4}, {other, 4},   {other, 1},   {string, 0},  {array, 0},
-                                        {natural, 8}, {integer, 8}, {other, 8}};
+                                        {integer, 4}, {real, 4},    {truth, 1},   {string, 0},  {array, 0},
+                                        {natural, 8}, {integer, 8}, {real, 8}};
   const uint64_t number = FT_TRY(cursor.number(4));
   if (number >= std::size(types)) return fail(Errc::invalid, "damaged: unknown metadata type {}", number);
   return types[number];
 }
 
-// A negative number, a fraction or a truth value counts nothing, and gives 0.
-Result<uint64_t> read_count(GgufCursor& cursor, ValueType type) {
+// Adds the number to `reals`. A negative number, a fraction or a truth value counts nothing, and gives 0.
+Result<uint64_t> read_count(GgufCursor& cursor, ValueType type, std::vector<double>& reals) {
   using enum ValueType::Kind;
-  const uint64_t value = FT_TRY(cursor.number(type.bytes));
-  const bool top_bit = value >> (8 * type.bytes - 1) != 0;
-  return type.kind == natural || (type.kind == integer && !top_bit) ? value : 0;
+  const uint64_t bits = FT_TRY(cursor.number(type.bytes));
+  const uint32_t spare_bits = 64 - 8 * type.bytes;
+  const int64_t with_sign = static_cast<int64_t>(bits << spare_bits) >> spare_bits;
+  if (type.kind == real) {
+    reals.push_back(type.bytes == sizeof(float) ? std::bit_cast<float>(static_cast<uint32_t>(bits))
+                                                : std::bit_cast<double>(bits));
+  } else if (type.kind == truth) {
+    reals.push_back(bits != 0 ? 1 : 0);
+  } else {
+    reals.push_back(type.kind == integer ? static_cast<double>(with_sign) : static_cast<double>(bits));
+  }
+  return type.kind == natural || (type.kind == integer && with_sign >= 0) ? bits : 0;
+}
+
+// `count` strings, with commas between them.
+Result<std::string> read_texts(GgufCursor& cursor, uint64_t count) {
+  std::string text;
+  bool fits = true;
+  for (uint64_t i = 0; i < count; ++i) {
+    const uint64_t bytes = FT_TRY(cursor.count("bytes in a string", limits::gguf_string_bytes));
+    fits = fits && text.size() + bytes <= limits::setting_text_bytes;
+    if (fits) {
+      text.append(i == 0 ? "" : ", ").append(FT_TRY(cursor.take(bytes)));
+    } else {
+      FT_TRY(cursor.skip(bytes));
+    }
+  }
+  return fits ? text : value_too_large;
 }
 
 Result<void> skip_values(GgufCursor& cursor, ValueType type, uint64_t count, uint64_t depth) {
@@ -69,23 +97,43 @@ Result<void> GgufMetadata::read_key(GgufCursor& cursor) {
   Value& value = slot->second;
 
   const ValueType type = FT_TRY(read_value_type(cursor));
+  const bool may_be_setting = !key.starts_with("general.") && !key.starts_with("tokenizer.");
   if (type.kind == ValueType::Kind::string) {
-    if (key != "general.architecture") return skip_values(cursor, type, 1, 0);
-    architecture_ = FT_TRY(cursor.name());
+    if (key == "general.architecture") {
+      architecture_ = FT_TRY(cursor.name());
+      return {};
+    }
+    if (!may_be_setting) return skip_values(cursor, type, 1, 0);
+    value.text = FT_TRY(read_texts(cursor, 1));
     return {};
   }
   if (type.kind != ValueType::Kind::array) {
-    value.number = FT_TRY(read_count(cursor, type));
+    value.number = FT_TRY(read_count(cursor, type, value.reals));
     return {};
   }
   const ValueType item_type = FT_TRY(read_value_type(cursor));
   value.length = FT_TRY(cursor.count("items in an array", limits::gguf_array_items));
-  if (item_type.bytes == 0 || value.length > room_items_ || key.starts_with("tokenizer."))
+  if (!may_be_setting || value.length == 0) return skip_values(cursor, item_type, value.length, 1);
+  if (item_type.kind == ValueType::Kind::string) {
+    value.text = FT_TRY(read_texts(cursor, value.length));
+    return {};
+  }
+  if (item_type.bytes == 0 || value.length > room_items_) {
+    value.text = value_too_large;
     return skip_values(cursor, item_type, value.length, 1);
+  }
   room_items_ -= value.length;
   value.items.resize(value.length);
-  for (uint64_t& item : value.items) item = FT_TRY(read_count(cursor, item_type));
+  for (uint64_t& item : value.items) item = FT_TRY(read_count(cursor, item_type, value.reals));
   return {};
+}
+
+std::vector<fttw::Setting> GgufMetadata::settings() const {
+  std::vector<fttw::Setting> settings;
+  for (const auto& [key, value] : values_) {
+    if (value.text || !value.reals.empty()) settings.push_back({key, value.reals, value.text.value_or("")});
+  }
+  return settings;
 }
 
 const GgufMetadata::Value& GgufMetadata::find(const std::string& key) const {

@@ -64,7 +64,7 @@ class GgufCursor {
   uint64_t buffer_start_ = 0, position_ = 0;
 };
 
-// Keeps the architecture and whatever counts something. A missing count is 0.
+// Keeps the architecture, whatever counts something, and what may be a setting. A missing count is 0.
 class GgufMetadata {
  public:
   static Result<GgufMetadata> read(GgufCursor& cursor, uint64_t keys);
@@ -83,10 +83,15 @@ class GgufMetadata {
   // The attention of one layer. Layers may differ in their head counts, and those without attention have 0.
   Heads heads(uint64_t layer) const;
 
+  // In order of key. It lacks empty arrays, and the texts and arrays of "general." and "tokenizer." keys.
+  std::vector<fttw::Setting> settings() const;
+
  private:
   struct Value {
     uint64_t number = 0, length = 0;
     std::vector<uint64_t> items;
+    std::vector<double> reals;  // The same as `number` or `items`, with signs and fractions.
+    std::optional<std::string> text;
   };
 
   Result<void> read_key(GgufCursor& cursor);

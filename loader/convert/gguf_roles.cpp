@@ -38,8 +38,6 @@ constexpr RoleOfModules roles_of_modules[] = {
      "indexer_compressor_gate nextn.pre_projection nextn.post_projection"},
 };
 
-constexpr std::string_view architectures_known_in_full = "llama qwen2 qwen2moe qwen3 qwen3moe";
-
 }  // namespace
 
 bool is_listed(std::string_view word, std::string_view list) {
@@ -49,6 +47,10 @@ bool is_listed(std::string_view word, std::string_view list) {
     start = end + 1;
   }
   return false;
+}
+
+bool is_known_in_full(std::string_view architecture) {
+  return is_listed(architecture, "llama qwen2 qwen2moe qwen3 qwen3moe");
 }
 
 GgufName GgufName::parse(std::string_view name) {
@@ -88,8 +90,7 @@ GgufRole gguf_role(std::string_view architecture, std::string_view name, size_t 
   for (const auto& [role, modules] : roles_of_modules) {
     if (is_listed(module, modules)) return {role};
   }
-  if (architecture.empty() || is_listed(architecture, architectures_known_in_full))
-    return {fttw::Role::unknown};
+  if (architecture.empty() || is_known_in_full(architecture)) return {fttw::Role::unknown};
 
   // Whatever the guess, the values keep their places: a role decides only how tiles are laid out and rounded.
   const auto has = [name](auto... parts) { return ((name.find(parts) != name.npos) || ...); };

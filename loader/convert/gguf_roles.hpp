@@ -31,4 +31,7 @@ bool is_index_table(std::string_view name);
 // Whether `word` is one of a list of words with a space between each.
 bool is_listed(std::string_view word, std::string_view list);
 
+// Whether we know every tensor and setting of a GGUF architecture.
+bool is_known_in_full(std::string_view architecture);
+
 }  // namespace fttt::convert

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "loader/convert/adopt_family.hpp"
+#include "loader/convert/config_settings.hpp"
 #include "loader/convert/container.hpp"
 #include "loader/convert/quantised.hpp"
 #include "loader/convert/shards.hpp"
@@ -46,6 +47,7 @@ Result<Checkpoint> open_hugging_face(const std::string& path, const std::string&
     return fail(Errc::invalid, "{}: {}", printable(settings.path), settings.problem);
   const auto adopted = adopt_family(checkpoint, *stated, !family.empty());
   if (!adopted) return in_context(printable(path), adopted.error());
+  if (!settings.path.empty()) record_configuration(checkpoint);
   return checkpoint;
 }
 

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "loader/convert/container.hpp"
-#include "loader/convert/json_tree.hpp"
 #include "runtime/base/text.hpp"
 
 namespace fttt::convert {
@@ -136,7 +135,10 @@ ModelSettings settings_in(const JsonTree& config) {
 Result<ModelSettings> read_settings(const std::string& folder) {
   for (const char* name : {"config.json", "params.json"}) {
     if (!is_present(folder + name)) continue;
-    ModelSettings settings = settings_in(FT_TRY(read_json_object(folder + name)));
+    const auto whole = std::make_shared<const JsonTree>(FT_TRY(read_json_object(folder + name)));
+    ModelSettings settings = settings_in(*whole);
+    settings.whole = whole;
+    settings.language = {whole, &language_part(*whole)};
     settings.path = folder + name;
     return settings;
   }

@@ -3,9 +3,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
+#include "loader/convert/json_tree.hpp"
 #include "runtime/base/result.hpp"
 
 namespace fttt::convert {
@@ -15,6 +17,9 @@ struct ModelSettings {
   std::string path;  // Empty if the folder has neither file.
   // A setting of the wrong type. It matters only to a conversion that claims a family.
   std::string problem;
+
+  // The file itself, and the part of it that describes the language model. Null if there is no file.
+  std::shared_ptr<const JsonTree> whole, language;
 
   std::string model_type, class_name;
   std::string weights_file;  // Relative to the folder.

@@ -185,6 +185,9 @@ class Planner {
     FT_TRY(check_shapes(checkpoint_, plan_));
     plan_.header = FT_TRY(fttw::lay_out(plan_.entries, FT_TRY(rotary_flags())));
     for (const std::string& warning : checkpoint_.warnings) warn(warning);
+    const Result<std::string> trailer = fttw::encode_trailer(checkpoint_.recorded);
+    if (!trailer) warn(trailer.error().message + ", so the artifact has none");
+    plan_.trailer = trailer.value_or("");
     for (const auto& [remark, names] : remarks_) {
       warn(fmt::format("{}: {}{}", remark, quote(names.first),
                        names.count > 1 ? fmt::format(" and {} more", names.count - 1) : ""));

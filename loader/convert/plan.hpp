@@ -38,6 +38,9 @@ struct Plan {
   fttw::Header header;
   std::vector<fttw::Entry> entries;
   std::vector<Origin> origins;  // One for each entry.
+  std::string trailer;          // Empty if there are no settings.
+
+  uint64_t file_bytes() const { return header.total_bytes + trailer.size(); }
 };
 
 Result<Plan> make_plan(const Checkpoint& checkpoint, const Options& options);

@@ -23,7 +23,8 @@ Failure damaged_model(const StoredModel& model, const std::vector<const StoredTe
 
 }  // namespace
 
-Attached::Attached(Store::ModelPointer model) : model_{std::move(model)} {
+Attached::Attached(Store::ModelPointer model)
+    : model_{std::move(model)}, settings_{fttw::decode_trailer(model_->settings)} {
   by_name_.reserve(model_->tensors.size());
   for (const StoredTensor& stored : model_->tensors) by_name_.emplace(stored.name, &stored);
 }
@@ -47,6 +48,29 @@ Result<Tensor> Attached::tensor(std::string_view name) const {
   if (model_->tensors.empty()) return fail(Errc::not_found, "model {} has no tensors", quote(model_->name));
   return fail(Errc::not_found, "model {} has no tensor {}; it has {}, such as {}", quote(model_->name),
               quote(name), model_->tensors.size(), quote(model_->tensors[model_->tensors.size() / 2].name));
+}
+
+Result<void> Attached::check_has_settings() const {
+  if (!settings_) return in_context("model " + quote(model_->name), settings_.error());
+  if (!settings_->all().empty()) return {};
+  return fail(
+      Errc::not_found,
+      "model {} has no settings: convert it again with this release's ft-convert, from a GGUF or from "
+      "a folder with its config.json, and stage it again",
+      quote(model_->name));
+}
+
+Result<const fttw::Setting*> Attached::setting(std::string_view key) const {
+  FT_TRY(check_has_settings());
+  if (const fttw::Setting* found = settings_->find(key)) return found;
+  return fail(Errc::not_found, "model {} has no setting {}", quote(model_->name), quote(key));
+}
+
+Result<const fttw::Setting*> Attached::setting_at(uint32_t index) const {
+  FT_TRY(check_has_settings());
+  if (index < settings_->all().size()) return &settings_->all()[index];
+  return fail(Errc::not_found, "asked for setting {} of model {}, which has {}", index, quote(model_->name),
+              settings_->all().size());
 }
 
 Result<void> verify(Store& store, const StoredModel& model, const DramReader& read,

@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "loader/artifact/settings.hpp"
 #include "loader/stage/progress.hpp"
 #include "runtime/device/store/store.hpp"
 
@@ -19,8 +20,15 @@ class Attached {
   const StoredModel& model() const { return *model_; }
   Result<Tensor> tensor(std::string_view name) const;
 
+  // Errc::not_found says to convert again if the model has no settings at all.
+  Result<const fttw::Setting*> setting(std::string_view key) const;
+  Result<const fttw::Setting*> setting_at(uint32_t index) const;
+
  private:
+  Result<void> check_has_settings() const;
+
   Store::ModelPointer model_;
+  Result<fttw::Settings> settings_;  // The tensors can be used even if these cannot be read.
   std::unordered_map<std::string_view, const StoredTensor*> by_name_;
 };
 

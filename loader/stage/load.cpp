@@ -87,7 +87,8 @@ class Loader {
 
  private:
   StoredModel model() const {
-    StoredModel model{.name = name_, .flags = artifact_.header().flags, .tensors = {}};
+    StoredModel model{
+        .name = name_, .flags = artifact_.header().flags, .tensors = {}, .settings = artifact_.trailer()};
     model.tensors.reserve(jobs_.size());
     for (const LoadJob& job : jobs_) model.tensors.push_back(job.stored);
     return model;

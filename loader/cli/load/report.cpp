@@ -1,5 +1,6 @@
 #include "loader/cli/load/report.hpp"
 
+#include "loader/cli/show_settings.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/cli/common/json.hpp"
 #include "runtime/device/store/placement.hpp"
@@ -57,18 +58,20 @@ Result<uint64_t> bytes_taken_by_owner(const Store& store) {
 
 void print_artifact(const fttw::Artifact& artifact, bool json) {
   const fttw::Header& header = artifact.header();
+  const uint64_t bytes = header.total_bytes + artifact.trailer().size();
   if (json) {
     Json tensors = Json::array();
     for (const fttw::Entry& entry : artifact.entries()) tensors.push_back(entry_json(entry));
     print({{"path", artifact.path()},
            {"fttw_version", header.version},
            {"flags", header.flags},
-           {"bytes", header.total_bytes},
+           {"bytes", bytes},
+           {"settings", settings_json(artifact.trailer())},
            {"tensors", tensors}});
     return;
   }
   fmt::print("{}: FTTW version {}, flags {}, {}, {}\n", printable(artifact.path()), header.version,
-             header.flags, count_of(header.tensor_count, "tensor"), format_bytes(header.total_bytes));
+             header.flags, count_of(header.tensor_count, "tensor"), format_bytes(bytes));
   const auto print_row = [](const auto&... cells) {
     fmt::print("{:<40} {:<12} {:<7} {:<7} {:>20} {:>10}\n", cells...);
   };
@@ -79,6 +82,7 @@ void print_artifact(const fttw::Artifact& artifact, bool json) {
               fttw::layout_of(entry) == tile::Layout::source ? "source" : "n-major", shape_text(entry),
               format_bytes(entry.byte_count));
   }
+  print_settings(artifact.trailer());
 }
 
 void print_staging(const Store& store, const std::string& device, const StagingSummary& summary, bool json) {
@@ -95,7 +99,8 @@ void print_staging(const Store& store, const std::string& device, const StagingS
                            {"seconds", summary.seconds},
                            {"io_uring", loaded.used_io_uring},
                            {"verified", summary.verified ? Json::array({model.name}) : Json::array()},
-                           {"bank_bytes", bank_bytes}},
+                           {"bank_bytes", bank_bytes},
+                           {"settings", settings_json(model.settings)}},
                           store));
     return;
   }
@@ -126,7 +131,8 @@ Result<void> print_status(Card& card, const Store& store, const std::string& dev
       list.push_back({{"name", model->name},
                       {"tensor_count", model->tensors.size()},
                       {"bytes", model->bytes()},
-                      {"damaged", model->damaged()}});
+                      {"damaged", model->damaged()},
+                      {"settings", settings_json(model->settings)}});
     }
     const Json damage = health ? Json() : Json(health.error().message);
     print(with_free_space({{"device", device},

@@ -21,6 +21,10 @@ struct TensorFields {
 };
 static_assert(sizeof(ModelFields) == 16 && sizeof(TensorFields) == 40);
 
+// Settings follow their model as the removal of a name that is this character and then their bytes. No model
+// has such a name, so release 0.1.0, which refuses any other kind of record, passes over them.
+constexpr char settings_mark = '\0';
+
 uint64_t padded_name_bytes(uint64_t bytes) { return round_up(bytes, sizeof(uint32_t)); }
 
 template <class Fields>
@@ -79,6 +83,7 @@ uint64_t store_record_bytes(const StoredModel& model) {
   for (const StoredTensor& stored : model.tensors) {
     sum += sizeof(TensorFields) + padded_name_bytes(stored.name.size());
   }
+  if (!model.settings.empty()) sum += sizeof(ModelFields) + padded_name_bytes(1 + model.settings.size());
   return sum;
 }
 
@@ -103,6 +108,9 @@ void encode_store_record(StoreRecord::Kind kind, const StoredModel& model, std::
                               .name_bytes = static_cast<uint8_t>(stored.name.size())};
     append_fields(fields, stored.name, out);
   }
+  if (model.settings.empty()) return;
+  encode_store_record(StoreRecord::Kind::removal,
+                      {.name = settings_mark + model.settings, .flags = 0, .tensors = {}}, out);
 }
 
 Result<std::vector<StoreRecord>> decode_store_records(std::span<const std::byte> log, uint32_t banks) {
@@ -118,6 +126,12 @@ Result<std::vector<StoreRecord>> decode_store_records(std::span<const std::byte>
     for (uint32_t index = 0; index < head.tensor_count; ++index) {
       record.model.tensors.push_back(FT_TRY(take_tensor(log, banks)));
     }
+    if (record.kind != StoreRecord::Kind::removal || !record.model.name.starts_with(settings_mark)) continue;
+    std::string settings = record.model.name.substr(1);
+    records.pop_back();
+    if (records.empty() || records.back().kind != StoreRecord::Kind::model)
+      return fail(Errc::stale, "settings follow no model");
+    records.back().model.settings = std::move(settings);
   }
   return records;
 }

@@ -26,13 +26,14 @@ struct StoredModel {
   std::string name;
   uint32_t flags = 0;  // As in an FTTW header.
   std::vector<StoredTensor> tensors;
+  std::string settings = {};  // The bytes of its artifact's trailer, which only the loader reads.
 
   // Of its tiles, whether or not another model shares them.
   uint64_t bytes() const;
   bool damaged() const;
 };
 
-// One entry of the log. A removal uses only the model's name.
+// One entry of the log, with the settings that follow it. A removal uses only the model's name.
 struct StoreRecord {
   enum class Kind : uint32_t { model = 1, removal = 2 };
 

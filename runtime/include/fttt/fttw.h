@@ -70,7 +70,7 @@ typedef struct ft_tt_fttw {
   int fd;
 } ft_tt_fttw;
 
-/** Maps the file and checks its header and every directory entry. Whatever the result, `out_artifact` may
+/** Maps the file and checks its header, directory and settings. Whatever the result, `out_artifact` may
  *  then be closed. The file must not be shortened while it is open.
  *  @return FT_TT_OK; FT_TT_EIO if it cannot be opened or mapped; FT_TT_EINVAL if it is not a whole,
  *          consistent FTTW file of version 1 to 3. */

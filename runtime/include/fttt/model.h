@@ -70,6 +70,23 @@ FT_TT_API int ft_tt_model_get_tensor_name(const ft_tt_model* model, uint32_t ind
 /** The caller closes `*out` with ft_tt_tensor_close(). A model's tensors cannot be written. */
 FT_TT_API int ft_tt_model_open_tensor(const ft_tt_model* model, const char* name, ft_tt_tensor** out);
 
+/** One of a model's settings: numbers or text. The pointers belong to the model. */
+typedef struct ft_tt_setting {
+  uint32_t size;
+  uint32_t count;        /**< of numbers; 0 for text */
+  const char* key;       /**< as in GGUF, such as "general.architecture" or "llama.block_count" */
+  const double* numbers; /**< NULL for text. Booleans are 0 and 1 */
+  const char* text;      /**< NULL for numbers */
+} ft_tt_setting;
+
+/** Gives the setting with exactly this key. docs/convert.md lists the keys.
+ *  @return FT_TT_OK; FT_TT_ENOTFOUND, which for a model with no settings at all says to convert it again;
+ *          FT_TT_ENOTSUP if a later release wrote them in a form that this one cannot read. */
+FT_TT_API int ft_tt_model_get_setting(const ft_tt_model* model, const char* key, ft_tt_setting* out);
+
+/** The same for setting `index`, counted from 0 in order of key. FT_TT_ENOTFOUND past the last. */
+FT_TT_API int ft_tt_model_get_setting_at(const ft_tt_model* model, uint32_t index, ft_tt_setting* out);
+
 /** Reads back every byte and checks it against the hashes taken at upload. `progress` may be NULL.
  *  @return FT_TT_OK; FT_TT_ESTALE, naming the tensors that differ. The model then refuses to be attached
  *          until it is loaded again, which uploads just those tensors. */
@@ -113,6 +130,13 @@ typedef int (*ft_tt_row_callback)(void* user, uint64_t first, uint32_t rows, flo
  *  rows at a time, and only if the weight fits. */
 FT_TT_API int ft_tt_weight_create_from_rows(ft_tt_device* device, const ft_tt_weight_options* options,
                                             ft_tt_row_callback rows, void* user, ft_tt_tensor** out);
+
+/** Reads `rows` rows of K values from row `first` of [experts * N, K], as the card holds them: row t of a
+ * token embedding is token t's vector. It reads only the tiles that hold them, once queued launches have run.
+ *  @return FT_TT_OK; FT_TT_EINVAL if the tensor is not a weight, if it lacks a row, or if `count` is not
+ *          rows * K. */
+FT_TT_API int ft_tt_weight_read_rows(ft_tt_tensor* weight, uint64_t first, uint32_t rows, float* out,
+                                     size_t count);
 
 #ifdef __cplusplus
 }

@@ -68,6 +68,21 @@ class Model {
     return Tensor{found};
   }
 
+  // A setting's pointers last as long as the model.
+  [[nodiscard]] Result<ft_tt_setting> setting(const std::string& key) const {
+    const auto find = [&](ft_tt_model* model, ft_tt_setting* out) {
+      return ft_tt_model_get_setting(model, key.c_str(), out);
+    };
+    return detail::query<ft_tt_setting>(find, get());
+  }
+
+  [[nodiscard]] Result<ft_tt_setting> setting_at(uint32_t index) const {
+    const auto find = [&](ft_tt_model* model, ft_tt_setting* out) {
+      return ft_tt_model_get_setting_at(model, index, out);
+    };
+    return detail::query<ft_tt_setting>(find, get());
+  }
+
   [[nodiscard]] Result<void> verify(ft_tt_progress_callback progress = nullptr, void* user = nullptr) const {
     return detail::check(ft_tt_model_verify(get(), progress, user));
   }
@@ -98,6 +113,12 @@ template <class Rows>
   const int code = ft_tt_weight_create_from_rows(device.get(), &options, fill, &rows, &made);
   if (code != FT_TT_OK) return detail::failure(code);
   return Tensor{made};
+}
+
+// Fills `out` with that many rows of [experts * N, K].
+[[nodiscard]] inline Result<void> read_weight_rows(const Tensor& weight, uint64_t first, uint32_t rows,
+                                                   std::span<float> out) {
+  return detail::check(ft_tt_weight_read_rows(weight.get(), first, rows, out.data(), out.size()));
 }
 
 }  // namespace ft_tt
