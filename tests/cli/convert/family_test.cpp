@@ -39,7 +39,7 @@ TEST_CASE_FIXTURE(Workshop,
     INFO(type);
     Folder folder = Folder::decoder(type);
     CHECK(messages_of(*this, folder.save(*this)) == "");
-    const std::string expected = test::read_text(output);
+    const std::string expected = before_trailer(test::read_text(output));
     folder.config = nullptr;
     check_says(messages_of(*this, folder.save(*this)),
                "guessed " + (type == "mistral" ? "llama" : type) + " from");

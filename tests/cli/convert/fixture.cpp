@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cstring>
 #include <numeric>
 
 namespace fttt::convert {
@@ -107,6 +108,13 @@ Options with(Preset preset, Rope rope) {
 }
 
 std::string sample(const std::string& name) { return test::data_path("checkpoints/" + name); }
+
+std::string before_trailer(const std::string& artifact) {
+  fttw::Header header;
+  REQUIRE(artifact.size() >= sizeof header);
+  std::memcpy(&header, artifact.data(), sizeof header);
+  return artifact.substr(0, header.total_bytes);
+}
 
 Payloads payloads_of(const fttw::Artifact& artifact) {
   Payloads payloads;

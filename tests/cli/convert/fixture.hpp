@@ -72,6 +72,8 @@ struct Workshop {
 
 Options with(Preset preset, Rope rope = Rope::source);
 std::string sample(const std::string& name);  // In tests/data/checkpoints.
+// The bytes of an artifact up to the end of its directory.
+std::string before_trailer(const std::string& artifact);
 Payloads payloads_of(const fttw::Artifact& artifact);
 const fttw::Entry& entry_of(const fttw::Artifact& artifact, const std::string& name);
 std::vector<float> values_of(const fttw::Artifact& artifact, const std::string& name);

@@ -149,10 +149,10 @@ TEST_CASE_FIXTURE(Workshop, "in any architecture, a matrix must have the outputs
 
 TEST_CASE_FIXTURE(Workshop, "a setting that no tensor bears out, or a missing matrix, only draws a warning") {
   GgufModel model = uneven_llama();
-  const std::string expected = converted_bytes(put("a.gguf", model.bytes()));
+  const std::string expected = before_trailer(converted_bytes(put("a.gguf", model.bytes())));
   const test::CaughtWarnings warnings;
   model.settings["vocab_size"] = {5};
-  CHECK((converted_bytes(put("a.gguf", model.bytes())) == expected));
+  CHECK((before_trailer(converted_bytes(put("a.gguf", model.bytes()))) == expected));
   check_says(warnings.lines.at(0), "llama.vocab_size");
 
   model.tensors.pop_back();

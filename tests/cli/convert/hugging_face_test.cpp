@@ -33,11 +33,11 @@ TEST_CASE_FIXTURE(Workshop, "each family's folder gives the payloads of its GGUF
   }
 }
 
-TEST_CASE_FIXTURE(Workshop, "a file without its config.json converts the same") {
+TEST_CASE_FIXTURE(Workshop, "a file without its config.json converts the same, but has no settings") {
   for (const std::string family : {"llama", "qwen2", "qwen3"}) {
     const std::string alone =
         put("alone.safetensors", test::read_text(sample(family + "/model.safetensors")));
-    CHECK((converted_bytes(alone) == converted_bytes(sample(family))));
+    CHECK((converted_bytes(alone) == before_trailer(converted_bytes(sample(family)))));
   }
   const std::string llama = put("alone.safetensors", test::read_text(sample("llama/model.safetensors")));
   check_says(refusal(llama, with(Preset::bfp8, Rope::gguf)), "needs the head geometry");

@@ -6,7 +6,7 @@
 namespace fttt::convert {
 namespace {
 
-TEST_CASE_FIXTURE(Workshop, "reference: the command reproduces each conversion byte for byte") {
+TEST_CASE_FIXTURE(Workshop, "reference: the command reproduces each conversion, up to its settings") {
   const auto manifest = nlohmann::json::parse(test::read_text(test::data_path("fttw/manifest.json")));
   int conversions = 0;
   for (const auto& file : manifest.at("files").items()) {
@@ -18,14 +18,14 @@ TEST_CASE_FIXTURE(Workshop, "reference: the command reproduces each conversion b
     std::replace(rope.begin(), rope.end(), '_', '-');
     const std::string expected = test::read_text(test::data_path("fttw/" + file.key()));
     test::run_ok({"ft-convert", source, "-o", output, "--preset", preset, "--rope", rope});
-    CHECK((test::read_text(output) == expected));
+    CHECK((before_trailer(test::read_text(output)) == expected));
     ++conversions;
 
     // The same weights as transformers stores them are split-half already.
     const std::string twin = source.substr(0, source.rfind('.')) + ".safetensors";
     if (rope == "split-half" && manifest.at("files").contains(twin.substr(test::data_path("fttw/").size()))) {
       test::run_ok({"ft-convert", twin, "-o", output, "--preset", preset});
-      CHECK((test::read_text(output) == expected));
+      CHECK((before_trailer(test::read_text(output)) == expected));
     }
   }
   CHECK(conversions > 0);

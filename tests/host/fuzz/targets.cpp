@@ -56,6 +56,18 @@ bool try_conversion(const std::string& source, uint64_t choice, const std::strin
   return converted;
 }
 
+// The trailer's checksum would keep nearly every changed input from the reader of its records.
+void try_setting_records(std::string_view file) {
+  const size_t start = file.find("FTTWSETS");
+  if (start == file.npos || file.size() - start <= fttw::trailer_header_bytes) return;
+  const std::string_view records = file.substr(start + fttw::trailer_header_bytes);
+  const auto settings = fttw::decode_setting_records(records);
+  if (!accepted(settings)) return;
+  const auto again = fttw::encode_trailer(*settings);
+  promise(!again || again->substr(fttw::trailer_header_bytes) == records,
+          "settings mean exactly their bytes");
+}
+
 template <class Value>
 bool try_array(const Result<npy::Array<Value>>& array) {
   if (!accepted(array)) return false;
@@ -68,6 +80,7 @@ bool try_array(const Result<npy::Array<Value>>& array) {
 }  // namespace
 
 bool try_fttw(std::span<const std::byte> input, const std::string&) {
+  try_setting_records({reinterpret_cast<const char*>(input.data()), input.size()});
   const auto file = fttw::parse(input);
   if (!accepted(file)) return false;
   for (const fttw::Entry& entry : std::span{file->directory, file->header.tensor_count}) {
