@@ -16,5 +16,6 @@ constexpr uint32_t first_size(std::type_identity<ft_tt_load_options> /*type*/) {
 constexpr uint32_t first_size(std::type_identity<ft_tt_weight_options> /*type*/) { return 32; }
 constexpr uint32_t first_size(std::type_identity<ft_tt_pto_product> /*type*/) { return 248; }
 constexpr uint32_t first_size(std::type_identity<ft_tt_pto_bundle> /*type*/) { return 200; }
+constexpr uint32_t first_size(std::type_identity<ft_tt_pto_operation> /*type*/) { return 440; }
 
 }  // namespace fttt::capi

@@ -5,13 +5,14 @@
 
 #include "runtime/capi/guard.hpp"
 #include "runtime/capi/pto_program.hpp"
+#include "runtime/pto/vector_operations.hpp"
 
 namespace fttt::capi {
 namespace {
 
 static_assert(FT_TT_PTO_MAX_STATEMENTS == pto::max_statements && FT_TT_PTO_MAX_NESTING == pto::max_nesting &&
               FT_TT_PTO_MAX_LOOP_DEPTH == pto::max_loop_depth && FT_TT_PTO_MAX_TENSORS == pto::max_tensors &&
-              FT_TT_PTO_MAX_MEMBERS == pto::max_members);
+              FT_TT_PTO_MAX_MEMBERS == pto::max_members && FT_TT_PTO_MAX_SCALARS == pto::max_scalars);
 
 constexpr uint32_t known_post_flags = 2 * FT_TT_PTO_POST_TRANSPOSE_B - 1;
 constexpr uint32_t known_bundle_fields = 2 * FT_TT_PTO_HAS_ADDRESS - 1;
@@ -34,6 +35,12 @@ int build_program(ft_tt_pto_program* handle, Change&& change) {
 
 pto::Affine to_affine(const ft_tt_pto_offset& offset) {
   return {offset.base, offset.per_member, std::to_array(offset.per_loop)};
+}
+
+pto::Affine to_affine(const ft_tt_pto_index& index) {
+  pto::Affine affine = to_affine(index.offset);
+  affine.per_scalar = std::to_array(index.per_scalar);
+  return affine;
 }
 
 pto::Block to_block(const ft_tt_pto_block& block) {
@@ -107,9 +114,12 @@ Result<pto::Bundle> to_bundle(const ft_tt_pto_bundle& given) {
   if (has(FT_TT_PTO_HAS_SCALARS)) {
     bundle.scalar = pto::ScalarBinding{given.scalar_destination, std::to_array(given.scalar_sources)};
   }
+  bundle.values = {to_affine(given.values[0]), to_affine(given.values[1])};
+  bundle.comparison = given.comparison;
   if (has(FT_TT_PTO_HAS_POST)) bundle.post = FT_TRY(to_post(given.post));
   if (has(FT_TT_PTO_HAS_ADDRESS)) {
-    bundle.address = pto::Address{given.tensor, to_affine(given.row), to_affine(given.column)};
+    bundle.address = pto::Address{given.tensor, to_affine(given.row) + bundle.register_value(0),
+                                  to_affine(given.column) + bundle.register_value(1)};
   }
   return bundle;
 }
@@ -119,6 +129,62 @@ pto::Program::Into to_into(ft_tt_pto_tile into) { return into == 0 ? std::nullop
 Result<void> give_number(uint32_t number, uint32_t* out) {
   if (out != nullptr) *out = number;
   return {};
+}
+
+Result<void> give_index(const pto::Affine& index, ft_tt_pto_offset* out) {
+  if (out == nullptr) return {};
+  *out = {};
+  std::ranges::copy(index.per_loop, out->per_loop);
+  return {};
+}
+
+Result<pto::Layout> to_layout(uint32_t code) {
+  const pto::Layout layout = pto::conversion::layout_of(code);
+  if (code == pto::conversion::code_for(layout, false)) return layout;
+  return fail(Errc::invalid, "{} is not an ft_tt_pto_layout", code);
+}
+
+// Returns the result's name, or 0 for a store.
+Result<pto::TileId> append_transfer(pto::Program& built, const ft_tt_pto_operation& given,
+                                    std::span<const pto::Source> sources, pto::Program::Into into) {
+  const bool stores = given.opcode == FT_TT_PTO_TSTORE;
+  if (sources.size() != (stores ? 1 : 0) || given.number != 0 || given.dtype != 0 || given.comparison != 0)
+    return fail(Errc::invalid,
+                "TLOAD takes no source and TSTORE one; neither takes a number, dtype or comparison");
+  const pto::Block block{given.tensor, to_affine(given.values[0]), to_affine(given.values[1]), given.rows,
+                         given.columns};
+  if (!stores) {
+    const pto::Layout layout = FT_TRY(to_layout(given.layout));
+    return built.tload(block, layout, into, {given.room_rows, given.room_columns});
+  }
+  built.tstore(block, sources[0]);
+  return 0;
+}
+
+Result<pto::TileId> append_operation(pto::Program& built, const ft_tt_pto_operation& given,
+                                     pto::Program::Into into) {
+  std::vector<pto::Source> sources;
+  for (const ft_tt_pto_source& source : given.sources) {
+    const std::optional<pto::Source> named = to_source(source);
+    if (!named) continue;
+    if (&source != &given.sources[sources.size()])
+      return fail(Errc::invalid, "source {} names no tile", sources.size());
+    sources.push_back(*named);
+  }
+  if (given.opcode == FT_TT_PTO_TLOAD || given.opcode == FT_TT_PTO_TSTORE)
+    return append_transfer(built, given, sources, into);
+  const pto::VectorOperation* vector = pto::find_vector_operation(given.opcode);
+  if (vector == nullptr) return fail(Errc::invalid, "{:#x} is not an ft_tt_pto_opcode", given.opcode);
+  if (given.dtype != 0 && !pto::dtype_of(given.dtype))
+    return fail(Errc::invalid, "{} is not a data type", given.dtype);
+  return built.apply(vector->code, sources,
+                     {.number = given.number,
+                      .values = {to_affine(given.values[0]), to_affine(given.values[1])},
+                      .dtype = given.dtype != 0 ? pto::dtype_of(given.dtype) : std::nullopt,
+                      .comparison = static_cast<pto::Comparison>(given.comparison),
+                      .extent = {given.rows, given.columns},
+                      .room = {given.room_rows, given.room_columns}},
+                     into);
 }
 
 }  // namespace
@@ -170,6 +236,14 @@ int ft_tt_pto_declare_weight(ft_tt_pto_program* program, uint32_t rows, uint32_t
   });
 }
 
+int ft_tt_pto_declare_scalar(ft_tt_pto_program* program, uint32_t least, uint32_t most,
+                             uint32_t* out_scalar) {
+  using namespace fttt;
+  return capi::build_program(program, [&](pto::Program& built) -> Result<void> {
+    return capi::give_number(built.scalar({least, most}), out_scalar);
+  });
+}
+
 int ft_tt_pto_new_tile(ft_tt_pto_program* program, ft_tt_pto_tile* out) {
   using namespace fttt;
   return capi::build_program(program, [&](pto::Program& built) -> Result<void> {
@@ -181,11 +255,14 @@ int ft_tt_pto_new_tile(ft_tt_pto_program* program, ft_tt_pto_tile* out) {
 int ft_tt_pto_begin_loop(ft_tt_pto_program* program, uint32_t count, ft_tt_pto_offset* out_index) {
   using namespace fttt;
   return capi::build_program(program, [&](pto::Program& built) -> Result<void> {
-    const pto::Affine index = built.begin_loop(count);
-    if (out_index == nullptr) return {};
-    *out_index = {};
-    std::ranges::copy(index.per_loop, out_index->per_loop);
-    return {};
+    return capi::give_index(built.begin_loop(count), out_index);
+  });
+}
+
+int ft_tt_pto_begin_scalar_loop(ft_tt_pto_program* program, uint32_t scalar, ft_tt_pto_offset* out_index) {
+  using namespace fttt;
+  return capi::build_program(program, [&](pto::Program& built) -> Result<void> {
+    return capi::give_index(built.begin_scalar_loop(scalar), out_index);
   });
 }
 
@@ -220,10 +297,7 @@ int ft_tt_pto_tload(ft_tt_pto_program* program, const ft_tt_pto_block* from, uin
   using namespace fttt;
   return capi::build_program(program, [&](pto::Program& built) -> Result<void> {
     FT_TRY(capi::require("from", from));
-    const pto::Layout wanted = pto::conversion::layout_of(layout);
-    if (layout != pto::conversion::code_for(wanted, false)) {
-      return fail(Errc::invalid, "{} is not an ft_tt_pto_layout", layout);
-    }
+    const pto::Layout wanted = FT_TRY(capi::to_layout(layout));
     return capi::give_number(built.tload(capi::to_block(*from), wanted, capi::to_into(into)), out);
   });
 }
@@ -259,6 +333,16 @@ int ft_tt_pto_multiply(ft_tt_pto_program* program, const ft_tt_pto_product* prod
                                        .post = FT_TRY(capi::to_post(given.post)),
                                        .gemv = given.gemv != 0};
     return capi::give_number(built.multiply(wanted, capi::to_into(into)), out);
+  });
+}
+
+int ft_tt_pto_apply(ft_tt_pto_program* program, const ft_tt_pto_operation* operation, ft_tt_pto_tile into,
+                    ft_tt_pto_tile* out) {
+  using namespace fttt;
+  return capi::build_program(program, [&](pto::Program& built) -> Result<void> {
+    FT_TRY(capi::require("operation", operation));
+    const ft_tt_pto_operation given = FT_TRY(capi::read_options(operation));
+    return capi::give_number(FT_TRY(capi::append_operation(built, given, capi::to_into(into))), out);
   });
 }
 

@@ -77,7 +77,7 @@ void write_operand(const pto::HostTensor& tensor, const ft_tt_operand& operand) 
 }
 
 Result<void> interpret_operands(const ft_tt_pto_program& handle, uint32_t member_count,
-                                std::span<const ft_tt_operand> operands) {
+                                std::span<const ft_tt_operand> operands, std::span<const uint32_t> scalars) {
   for (const ft_tt_operand& operand : operands) FT_TRY(check_not_inherited(operand.tensor));
   const std::scoped_lock lock{handle.mutex};
   const pto::Program& program = handle.program;
@@ -94,7 +94,7 @@ Result<void> interpret_operands(const ft_tt_pto_program& handle, uint32_t member
     if (!tensor) return in_context(fmt::format("operand {}", index), tensor.error());
     tensors.push_back(std::move(*tensor));
   }
-  FT_TRY(record(pto::interpret(program, member_count, handle.rules, tensors)));
+  FT_TRY(record(pto::interpret(program, member_count, handle.rules, tensors, scalars)));
   for (size_t index = 0; index < operands.size(); ++index) write_operand(tensors[index], operands[index]);
   return {};
 }
@@ -150,10 +150,18 @@ int ft_tt_pto_last_rejection(ft_tt_pto_rejection* out) {
 
 int ft_tt_pto_interpret(const ft_tt_pto_program* program, uint32_t member_count,
                         const ft_tt_operand* operands, uint32_t operand_count) {
+  return ft_tt_pto_interpret_with_scalars(program, member_count, operands, operand_count, nullptr, 0);
+}
+
+int ft_tt_pto_interpret_with_scalars(const ft_tt_pto_program* program, uint32_t member_count,
+                                     const ft_tt_operand* operands, uint32_t operand_count,
+                                     const uint32_t* scalars, uint32_t scalar_count) {
   using namespace fttt;
   return capi::guarded([&]() -> Result<void> {
     FT_TRY(capi::require("program", program));
     if (operand_count != 0) FT_TRY(capi::require("operands", operands));
-    return capi::interpret_operands(*program, member_count, {operands, operand_count});
+    if (scalar_count != 0) FT_TRY(capi::require("scalars", scalars));
+    return capi::interpret_operands(*program, member_count, {operands, operand_count},
+                                    {scalars, scalar_count});
   });
 }

@@ -257,6 +257,10 @@ class Lowering {
     return {};
   }
 
+  static Verdict<void> lower_op(const pto::Compute& /*compute*/, const Scope& /*scope*/) {
+    return pto::decline("", "vector operations run only in the interpreter");
+  }
+
   // Whether C is the whole of what Dst holds, as it is there, and will not be wanted again.
   bool continues_in_dst(const pto::Multiply& multiply) const {
     if (!multiply.c || !state_.in_dst || state_.in_dst->relu) return false;
@@ -334,6 +338,7 @@ class Lowering {
 }  // namespace
 
 Verdict<NodeSteps> write_steps(const graph::ProgramNode& node, const NodeContext& context) {
+  if (!node.checked->scalars().empty()) return pto::decline("", "scalars run only in the interpreter");
   NodeSteps steps;
   for (const pto::Path& path : node.checked->paths()) {
     steps.list_of_member.resize(path.first_member + path.member_count, steps.lists.size());

@@ -2,6 +2,10 @@
 
 namespace fttt::pto {
 
+Affine Bundle::register_value(size_t slot) const {
+  return scalar && scalar->sources.at(slot) != 0 && slot < values.size() ? values[slot] : Affine{};
+}
+
 std::vector<const Source*> Bundle::sources() const {
   std::vector<const Source*> found;
   found.reserve(2 * bindings.size());

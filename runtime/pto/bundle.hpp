@@ -93,15 +93,18 @@ struct Bundle {
   Descriptor descriptor;
   std::optional<uint32_t> attribute_dtype;  // B.DATR.
   uint32_t attribute_layout = conversion::none;
-  // LB0 to LB2: M, N and K, or a transfer's valid columns, valid rows and physical columns.
+  uint32_t comparison = 0;
+  // LB0 to LB2: M, N and K, or valid columns, valid rows and physical columns.
   std::array<std::optional<uint32_t>, 3> dimensions;
   std::vector<Binding> bindings;
   std::optional<ScalarBinding> scalar;
+  std::vector<Affine> values;  // What the scalar binding's registers hold, by slot.
   std::optional<PostProcess> post;
   uint32_t shared_sources = 0;  // B.IOS bindings.
   std::optional<Address> address;
 
   uint32_t dimension(size_t index) const { return dimensions.at(index).value_or(1); }
+  Affine register_value(size_t slot) const;  // Zero for an unused slot.
   // Both in stream order.
   std::vector<const Source*> sources() const;
   std::vector<Destination> destinations() const;

@@ -9,6 +9,7 @@
 namespace fttt::pto {
 
 std::string to_string(const Shape& shape) {
+  if (shape.layout == Layout::predicate) return fmt::format("{} x {} Predicate", shape.rows, shape.columns);
   return fmt::format("{} x {} {} {}", shape.rows, shape.columns, name_of(shape.dtype), name_of(shape.layout));
 }
 

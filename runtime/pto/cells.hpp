@@ -15,6 +15,10 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
+constexpr Shape predicate_shape(uint32_t rows, uint32_t columns) {
+  return {Layout::predicate, DType::u8, rows, columns};
+}
+
 // Such as "32 x 256 BF16 CUBE_M32".
 std::string to_string(const Shape& shape);
 

@@ -22,8 +22,11 @@ class Checker {
 
   Verdict<Path> check_path(const MemberRange& members) {
     state_.tiles = {};
-    const Domain domain{.low = {.member = members.first},
-                        .high = {.member = members.first + members.count - 1}};
+    Domain domain{.low = {.member = members.first}, .high = {.member = members.first + members.count - 1}};
+    for (size_t scalar = 0; scalar < program_.scalars().size(); ++scalar) {
+      domain.low.scalars[scalar] = program_.scalars()[scalar].least;
+      domain.high.scalars[scalar] = program_.scalars()[scalar].most;
+    }
     return Path{members.first, members.count,
                 FT_TRY(check_items(schedule(program_, members.first), domain, 0))};
   }
@@ -41,7 +44,11 @@ class Checker {
     std::vector<Op> ops;
     ops.reserve(items.size());
     for (const Scheduled& item : items) {
-      FT_TRY(item.is_loop() ? check_loop(item, domain, depth, ops) : check_bundle(item, domain, ops));
+      if (item.scalar) {
+        FT_TRY(check_scalar_loop(item, domain, depth, ops));
+      } else {
+        FT_TRY(item.is_loop() ? check_loop(item, domain, depth, ops) : check_bundle(item, domain, ops));
+      }
       state_.tiles.release_named(item.release_after);
     }
     return ops;
@@ -70,6 +77,26 @@ class Checker {
     TileFile next = state_.tiles;
     next.release_named(loop.release_between);
     return next.is_like(before);
+  }
+
+  // What follows such a loop must find the same tiles however often it ran, so no iteration may differ.
+  Verdict<void> check_scalar_loop(const Scheduled& loop, Domain domain, uint32_t depth,
+                                  std::vector<Op>& ops) {
+    const TileFile before = state_.tiles;
+    domain.low.indices[depth] = 0;
+    domain.high.indices[depth] = loop.count - 1;
+    std::vector<Op> body = FT_TRY(check_items(loop.body, domain, depth + 1));
+    if (!has_settled(loop, before)) {
+      return decline(
+          "",
+          "a loop whose count is a scalar must leave tiles as it found them: before the loop, give "
+          "each tile that outlives an iteration a value of the same type and shape");
+    }
+    if (body.empty()) return {};
+    const uint32_t bundle = body.front().bundle;
+    ops.push_back(
+        {.bundle = bundle, .what = Repeat{loop.count, std::move(body), loop.scalar, before.names()}});
+    return {};
   }
 
   // Supposes that all remaining iterations are alike. If they are not, it takes the first alone and tries
@@ -147,6 +174,7 @@ Result<Checked, Rejection> check(const Program& program, uint32_t member_count, 
   if (examined.inexpressible) return Rejected{*examined.inexpressible};
   Checked checked;
   checked.tensors_.assign(program.tensors().begin(), program.tensors().end());
+  checked.scalars_.assign(program.scalars().begin(), program.scalars().end());
   checked.tile_count_ = program.tile_count();
   checked.paths_ = std::move(examined.paths);
   return checked;

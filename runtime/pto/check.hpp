@@ -23,6 +23,7 @@ Verdict<void> check_for_interpreter(const Program& program, uint32_t member_coun
 class Checked {
  public:
   const std::vector<TensorDeclaration>& tensors() const { return tensors_; }
+  const std::vector<ScalarDeclaration>& scalars() const { return scalars_; }
   uint32_t tile_count() const { return tile_count_; }
   // They cover members 0 to member_count - 1 in order; an idle member's path may have no operations.
   const std::vector<Path>& paths() const { return paths_; }
@@ -32,6 +33,7 @@ class Checked {
   Checked() = default;
 
   std::vector<TensorDeclaration> tensors_;
+  std::vector<ScalarDeclaration> scalars_;
   uint32_t tile_count_ = 0;
   std::vector<Path> paths_;
 };

@@ -6,6 +6,7 @@
 #include "runtime/pto/bindings.hpp"
 #include "runtime/pto/matrix.hpp"
 #include "runtime/pto/support.hpp"
+#include "runtime/pto/vector_rules.hpp"
 
 namespace fttt::pto {
 namespace {
@@ -18,7 +19,15 @@ Verdict<T> for_operand(std::string_view operand, Verdict<T> verdict) {
   return verdict;
 }
 
-Element element_of(DType dtype) { return dtype == DType::fp32 ? Element::fp32 : Element::bf16; }
+Element element_of(DType dtype) {
+  if (dtype == DType::s32) return Element::s32;
+  if (dtype == DType::u32) return Element::u32;
+  return dtype == DType::fp32 ? Element::fp32 : Element::bf16;
+}
+
+Element element_of(const Shape& shape) {
+  return shape.layout == Layout::predicate ? Element::predicate : element_of(shape.dtype);
+}
 
 // What faults while the bundle's commands are decoded, before its operation is looked at.
 Verdict<void> check_commands(const Bundle& bundle, RuleSet rules) {
@@ -64,14 +73,19 @@ class Dispatcher {
   Verdict<void> run() {
     const bool converts = is_cube(conversion::layout_of(bundle_.attribute_layout));
     if (converts) FT_TRY(check_conversion());
+    const VectorOperation* vector = find_vector_operation(operation_);
+    if (bundle_.comparison != 0 && (vector == nullptr || vector->function != Function::compare))
+      return forbid(legality, "", "{} takes no comparison in B.DATR", operation_.name);
     if (operation_.is_matrix()) return multiply();
     if (bundle_.shared_sources != 0) return shared_transfer();
-    FT_TRY(
-        check_bindings(operation_, bundle_, operation_.sources, converts ? legality : Fault::bundle_control));
+    Operation bound = operation_;
+    if (vector != nullptr) bound.scalars = vector->registers();
+    FT_TRY(check_bindings(bound, bundle_, operation_.sources, converts ? legality : Fault::bundle_control));
     const bool modelled = converts || bundle_.attribute_layout == conversion::none;
     if (modelled && operation_.is_memory(code::tload)) return load();
     if (modelled && operation_.is_memory(code::tstore)) return store();
     if (modelled && operation_.is_memory(code::tmov)) return move();
+    if (modelled && vector != nullptr) return compute(*vector);
     return unmodelled();
   }
 
@@ -147,7 +161,7 @@ class Dispatcher {
     }
     out_.sources.push_back(slot);
     seen.view.tile = source.tile;
-    seen.view.element = element_of(whole.dtype);
+    seen.view.element = element_of(whole);
     seen.view.parent_rows = whole.rows;
     seen.view.parent_columns = whole.columns;
     seen.view.rows = seen.descriptor.shape.rows;
@@ -244,7 +258,9 @@ class Dispatcher {
 
   Verdict<void> move() {
     const Seen seen = FT_TRY(for_operand("source", see(0, true)));
-    if (seen.opaque) return for_operand("destination", produce(0, std::nullopt, 0));
+    const bool predicate = seen.view.element == Element::predicate;
+    if (predicate) note(decline("source", "TMOV of a predicate; compare again"));
+    if (seen.opaque || predicate) return produce_opaque();
     const Shape shape = FT_TRY(moved_shape(seen.descriptor.shape.layout, seen.descriptor.shape.dtype));
     FT_TRY(expect_moved(seen, shape));
     FT_TRY(for_operand("destination", produce(0, shape, seen.descriptor.storage_columns)));
@@ -321,6 +337,43 @@ class Dispatcher {
                   c.descriptor.capacity_bytes, result_bytes);
   }
 
+  Verdict<void> compute(const VectorOperation& vector) {
+    FT_TRY(check_vector_bundle(vector, bundle_, domain_));
+    std::vector<View> views;
+    std::vector<TileDescriptor> sources;
+    bool opaque = false;
+    for (uint32_t ordinal = 0; ordinal < sources_.size(); ++ordinal) {
+      const Seen seen = FT_TRY(for_operand(fmt::format("source {}", ordinal), see(ordinal, true)));
+      views.push_back(seen.view);
+      sources.push_back(seen.descriptor);
+      opaque = opaque || seen.opaque;
+    }
+    if (opaque) return produce_opaque();
+
+    const VectorHeader header{vector, bundle_, sources.empty() ? TileDescriptor{} : sources[0]};
+    const Verdict<void> suitable = check_vector_sources(vector, bundle_, header, sources, domain_);
+    if (!suitable && !allocates_first(vector)) return suitable;
+    const Destination& destination = destinations_[0];
+    const TileDescriptor result =
+        FT_TRY(for_operand("destination", describe_vector_result(header, destination.size_code, sources)));
+    const Slot slot = FT_TRY(for_operand("destination", tiles_.allocate(destination.hand, result)));
+    out_.results.emplace_back(slot, destination.tile);
+    if (!suitable) return suitable;
+    FT_TRY(check_physical_rows(vector, result, sources));
+    note(support_vector(vector, header.shape.dtype, header.result.dtype));
+    out_.op = Op{.what = Compute{destination.tile,
+                                 element_of(result.shape),
+                                 result.shape.rows,
+                                 result.shape.columns,
+                                 vector.form,
+                                 vector.function,
+                                 static_cast<Comparison>(bundle_.comparison),
+                                 std::move(views),
+                                 {rebase(bundle_.register_value(0), domain_),
+                                  rebase(bundle_.register_value(1), domain_)}}};
+    return {};
+  }
+
   Verdict<void> produce_opaque() {
     for (uint32_t ordinal = 0; ordinal < destinations_.size(); ++ordinal) {
       FT_TRY(for_operand("destination", produce(ordinal, std::nullopt, 0)));
@@ -350,8 +403,7 @@ class Dispatcher {
       note(decline("", "{} with B.DATR layout {}; the layouts are 0 and 21 to 26", operation_.name,
                    bundle_.attribute_layout));
     }
-    note(decline("", "{}; the operations are TLOAD, TSTORE, TMOV, and TMATMUL and TGEMV with _ACC and _BIAS",
-                 operation_.name));
+    note(decline("", "{}; <fttt/pto.h> lists the operations that libfttt does", operation_.name));
     return pass_opaque();
   }
 

@@ -6,15 +6,18 @@
 namespace fttt::pto {
 namespace {
 
-// The member's index is the last variable, after those of the loops.
-constexpr uint32_t variable_count = max_loop_depth + 1;
+// The variables are the loops' indices, then the member's index, then the scalars.
+constexpr uint32_t first_scalar_variable = max_loop_depth + 1;
+constexpr uint32_t variable_count = first_scalar_variable + max_scalars;
 
 template <class AffineType>
 auto& step_of(AffineType& affine, uint32_t variable) {
+  if (variable >= first_scalar_variable) return affine.per_scalar[variable - first_scalar_variable];
   return variable < max_loop_depth ? affine.per_loop[variable] : affine.per_member;
 }
 
 uint32_t index_of(const Point& point, uint32_t variable) {
+  if (variable >= first_scalar_variable) return point.scalars[variable - first_scalar_variable];
   return variable < max_loop_depth ? point.indices[variable] : point.member;
 }
 
@@ -34,6 +37,7 @@ Interval range_of(const Affine& affine, const Domain& domain) {
   __int128 high = affine.base;
   for (uint32_t variable = 0; variable < variable_count; ++variable) {
     const __int128 step = step_of(affine, variable);
+    if (step == 0) continue;
     const __int128 first = step * index_of(domain.low, variable);
     const __int128 last = step * index_of(domain.high, variable);
     low += std::min(first, last);

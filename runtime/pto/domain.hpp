@@ -1,4 +1,4 @@
-// A box of members and loop iterations that are checked together, and what an offset does across it.
+// A box of members, loop iterations and scalars that are checked together, and what an offset does across it.
 #pragma once
 
 #include <vector>

@@ -6,6 +6,7 @@
 #include "runtime/pto/operations.hpp"
 #include "runtime/pto/post_process.hpp"
 #include "runtime/pto/program.hpp"
+#include "runtime/pto/vector_rules.hpp"
 
 namespace fttt::pto {
 namespace {
@@ -42,11 +43,39 @@ Program::Write Program::value_of(const Source& source) const {
   if (const auto view = derive_subview(value.shape, Location::matrix, offset, source.subview->size_code)) {
     value.shape = view->shape;
     value.size_code = smallest_size_code(view->shape);
+    value.row_length = power_of_two_columns(view->shape);
   }
   return value;
 }
 
-// What the bundle's first destination is if the bundle is legal.
+TileDescriptor Program::row_major_value(const Source& source) const {
+  const Write value = value_of(source);
+  const uint32_t capacity = size_code_bytes(value.size_code).value_or(0);
+  return {value.shape, Location::any,
+          row_major_rows(capacity, value.row_length, value.shape.dtype).value_or(value.shape.rows),
+          value.row_length, capacity};
+}
+
+void Program::record_write(const Bundle& bundle) {
+  const std::optional<Shape> shape = result_shape(bundle);
+  if (!shape) return;
+  const Destination result = bundle.destinations().front();
+  Write write{current_members(), *shape, result.size_code, power_of_two_columns(*shape)};
+  const Operation& operation = *decode(bundle.descriptor);
+  const std::vector<const Source*> sources = bundle.sources();
+  const TileDescriptor first = sources.empty() ? TileDescriptor{} : row_major_value(*sources[0]);
+  if (const VectorOperation* vector = find_vector_operation(operation)) {
+    const VectorHeader header{*vector, bundle, first};
+    write.shape = header.result;
+    write.row_length = header.result_row_length;
+  } else if (!is_cube(shape->layout)) {
+    write.row_length =
+        bundle.dimensions[2].value_or(sources.empty() ? shape->columns : first.storage_columns);
+  }
+  writes_[result.tile].push_back(write);
+}
+
+// What a legal transfer's or matrix operation's first destination is.
 std::optional<Shape> Program::result_shape(const Bundle& bundle) const {
   const Operation* operation = decode(bundle.descriptor);
   if (operation == nullptr || bundle.destinations().empty()) return std::nullopt;
@@ -71,14 +100,18 @@ Destination Program::destination(Into into, uint32_t size_code) {
   return {.tile = tile, .hand = tile % hands, .size_code = size_code};
 }
 
-TileId Program::tload(const Block& from, Layout layout, Into into) {
+TileId Program::tload(const Block& from, Layout layout, Into into, const Extent& room) {
   if (!is_cube(layout) && layout != Layout::row_major) refuse(decline("", "the {} layout", name_of(layout)));
   const DType dtype = from.tensor < tensors_.size() ? tensors_[from.tensor].dtype : DType::bf16;
   const Shape shape{layout, dtype, from.rows, from.columns};
-  const Destination result = destination(into, smallest_size_code(shape));
+  if (is_cube(layout) && (room.rows != 0 || room.columns != 0))
+    refuse_bundle(malformed("", "only a row-major tile can be given room").value());
+  const Shape physical{layout, dtype, room.rows != 0 ? room.rows : shape.rows,
+                       room.columns != 0 ? room.columns : shape.columns};
+  const Destination result = destination(into, smallest_size_code(physical));
   Bundle bundle = transfer_bundle(code::tload, shape);
   bundle.attribute_layout = conversion::code_for(layout, false);
-  if (!is_cube(layout)) bundle.dimensions[2] = power_of_two_columns(shape);
+  if (!is_cube(layout)) bundle.dimensions[2] = room.columns != 0 ? room.columns : power_of_two_columns(shape);
   bundle.bindings = {{.destination = result, .last = true}};
   bundle.address = Address{from.tensor, from.row, from.column};
   add(std::move(bundle));
@@ -110,11 +143,8 @@ TileId Program::multiply(const Product& product, Into into) {
   const Shape b = value_of(product.b).shape;
   const uint32_t selector =
       (product.gemv ? code::gemv : 0) + (product.c ? code::acc : 0) + (product.bias ? code::bias : 0);
-  if (product.c && product.bias) {
-    Rejected both = forbid(Fault::illegal_instruction, "Bias", "no operation takes both C and a bias");
-    both.value().bundle = static_cast<uint32_t>(bundles_.size());
-    refuse(both);
-  }
+  if (product.c && product.bias)
+    refuse_bundle(forbid(Fault::illegal_instruction, "Bias", "no operation takes both C and a bias").value());
   Bundle bundle;
   bundle.descriptor = {OperationClass::tile_matrix, selector, static_cast<uint32_t>(a.dtype)};
   if (b.dtype != a.dtype) bundle.attribute_dtype = static_cast<uint32_t>(b.dtype);

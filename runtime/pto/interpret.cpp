@@ -4,48 +4,41 @@
 #include <cmath>
 
 #include "runtime/pto/dispatch.hpp"
+#include "runtime/pto/profile.hpp"
 #include "runtime/pto/schedule.hpp"
 
 namespace fttt::pto {
 namespace {
 
-// The nearest value with 8 significant bits, ties to even. It is worked out in floating point so that the
-// reference shares no rounding code with what it judges.
-float round_to_bf16(float value) {
-  if (!std::isfinite(value) || value == 0) return value;
-  constexpr int fraction_bits = 7;
-  constexpr int least_exponent = -126;
-  const double step = std::ldexp(1.0, std::max(std::ilogb(value), least_exponent) - fraction_bits);
-  const double rounded = value - std::remainder(double{value}, step);
-  return std::copysign(static_cast<float>(rounded), value);
-}
-
 // A BF16 element's word is that of the same value in FP32.
 uint32_t word_of(float value, DType dtype) {
   const auto word = std::bit_cast<uint32_t>(value);
-  const bool exact = dtype == DType::fp32 || (word & 0xFFFF) == 0;
+  const bool exact = dtype != DType::bf16 || (word & 0xFFFF) == 0;
   return exact ? word : std::bit_cast<uint32_t>(round_to_bf16(value));
 }
 
 // The valid region, row-major. Every operation writes all of its result's, so none of it is undefined.
-std::vector<float> elements_of(const Tile& tile) {
+template <class Value = float>
+std::vector<Value> elements_of(const Tile& tile) {
   const Shape& shape = tile.descriptor.shape;
-  std::vector<float> values;
+  std::vector<Value> values;
   values.reserve(size_t{shape.rows} * shape.columns);
   for (uint32_t row = 0; row < shape.rows; ++row) {
     for (uint32_t column = 0; column < shape.columns; ++column) {
-      values.push_back(std::bit_cast<float>(tile.payload.at(row, column).value_or(~0U)));
+      values.push_back(std::bit_cast<Value>(tile.payload.at(row, column).value_or(~0U)));
     }
   }
   return values;
 }
 
-void fill_tile(Tile& tile, const float* values, size_t row_stride) {
+template <class Value>
+void fill_tile(Tile& tile, const Value* values, size_t row_stride) {
   const Shape& shape = tile.descriptor.shape;
   tile.payload = Payload{tile.descriptor};
   for (uint32_t row = 0; row < shape.rows; ++row) {
     for (uint32_t column = 0; column < shape.columns; ++column) {
-      tile.payload.at(row, column) = word_of(values[row * row_stride + column], shape.dtype);
+      tile.payload.at(row, column) =
+          word_of(std::bit_cast<float>(values[row * row_stride + column]), shape.dtype);
     }
   }
 }
@@ -70,9 +63,9 @@ class Interpreter {
     }
   }
 
-  Verdict<void> run_member(const std::vector<Scheduled>& items, uint32_t member) {
+  Verdict<void> run_member(const std::vector<Scheduled>& items, const Point& start) {
     tiles_ = {};
-    point_ = {.member = member};
+    point_ = start;
     return run_items(items, 0);
   }
 
@@ -80,7 +73,8 @@ class Interpreter {
   Verdict<void> run_items(const std::vector<Scheduled>& items, uint32_t depth) {
     for (const Scheduled& item : items) {
       if (!item.is_loop()) FT_TRY(run_bundle(item.bundle));
-      for (uint32_t index = 0; index < item.count; ++index) {
+      const uint32_t count = item.scalar ? point_.scalars[*item.scalar] : item.count;
+      for (uint32_t index = 0; index < count; ++index) {
         if (index != 0) tiles_.release_named(item.release_between);
         point_.indices[depth] = index;
         FT_TRY(run_items(item.body, depth + 1));
@@ -90,13 +84,18 @@ class Interpreter {
     return {};
   }
 
-  // Of the dispatcher's operation it uses only the kind. Operands come from the tile file's cells and copies.
+  // Of the dispatcher's operation it uses no view. Operands come from the tile file's cells and copies.
   Verdict<void> run_bundle(uint32_t number) {
     const Dispatched step = FT_TRY(dispatch(program_, number, {point_, point_}, rules_, tiles_));
     if (step.op) {
       const auto& what = step.op->what;
       if (std::holds_alternative<Multiply>(what)) {
         multiply(program_.bundles()[number], step);
+      } else if (const auto* compute = std::get_if<Compute>(&what)) {
+        std::vector<Words> sources;
+        sources.reserve(step.sources.size());
+        for (const Slot slot : step.sources) sources.push_back(elements_of<uint32_t>(*tiles_.find(slot)));
+        fill_tile(result_of(step), compute_words(*compute, sources, point_).data(), compute->columns);
       } else if (std::holds_alternative<Move>(what)) {
         const Tile& source = *tiles_.find(step.sources[0]);
         fill_tile(result_of(step), elements_of(source).data(), source.descriptor.shape.columns);
@@ -205,6 +204,20 @@ void note_uses(const Program& program, const std::vector<Scheduled>& items, std:
   }
 }
 
+Verdict<Point> point_with(const Program& program, std::span<const uint32_t> scalars) {
+  if (scalars.size() != program.scalars().size())
+    return malformed("", "it declares {} scalars, but {} were given", program.scalars().size(),
+                     scalars.size());
+  Point point;
+  for (size_t index = 0; index < scalars.size(); ++index) {
+    const auto [least, most] = program.scalars()[index];
+    if (scalars[index] < least || scalars[index] > most)
+      return malformed("", "scalar {} must be {} to {}, not {}", index, least, most, scalars[index]);
+    point.scalars[index] = scalars[index];
+  }
+  return point;
+}
+
 }  // namespace
 
 std::vector<TensorUse> tensor_uses(const Program& program, uint32_t member_count) {
@@ -216,8 +229,9 @@ std::vector<TensorUse> tensor_uses(const Program& program, uint32_t member_count
 }
 
 Verdict<void> interpret(const Program& program, uint32_t member_count, RuleSet rules,
-                        std::span<HostTensor> tensors) {
+                        std::span<HostTensor> tensors, std::span<const uint32_t> scalars) {
   FT_TRY(check_for_interpreter(program, member_count, rules));
+  Point start = FT_TRY(point_with(program, scalars));
   if (tensors.size() != program.tensors().size()) {
     return malformed("", "it declares {} tensors, but {} were given", program.tensors().size(),
                      tensors.size());
@@ -233,8 +247,8 @@ Verdict<void> interpret(const Program& program, uint32_t member_count, RuleSet r
   Interpreter interpreter{program, member_count, rules, tensors};
   for (const MemberRange& members : member_runs(program, member_count)) {
     const std::vector<Scheduled> items = schedule(program, members.first);
-    for (uint32_t member = members.first; members.holds(member); ++member) {
-      FT_TRY(interpreter.run_member(items, member));
+    for (start.member = members.first; members.holds(start.member); ++start.member) {
+      FT_TRY(interpreter.run_member(items, start));
     }
   }
   return {};

@@ -12,12 +12,12 @@ struct HostTensor {
   std::vector<bool> stored{};
 };
 
-// Checks the program, then runs each member in turn on `tensors`, which match its declarations. BF16 values
-// are rounded when loaded, ties to even. It fails with Errc::invalid, leaving the values undefined, if one
-// member stores an element that another loads or stores: members are not ordered, so a card could give
-// either.
+// Checks the program, then runs each member in turn on `tensors` and `scalars`, which match its
+// declarations. BF16 values are rounded when loaded, ties to even. It fails with Errc::invalid, leaving the
+// values undefined, if one member stores an element that another loads or stores: members are not ordered, so
+// a card could give either.
 Verdict<void> interpret(const Program& program, uint32_t member_count, RuleSet rules,
-                        std::span<HostTensor> tensors);
+                        std::span<HostTensor> tensors, std::span<const uint32_t> scalars = {});
 
 // Which tensors some member loads from and stores to.
 struct TensorUse {

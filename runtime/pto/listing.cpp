@@ -1,8 +1,10 @@
 // A program as text for people.
 #include <array>
+#include <bit>
 
 #include "runtime/pto/operations.hpp"
 #include "runtime/pto/program.hpp"
+#include "runtime/pto/vector_operations.hpp"
 
 namespace fttt::pto {
 namespace {
@@ -18,6 +20,8 @@ std::string offset_text(const Affine& offset) {
   add_term(offset.per_member, "member");
   for (uint32_t depth = 0; depth < max_loop_depth; ++depth)
     add_term(offset.per_loop[depth], fmt::format("i{}", depth));
+  for (uint32_t scalar = 0; scalar < max_scalars; ++scalar)
+    add_term(offset.per_scalar[scalar], fmt::format("s{}", scalar));
   return text.empty() ? "0" : text;
 }
 
@@ -41,6 +45,25 @@ std::string header_text(const Bundle& bundle) {
   return text + fmt::format(" M={} N={} K={}", bundle.dimension(0), bundle.dimension(1), bundle.dimension(2));
 }
 
+// A vector operation's registers and comparison.
+std::string registers_text(const Bundle& bundle) {
+  const Operation* operation = decode(bundle.descriptor);
+  const VectorOperation* vector = operation != nullptr ? find_vector_operation(*operation) : nullptr;
+  if (vector == nullptr) return {};
+  std::string text;
+  const std::optional<DType> dtype = dtype_of(bundle.descriptor.dtype);
+  for (uint32_t slot = 0; slot < vector->registers(); ++slot) {
+    const Affine value = bundle.register_value(slot);
+    const bool is_number = vector->form == Form::scalar && value == constant(value.base) &&
+                           (dtype == DType::fp32 || dtype == DType::bf16);
+    const uint32_t word = static_cast<uint32_t>(value.base) << (dtype == DType::bf16 ? 16 : 0);
+    text += ", " + (is_number ? fmt::format("{}", std::bit_cast<float>(word)) : offset_text(value));
+  }
+  constexpr std::array comparisons{"EQ", "NE", "LT", "GT", "LE", "GE"};
+  if (vector->function != Function::compare || bundle.comparison >= comparisons.size()) return text;
+  return text + ", " + comparisons.at(bundle.comparison);
+}
+
 std::string bundle_text(const Bundle& bundle) {
   std::string text;
   for (const Destination& destination : bundle.destinations()) {
@@ -54,6 +77,7 @@ std::string bundle_text(const Bundle& bundle) {
     text += fmt::format("[cell {}, size {}]", offset_text(source->subview->offset_cells),
                         source->subview->size_code);
   }
+  text += registers_text(bundle);
   if (const auto& address = bundle.address) {
     text += fmt::format(", tensor {}[{}, {}]", address->tensor, offset_text(address->row),
                         offset_text(address->column));
@@ -74,6 +98,9 @@ std::string to_string(const Program& program) {
     text += fmt::format("tensor {}: {} x {} {}{}\n", index, tensor.rows, tensor.columns,
                         name_of(tensor.dtype), storage_names.at(static_cast<size_t>(tensor.storage)));
   }
+  for (size_t index = 0; index < program.scalars().size(); ++index)
+    text +=
+        fmt::format("s{}: {} to {}\n", index, program.scalars()[index].least, program.scalars()[index].most);
 
   struct Scope {
     uint32_t end, loop_depth;
@@ -89,7 +116,8 @@ std::string to_string(const Program& program) {
       text += fmt::format("{:4}  {}{}\n", numbered->number, indent,
                           bundle_text(program.bundles()[numbered->number]));
     } else if (const auto* loop = std::get_if<Loop>(&statement)) {
-      text += fmt::format("      {}for i{} < {}:\n", indent, loop_depth, loop->count);
+      text += fmt::format("      {}for i{} < {}:\n", indent, loop_depth,
+                          loop->scalar ? fmt::format("s{}", *loop->scalar) : std::to_string(loop->count));
       scopes.push_back({loop->end, loop_depth + 1});
     } else if (const auto* guard = std::get_if<Guard>(&statement)) {
       const uint64_t first = guard->members.first;

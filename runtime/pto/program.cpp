@@ -30,6 +30,34 @@ uint32_t Program::tensor(const TensorDeclaration& declaration) {
   return index;
 }
 
+void Program::refuse_bundle(Rejection rejection) {
+  rejection.bundle = static_cast<uint32_t>(bundles_.size());
+  refuse(Rejected{std::move(rejection)});
+}
+
+uint32_t Program::scalar(const ScalarDeclaration& declaration) {
+  const auto index = static_cast<uint32_t>(scalars_.size());
+  if (index == max_scalars) refuse(decline("", "a program has at most {} scalars", max_scalars));
+  if (declaration.least > declaration.most) {
+    refuse(malformed("", "scalar {} cannot be at least {} and at most {}", index, declaration.least,
+                     declaration.most));
+  }
+  if (!refusal_) scalars_.push_back(declaration);
+  return index;
+}
+
+bool Program::has_scalar(uint32_t scalar) {
+  if (scalar < scalars_.size()) return true;
+  refuse(malformed("", "scalar {} is not one of this program's {}", scalar, scalars_.size()));
+  return false;
+}
+
+Affine Program::scalar_value(uint32_t scalar) {
+  Affine value;
+  if (has_scalar(scalar)) value.per_scalar[scalar] = 1;
+  return value;
+}
+
 TileId Program::new_tile() {
   const TileId tile = tile_count();
   if (tile == max_tiles) refuse(decline("", "a program has at most {} tile names; use loops", max_tiles));
@@ -52,11 +80,19 @@ bool Program::open(const Statement& statement) {
   return true;
 }
 
-Affine Program::begin_loop(uint32_t count) {
+Affine Program::open_loop(const Loop& loop) {
   if (loop_depth_ == max_loop_depth) refuse(decline("", "loops nest at most {} deep", max_loop_depth));
   Affine index;
-  if (open(Loop{.count = count})) index.per_loop[loop_depth_++] = 1;
+  if (open(loop)) index.per_loop[loop_depth_++] = 1;
   return index;
+}
+
+Affine Program::begin_loop(uint32_t count) { return open_loop({.count = count}); }
+
+Affine Program::begin_scalar_loop(uint32_t scalar) {
+  if (!has_scalar(scalar)) return {};
+  const auto [least, most] = scalars_[scalar];
+  return least == most ? begin_loop(most) : open_loop({.count = most, .scalar = scalar});
 }
 
 void Program::begin_members(uint32_t first, uint32_t count) { open(Guard{.members = {first, count}}); }
@@ -95,6 +131,10 @@ Verdict<void> Program::validate(const Bundle& bundle) const {
       if (offset.per_loop[depth] != 0)
         return malformed("", "an offset steps with a loop that does not enclose it");
     }
+    for (size_t scalar = scalars_.size(); scalar < max_scalars; ++scalar) {
+      if (offset.per_scalar[scalar] != 0)
+        return malformed("", "scalar {} is not one of this program's {}", scalar, scalars_.size());
+    }
     return {};
   };
   const auto check_name = [&](TileId tile) -> Verdict<void> {
@@ -110,6 +150,7 @@ Verdict<void> Program::validate(const Bundle& bundle) const {
     if (source->subview) FT_TRY(check_offset(source->subview->offset_cells));
   }
   for (const Destination& destination : bundle.destinations()) FT_TRY(check_name(destination.tile));
+  for (const Affine& value : bundle.values) FT_TRY(check_offset(value));
 
   if (!bundle.address) {
     const Operation* operation = decode(bundle.descriptor);
@@ -127,15 +168,9 @@ Verdict<void> Program::validate(const Bundle& bundle) const {
 
 void Program::add(Bundle bundle) {
   const auto number = static_cast<uint32_t>(bundles_.size());
-  if (auto valid = validate(bundle); !valid) {
-    valid.error().bundle = number;
-    refuse(Rejected{valid.error()});
-  }
+  if (const auto valid = validate(bundle); !valid) refuse_bundle(valid.error());
   if (!append(Numbered{number})) return;
-  if (const auto shape = result_shape(bundle)) {
-    const Destination result = bundle.destinations().front();
-    writes_[result.tile].push_back({current_members(), *shape, result.size_code});
-  }
+  record_write(bundle);
   bundles_.push_back(std::move(bundle));
 }
 

@@ -37,7 +37,7 @@ void select_statements(const Program& program, uint32_t member, uint32_t begin, 
       if (guard->members.holds(member)) select_statements(program, member, index, guard->end, true, out);
       index = guard->end;
     } else if (const auto* loop = std::get_if<Loop>(&statement)) {
-      Scheduled item{.count = loop->count};
+      Scheduled item{.count = loop->count, .scalar = loop->scalar};
       if (loop->count != 0) select_statements(program, member, index, loop->end, guarded, item.body);
       if (!item.body.empty()) out.push_back(std::move(item));
       index = loop->end;
@@ -76,11 +76,15 @@ void place_releases(const Program& program, std::vector<Scheduled>& items, TileS
       continue;
     }
     TileSet carried;
-    if (item->count > 1) place_releases(program, item->body, carried);
+    if (item->count > 1 || item->scalar) place_releases(program, item->body, carried);
     item->release_after = without(carried, needed);
     for (const TileId tile : carried) insert_tile(needed, tile);
     const TileSet at_end = needed;
     place_releases(program, item->body, needed);
+    // If the loop may not run at all, whatever is needed after it is needed before it.
+    if (item->scalar && program.scalars()[*item->scalar].least == 0) {
+      for (const TileId tile : at_end) insert_tile(needed, tile);
+    }
     item->release_between = without(at_end, needed);
   }
 }

@@ -5,11 +5,12 @@
 
 namespace fttt::pto {
 
-// A bundle, or a loop that runs at least once and whose body is not empty.
+// A bundle, or a loop that can run and whose body is not empty.
 struct Scheduled {
   uint32_t bundle = 0;
   bool guarded = false;
   uint32_t count = 0;
+  std::optional<uint32_t> scalar{};  // As in Loop.
   std::vector<Scheduled> body{};
   std::vector<TileId> release_after{};    // The bundle, or the loop's last iteration.
   std::vector<TileId> release_between{};  // One iteration and the next.

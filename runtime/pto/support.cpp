@@ -14,7 +14,7 @@ Verdict<void> support_tensor(uint32_t index, const TensorDeclaration& tensor) {
 
 Verdict<void> support_transfer(const TensorDeclaration& tensor, const Shape& shape, bool stored) {
   if (!is_computed(shape.dtype))
-    return decline("block", "it is {}; tiles are BF16 or FP32", name_of(shape.dtype));
+    return decline("block", "it is {}; loads and stores move BF16 or FP32", name_of(shape.dtype));
   if (shape.dtype != tensor.dtype) {
     return decline("block", "the tile is {} but the tensor is {}; loads and stores do not convert",
                    name_of(shape.dtype), name_of(tensor.dtype));
@@ -44,6 +44,24 @@ Verdict<void> support_matrix(const Operation& operation, const MatrixHeader& hea
     return decline("", "ReLU with a slope (mode {}); the modes are 0 and 1", post.relu);
   if (post.c_scale) return decline("", "c-scale");
   if (post.row_max || post.group_max) return decline("", "row and group maxima");
+  return {};
+}
+
+Verdict<void> support_vector(const VectorOperation& vector, DType from, DType to) {
+  const std::string_view name = vector.operation().name;
+  const bool integer = from == DType::s32 || from == DType::u32;
+  if (!integer && !is_computed(from))
+    return decline("", "{} on {}; the types are FP32, BF16, S32 and U32", name, name_of(from));
+  if (vector.converts() && to != from && !(integer ? to == DType::fp32 : is_computed(to))) {
+    return decline("", "{} from {} to {}; floats convert to each other, and integers to FP32", name,
+                   name_of(from), name_of(to));
+  }
+  const Function function = vector.function;
+  const bool any_type = function == Function::copy || function == Function::add ||
+                        function == Function::subtract || function == Function::compare ||
+                        function == Function::select;
+  if (integer && (!any_type || vector.form == Form::row_reduce))
+    return decline("", "{} on {}; convert it to FP32", name, name_of(from));
   return {};
 }
 

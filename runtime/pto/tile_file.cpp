@@ -106,6 +106,14 @@ const Tile* TileFile::named(TileId name) const {
   return found == tiles_.end() ? nullptr : &*found;
 }
 
+std::vector<TileId> TileFile::names() const {
+  std::vector<TileId> found;
+  for (const Tile& tile : tiles_) {
+    if (tile.name) found.push_back(*tile.name);
+  }
+  return found;
+}
+
 void TileFile::rename(Slot slot, TileId name) {
   release_named({&name, 1});
   find(slot)->name = name;

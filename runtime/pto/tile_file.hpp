@@ -64,6 +64,7 @@ class TileFile {
   // Null if there is none.
   Tile* find(Slot slot);
   const Tile* named(TileId name) const;
+  std::vector<TileId> names() const;
 
   // Gives a tile a name; the tile that had it is released.
   void rename(Slot slot, TileId name);

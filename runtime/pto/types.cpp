@@ -69,7 +69,8 @@ bool has_mx_scale(DType dtype) {
 bool is_mx_input(DType dtype) { return has_mx_scale(dtype) || dtype == DType::fp16 || dtype == DType::bf16; }
 
 std::string_view name_of(Layout layout) {
-  constexpr std::array names{"RowMajor", "ColumnMajor", "ZN", "NZ", "CUBE_M16", "CUBE_M32", "CUBE_N8"};
+  constexpr std::array names{"RowMajor", "ColumnMajor", "ZN",      "NZ",
+                             "CUBE_M16", "CUBE_M32",    "CUBE_N8", "Predicate"};
   return names.at(static_cast<size_t>(layout));
 }
 

@@ -48,7 +48,8 @@ std::optional<DType> accumulator_of(DType dtype);
 bool is_mx_input(DType dtype);
 bool has_mx_scale(DType dtype);
 
-enum class Layout : uint8_t { row_major, column_major, zn, nz, m16, m32, n8 };
+// A predicate tile has one bit for each element.
+enum class Layout : uint8_t { row_major, column_major, zn, nz, m16, m32, n8, predicate };
 enum class Location : uint8_t { vector, matrix, memory, any };
 
 std::string_view name_of(Layout layout);

@@ -18,19 +18,26 @@ enum {
   FT_TT_PTO_MAX_LOOP_DEPTH = 4,
   FT_TT_PTO_MAX_NESTING = 16, /**< loops and member guards together */
   FT_TT_PTO_MAX_TENSORS = 16,
-  FT_TT_PTO_MAX_MEMBERS = 140
+  FT_TT_PTO_MAX_MEMBERS = 140,
+  FT_TT_PTO_MAX_SCALARS = 8
 };
 
 /** The layout that a load gives its tile. The numbers are TLOAD's layout codes in B.DATR. */
 typedef enum ft_tt_pto_layout {
-  FT_TT_PTO_ROW_MAJOR = 0, /**< a bias */
+  FT_TT_PTO_ROW_MAJOR = 0, /**< a bias, or a source of a vector operation */
   FT_TT_PTO_M32 = 21,      /**< A or C, up to 32 rows */
   FT_TT_PTO_M16 = 22,      /**< A or C, up to 16 rows */
   FT_TT_PTO_N8 = 23        /**< B */
 } ft_tt_pto_layout;
 
-/** PTO's codes of the data types that libfttt computes with, for raw bundles. They are not tensor formats. */
-enum { FT_TT_PTO_DTYPE_FP32 = 1, FT_TT_PTO_DTYPE_BF16 = 5, FT_TT_PTO_DTYPE_NONE = 31 };
+/** PTO's codes of the data types that libfttt computes with. They are not tensor formats. */
+enum {
+  FT_TT_PTO_DTYPE_FP32 = 1,
+  FT_TT_PTO_DTYPE_BF16 = 5,
+  FT_TT_PTO_DTYPE_S32 = 17,
+  FT_TT_PTO_DTYPE_U32 = 25,
+  FT_TT_PTO_DTYPE_NONE = 31
+};
 
 /** Operations that a target refuses although they decode. */
 typedef enum ft_tt_pto_rules {
@@ -55,6 +62,12 @@ typedef uint32_t ft_tt_pto_tile;
 typedef struct ft_tt_pto_offset {
   int64_t base, per_member, per_loop[FT_TT_PTO_MAX_LOOP_DEPTH];
 } ft_tt_pto_offset;
+
+/** `offset` + each per_scalar[s] * the launch's value of the program's scalar s. */
+typedef struct ft_tt_pto_index {
+  ft_tt_pto_offset offset;
+  int64_t per_scalar[FT_TT_PTO_MAX_SCALARS];
+} ft_tt_pto_index;
 
 /** Elements of one of the program's tensors. */
 typedef struct ft_tt_pto_block {
@@ -97,6 +110,92 @@ typedef struct ft_tt_pto_product {
   ft_tt_pto_source a, b, c, bias;
   ft_tt_pto_post post;
 } ft_tt_pto_product;
+
+/** What ft_tt_pto_apply() can append. Those below 0x100 are PTO's codes of the vector (TEPL) operations. */
+typedef enum ft_tt_pto_opcode {
+  /* Element by element, on sources of one shape. TSEL takes a predicate, then the true and false values. */
+  FT_TT_PTO_TADD = 0x00,
+  FT_TT_PTO_TSUB = 0x01,
+  FT_TT_PTO_TMUL = 0x02,
+  FT_TT_PTO_TDIV = 0x03,
+  FT_TT_PTO_TMAX = 0x0B,
+  FT_TT_PTO_TMIN = 0x0C,
+  FT_TT_PTO_TCMP = 0x0D,
+  FT_TT_PTO_TABS = 0x0F,
+  FT_TT_PTO_TNEG = 0x11,
+  FT_TT_PTO_TEXP = 0x12,
+  FT_TT_PTO_TRECIP = 0x14,
+  FT_TT_PTO_TRSQRT = 0x16,
+  FT_TT_PTO_TRELU = 0x17,
+  FT_TT_PTO_TSEL = 0x1A,
+  FT_TT_PTO_TCVT = 0x1B,
+  FT_TT_PTO_TFMA = 0x1C,
+  /* The same, with a scalar as the last operand. TEXPANDS has no other. */
+  FT_TT_PTO_TADDS = 0x20,
+  FT_TT_PTO_TSUBS = 0x21,
+  FT_TT_PTO_TMULS = 0x22,
+  FT_TT_PTO_TDIVS = 0x23,
+  FT_TT_PTO_TMAXS = 0x2B,
+  FT_TT_PTO_TMINS = 0x2C,
+  FT_TT_PTO_TCMPS = 0x2D,
+  FT_TT_PTO_TSELS = 0x3A,
+  FT_TT_PTO_TEXPANDS = 0x3B,
+  /* Each row becomes one element. TROWARGMAX's is a U32. */
+  FT_TT_PTO_TROWSUM = 0x40,
+  FT_TT_PTO_TROWMAX = 0x41,
+  FT_TT_PTO_TROWMIN = 0x42,
+  FT_TT_PTO_TROWARGMAX = 0x4C,
+  /* The last source has one column, which serves every column. EXPDIF is exp(a - b). */
+  FT_TT_PTO_TROWEXPAND = 0x44,
+  FT_TT_PTO_TROWEXPANDADD = 0x45,
+  FT_TT_PTO_TROWEXPANDSUB = 0x46,
+  FT_TT_PTO_TROWEXPANDMUL = 0x47,
+  FT_TT_PTO_TROWEXPANDDIV = 0x48,
+  FT_TT_PTO_TROWEXPANDMAX = 0x49,
+  FT_TT_PTO_TROWEXPANDMIN = 0x4A,
+  FT_TT_PTO_TROWEXPANDEXPDIF = 0x4B,
+  /* The last source has one row, which serves every row. */
+  FT_TT_PTO_TCOLEXPAND = 0x54,
+  FT_TT_PTO_TCOLEXPANDADD = 0x55,
+  FT_TT_PTO_TCOLEXPANDSUB = 0x56,
+  FT_TT_PTO_TCOLEXPANDMUL = 0x57,
+  FT_TT_PTO_TCOLEXPANDDIV = 0x58,
+  FT_TT_PTO_TCOLEXPANDMAX = 0x59,
+  FT_TT_PTO_TCOLEXPANDMIN = 0x5A,
+  FT_TT_PTO_TCOLEXPANDEXPDIF = 0x5B,
+  /* The rest, with what their two values mean. */
+  FT_TT_PTO_TCONCAT = 0x60,  /**< two tiles side by side */
+  FT_TT_PTO_TEXTRACT = 0x62, /**< a window: its first row and column */
+  FT_TT_PTO_TCI = 0x66,      /**< a row of consecutive integers: the first, and 1 to count down */
+  FT_TT_PTO_TTRI = 0x67,     /**< ones where column <= row + d, else zeros: d, and 1 for >= instead */
+  FT_TT_PTO_TLOAD = 0x100,   /**< the block's first row and column */
+  FT_TT_PTO_TSTORE = 0x101   /**< the same */
+} ft_tt_pto_opcode;
+
+typedef enum ft_tt_pto_comparison {
+  FT_TT_PTO_EQ = 0,
+  FT_TT_PTO_NE = 1,
+  FT_TT_PTO_LT = 2,
+  FT_TT_PTO_GT = 3,
+  FT_TT_PTO_LE = 4,
+  FT_TT_PTO_GE = 5
+} ft_tt_pto_comparison;
+
+/** A vector operation, or a transfer whose place may depend on scalars. Leave at zero what the opcode does
+ *  not use, and whatever the sources already say. */
+typedef struct ft_tt_pto_operation {
+  uint32_t size;
+  uint32_t opcode;             /**< an ft_tt_pto_opcode */
+  ft_tt_pto_source sources[3]; /**< in PTO's order */
+  double number; /**< a scalar operand is this plus values[0], which may vary only for integers */
+  ft_tt_pto_index values[2];
+  uint32_t dtype;         /**< the result's. By default it is the sources'; with none, FP32, or S32 for TCI */
+  uint32_t comparison;    /**< TCMP's or TCMPS's: an ft_tt_pto_comparison */
+  uint32_t rows, columns; /**< of the result or the block */
+  uint32_t room_rows, room_columns; /**< a row-major result's physical shape, in powers of two */
+  uint32_t tensor;                  /**< a transfer's */
+  uint32_t layout;                  /**< TLOAD's: an ft_tt_pto_layout */
+} ft_tt_pto_operation;
 
 /** B.IOT: at most one destination and two sources. */
 typedef struct ft_tt_pto_binding {
@@ -146,6 +245,11 @@ typedef struct ft_tt_pto_bundle {
   ft_tt_pto_offset row, column; /**< TLOAD's or TSTORE's address: with `tensor`, the first element */
   uint32_t tensor;
   uint32_t reserved; /**< 0 */
+  /** What the first two of B.IOR's source registers hold. A scalar operand is its element's encoding. A
+   *  transfer adds them to `row` and `column`. */
+  ft_tt_pto_index values[2];
+  uint32_t comparison; /**< B.DATR */
+  uint32_t reserved2;  /**< 0 */
 } ft_tt_pto_bundle;
 
 /** Why a program was refused. */
@@ -173,12 +277,21 @@ FT_TT_API int ft_tt_pto_declare_tensor(ft_tt_pto_program* program, uint32_t rows
 FT_TT_API int ft_tt_pto_declare_weight(ft_tt_pto_program* program, uint32_t rows, uint32_t columns,
                                        uint32_t format, uint32_t* out_tensor);
 
+/** Declares the next scalar: a number from `least` to `most` that each launch gives. The check holds for all
+ *  of those values. `out_scalar` may be NULL. */
+FT_TT_API int ft_tt_pto_declare_scalar(ft_tt_pto_program* program, uint32_t least, uint32_t most,
+                                       uint32_t* out_scalar);
+
 /** Makes a name that has no value yet, for a raw bundle's destination. */
 FT_TT_API int ft_tt_pto_new_tile(ft_tt_pto_program* program, ft_tt_pto_tile* out);
 
 /** What follows, up to the matching ft_tt_pto_end(), runs `count` times. `out_index` may be NULL; otherwise
  * it receives the offset whose value is the loop's index. */
 FT_TT_API int ft_tt_pto_begin_loop(ft_tt_pto_program* program, uint32_t count, ft_tt_pto_offset* out_index);
+
+/** As ft_tt_pto_begin_loop(), but the count is the launch's value of `scalar`. */
+FT_TT_API int ft_tt_pto_begin_scalar_loop(ft_tt_pto_program* program, uint32_t scalar,
+                                          ft_tt_pto_offset* out_index);
 
 /** What follows, up to the matching ft_tt_pto_end(), runs only on members `first` to `first + count - 1`. */
 FT_TT_API int ft_tt_pto_begin_members(ft_tt_pto_program* program, uint32_t first, uint32_t count);
@@ -188,7 +301,7 @@ FT_TT_API int ft_tt_pto_end(ft_tt_pto_program* program);
 /** Appends a raw bundle. Its bindings are copied. */
 FT_TT_API int ft_tt_pto_add_bundle(ft_tt_pto_program* program, const ft_tt_pto_bundle* bundle);
 
-/* Each of the next four fills in one bundle and appends it. Where there is a result it is written to the name
+/* Each of the next five fills in one bundle and appends it. Where there is a result it is written to the name
  * `into`, or to a new name if that is 0; `out` receives the name, and may be NULL. */
 
 FT_TT_API int ft_tt_pto_tload(ft_tt_pto_program* program, const ft_tt_pto_block* from, uint32_t layout,
@@ -203,6 +316,9 @@ FT_TT_API int ft_tt_pto_tmov(ft_tt_pto_program* program, const ft_tt_pto_source*
 /** TMATMUL or TGEMV, or their _ACC or _BIAS form. */
 FT_TT_API int ft_tt_pto_multiply(ft_tt_pto_program* program, const ft_tt_pto_product* product,
                                  ft_tt_pto_tile into, ft_tt_pto_tile* out);
+
+FT_TT_API int ft_tt_pto_apply(ft_tt_pto_program* program, const ft_tt_pto_operation* operation,
+                              ft_tt_pto_tile into, ft_tt_pto_tile* out);
 
 /** Applies PTO's rules for a group of `member_count`, as ft_tt_plan_program() does first. It needs no device,
  *  and its time does not depend on the loops' counts.
@@ -221,6 +337,11 @@ FT_TT_API int ft_tt_pto_last_rejection(ft_tt_pto_rejection* out);
  *  @return as ft_tt_pto_check(); also FT_TT_EINVAL if one member stores an element that another touches. */
 FT_TT_API int ft_tt_pto_interpret(const ft_tt_pto_program* program, uint32_t member_count,
                                   const ft_tt_operand* operands, uint32_t operand_count);
+
+/** The same for a program that declares scalars, which are given in the order of their declaration. */
+FT_TT_API int ft_tt_pto_interpret_with_scalars(const ft_tt_pto_program* program, uint32_t member_count,
+                                               const ft_tt_operand* operands, uint32_t operand_count,
+                                               const uint32_t* scalars, uint32_t scalar_count);
 
 /** The program as text for people, with its bundles' numbers. It is valid until the program is next changed
  * or closed; its wording may change between releases. */

@@ -5,6 +5,7 @@
 
 #include <fttt/pto.h>
 
+#include <concepts>
 #include <cstdint>
 #include <fttt/result.hpp>
 #include <initializer_list>
@@ -39,12 +40,43 @@ struct Offset : ft_tt_pto_offset {
 // The index of the core that runs the program, within its group.
 inline constexpr Offset member{ft_tt_pto_offset{0, 1, {}}};
 
+// An offset that may also step with a launch's scalars, such as `page * 32 + member`.
+struct Index : ft_tt_pto_index {
+  constexpr Index(int64_t value = 0) : Index{Offset{value}} {}
+  constexpr Index(const Offset& fixed) : ft_tt_pto_index{fixed, {}} {}
+
+  friend constexpr Index operator+(Index left, const Index& right) {
+    left.offset = Offset{left.offset} + Offset{right.offset};
+    for (int scalar = 0; scalar < FT_TT_PTO_MAX_SCALARS; ++scalar)
+      left.per_scalar[scalar] += right.per_scalar[scalar];
+    return left;
+  }
+  friend constexpr Index operator*(Index left, int64_t factor) {
+    left.offset = Offset{left.offset} * factor;
+    for (int64_t& step : left.per_scalar) step *= factor;
+    return left;
+  }
+  friend constexpr Index operator*(int64_t factor, const Index& right) { return right * factor; }
+  friend constexpr Index operator-(const Index& left, const Index& right) { return left + right * -1; }
+};
+
+// A declared scalar. Each launch gives its value, as scalar `number`.
+struct Scalar : Index {
+  uint32_t number = 0;
+};
+
 inline constexpr ft_tt_pto_layout m32 = FT_TT_PTO_M32;
 inline constexpr ft_tt_pto_layout m16 = FT_TT_PTO_M16;
 inline constexpr ft_tt_pto_layout n8 = FT_TT_PTO_N8;
 inline constexpr ft_tt_pto_layout row_major = FT_TT_PTO_ROW_MAJOR;
 
 using Block = ft_tt_pto_block;
+
+// A block whose place depends on scalars.
+struct MovingBlock {
+  Index row, column;
+  uint32_t rows, columns, tensor;
+};
 
 // A declared tensor. It is bound at each launch, as operand `index`.
 struct Tensor {
@@ -53,6 +85,10 @@ struct Tensor {
   Block block(const Offset& row, const Offset& column, uint32_t rows, uint32_t columns) const {
     return {row, column, rows, columns, index, 0};
   }
+  template <class Row, class Column>
+  requires std::derived_from<Row, Index> || std::derived_from<Column, Index> MovingBlock
+  block(const Row& row, const Column& column, uint32_t rows, uint32_t columns)
+  const { return {row, column, rows, columns, index}; }
 };
 
 // 128 << (code - 1) bytes.
@@ -73,6 +109,8 @@ class Tile {
   ft_tt_pto_tile name() const { return name_; }
   operator Source() const { return {name_, 0, 0, {}}; }
   Source subview(const Offset& first_cell, SizeCode size) const { return {name_, 1, size.code, first_cell}; }
+  // All of a CUBE tile, such as a product, as the subview through which a vector operation can read it.
+  Source all() const { return subview(0, SizeCode{10}); }
 
  private:
   ft_tt_pto_tile name_;
@@ -83,6 +121,17 @@ struct Output {
   bool relu = false;
   bool to_bf16 = false;
   std::optional<Tile> into{};  // Otherwise it gets a new name.
+};
+
+// What a vector operation takes beside its sources. ft_tt_pto_operation explains each field.
+struct Arguments {
+  double number = 0;
+  Index value{}, second_value{};
+  uint32_t dtype = 0;
+  ft_tt_pto_comparison comparison = FT_TT_PTO_EQ;
+  uint32_t rows = 0, columns = 0;
+  uint32_t room_rows = 0, room_columns = 0;
+  std::optional<Tile> into{};  // Otherwise the result gets a new name.
 };
 
 // `code` is FT_TT_EPTO if PTO forbids the program, and FT_TT_ENOTSUP if libfttt does not do it.
@@ -127,6 +176,13 @@ class Program {
     return tensor;
   }
 
+  Scalar scalar(uint32_t least, uint32_t most) {
+    Scalar scalar;
+    if (ft_tt_pto_declare_scalar(get(), least, most, &scalar.number) == FT_TT_OK)
+      scalar.per_scalar[scalar.number] = 1;
+    return scalar;
+  }
+
   // A name with no value yet, for a raw bundle or for a tile that guarded code writes.
   Tile new_tile() {
     ft_tt_pto_tile name = 0;
@@ -139,6 +195,14 @@ class Program {
   void repeat(uint32_t count, Body&& body) {
     ft_tt_pto_offset index{};
     ft_tt_pto_begin_loop(get(), count, &index);
+    body(Offset{index});
+    ft_tt_pto_end(get());
+  }
+
+  template <class Body>
+  void repeat(const Scalar& count, Body&& body) {
+    ft_tt_pto_offset index{};
+    ft_tt_pto_begin_scalar_loop(get(), count.number, &index);
     body(Offset{index});
     ft_tt_pto_end(get());
   }
@@ -166,6 +230,41 @@ class Program {
   }
 
   void tstore(const Block& to, const Source& from) { ft_tt_pto_tstore(get(), &to, &from); }
+
+  // These are templates so that a braced list still means a Block.
+  template <std::same_as<MovingBlock> Moving>
+  Tile tload(const Moving& from, ft_tt_pto_layout layout, const std::optional<Tile>& into = {}) {
+    ft_tt_pto_operation operation = transfer(FT_TT_PTO_TLOAD, from);
+    operation.layout = layout;
+    return append(operation, into);
+  }
+  template <std::same_as<MovingBlock> Moving>
+  void tstore(const Moving& to, const Source& from) {
+    ft_tt_pto_operation operation = transfer(FT_TT_PTO_TSTORE, to);
+    operation.sources[0] = from;
+    append(operation, {});
+  }
+
+  // A vector operation, such as `apply(FT_TT_PTO_TMULS, {x}, {.number = 0.5})`.
+  struct Sources {
+    Source first{}, second{}, third{};
+  };
+  Tile apply(ft_tt_pto_opcode opcode, const Sources& sources, const Arguments& with = {}) {
+    return append({sizeof(ft_tt_pto_operation),
+                   opcode,
+                   {sources.first, sources.second, sources.third},
+                   with.number,
+                   {with.value, with.second_value},
+                   with.dtype,
+                   with.comparison,
+                   with.rows,
+                   with.columns,
+                   with.room_rows,
+                   with.room_columns,
+                   0,
+                   0},
+                  with.into);
+  }
 
   Tile tmov(const Source& from, const std::optional<Tile>& into = {}) {
     ft_tt_pto_tile name = 0;
@@ -209,6 +308,20 @@ class Program {
     return interpret(member_count, std::span{operands.begin(), operands.size()});
   }
 
+  [[nodiscard]] tl::expected<void, Rejection> interpret(uint32_t member_count,
+                                                        std::span<const ft_tt_operand> operands,
+                                                        std::span<const uint32_t> scalars) const {
+    return outcome(ft_tt_pto_interpret_with_scalars(get(), member_count, operands.data(),
+                                                    static_cast<uint32_t>(operands.size()), scalars.data(),
+                                                    static_cast<uint32_t>(scalars.size())));
+  }
+  [[nodiscard]] tl::expected<void, Rejection> interpret(uint32_t member_count,
+                                                        std::initializer_list<ft_tt_operand> operands,
+                                                        std::initializer_list<uint32_t> scalars) const {
+    return interpret(member_count, std::span{operands.begin(), operands.size()},
+                     std::span{scalars.begin(), scalars.size()});
+  }
+
   std::string listing() const {
     const char* text = "";
     ft_tt_pto_listing(get(), &text);
@@ -221,6 +334,28 @@ class Program {
   [[nodiscard]] static tl::expected<void, Rejection> outcome(int code) {
     if (code == FT_TT_OK) return {};
     return tl::make_unexpected(rejection_of(detail::failure(code).value()));
+  }
+
+  static ft_tt_pto_operation transfer(ft_tt_pto_opcode opcode, const MovingBlock& block) {
+    return {sizeof(ft_tt_pto_operation),
+            opcode,
+            {},
+            0,
+            {block.row, block.column},
+            0,
+            0,
+            block.rows,
+            block.columns,
+            0,
+            0,
+            block.tensor,
+            0};
+  }
+
+  Tile append(const ft_tt_pto_operation& operation, const std::optional<Tile>& into) {
+    ft_tt_pto_tile name = 0;
+    ft_tt_pto_apply(get(), &operation, name_of(into), &name);
+    return Tile{name};
   }
 
   Tile multiply(bool gemv, const Source& a, const Source& b, const Source& c, const Source& bias,

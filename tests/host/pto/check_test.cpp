@@ -78,9 +78,9 @@ Rejection refused_product(const std::function<void(Bundle&)>& change, RuleSet ru
   return refused(p, 1, rules);
 }
 
-Bundle tabs_bundle(TileId from, TileId to) {
+Bundle tlog_bundle(TileId from, TileId to) {
   Bundle bundle;
-  bundle.descriptor = {OperationClass::tile_element, 0x0F, static_cast<uint32_t>(DType::bf16)};
+  bundle.descriptor = {OperationClass::tile_element, 0x13, static_cast<uint32_t>(DType::bf16)};
   bundle.bindings = {{.destination = Destination{to, 0, 5}, .sources = {Source{from}}, .last = true}};
   return bundle;
 }
@@ -368,10 +368,10 @@ TEST_CASE("what PTO allows and libfttt does not do is unsupported") {
 TEST_CASE("a later fault is reported before an earlier unsupported operation") {
   Sketch p;
   const TileId a = p.left(4, 32);
-  const TileId absolute = p.new_tile();
-  p.add(tabs_bundle(a, absolute));
-  p.multiply({absolute, p.right(32, 32)});  // Its A has no known shape, which is no fault.
-  expect_refusal(refused(p), Errc::unsupported, "TABS");
+  const TileId logarithm = p.new_tile();
+  p.add(tlog_bundle(a, logarithm));
+  p.multiply({logarithm, p.right(32, 32)});  // Its A has no known shape, which is no fault.
+  expect_refusal(refused(p), Errc::unsupported, "TLOG");
   CHECK(refused(p).bundle == 1);
   p.multiply({a, p.right(64, 32)});
   expect_fault(refused(p), Fault::tile_legality, 5, "B", "must be 32 x 32");
