@@ -35,22 +35,30 @@ $(BUILD)/unity/%.cpp: $$(if $$(call differ,$$(call unit_lines_of,$$*),$$(call un
 	@mkdir -p $(@D)
 	@printf '#include "%s"\n' $(call unit_lines_of,$*) >$@
 
-# In clang's instrumented builds the commonest system headers are compiled once, for all unoptimised code.
-# The plain build does without, so that it still finds a missing include.
+# clang can compile the commonest headers once, with the templates that they use. g++ gains little by that, and
+# without it still finds a missing include.
+COMMON_HEADERS := algorithm array atomic bit charconv chrono cmath cstring functional map memory mutex numeric \
+                  optional random set span sstream string thread variant vector runtime/base/result.hpp
+TEST_HEADERS := $(COMMON_HEADERS) rapidcheck.h runtime/backend/fake.hpp runtime/exec/plan.hpp runtime/fake/chip.hpp \
+                runtime/noc/card.hpp tests/support/support.hpp
+
+# Recipe: $(call precompile,COMMAND,HEADERS).
+define precompile
+@mkdir -p $(@D)
+@printf '#include "%s"\n' $(2) >$(@:.pch=.hpp)
+$(call say,PCH)$(1) -fpch-instantiate-templates -MD -MP -xc++-header $(@:.pch=.hpp) -o $@
+endef
+
 ifneq ($(and $(SANITIZE),$(findstring clang,$(CXX))),)
 PRECOMPILED := $(BUILD)/obj/common.pch
-PRECOMPILED_HEADERS := algorithm array atomic chrono cmath functional map memory mutex optional random set span \
-                       sstream string thread variant vector fmt/format.h tl/expected.hpp
 use_precompiled = $(if $(has_inner_loops),,-include-pch $(PRECOMPILED))
 $(PRECOMPILED): mk/compile.mk
-	@mkdir -p $(@D)
-	@printf '#include <%s>\n' $(PRECOMPILED_HEADERS) >$(@:.pch=.hpp)
-	$(call say,CXX)$(CXX) $(CPPFLAGS) $(CXXFLAGS) -fpch-instantiate-templates -MD -MP -xc++-header $(@:.pch=.hpp) -o $@
+	$(call precompile,$(CXX) $(CPPFLAGS) $(CXXFLAGS),$(COMMON_HEADERS) fmt/format.h)
 endif
 
+UNIT_WARNINGS := $(WARNINGS) -Wno-unknown-warning-option -Wno-subobject-linkage
 $(BUILD)/unity/%.o: $(BUILD)/unity/%.cpp $(PRECOMPILED)
-	$(call say,CXX)$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(WARNINGS) -Wno-unknown-warning-option -Wno-subobject-linkage \
-	  $(use_precompiled) -MMD -MP -c $< -o $@
+	$(call say,CXX)$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(UNIT_WARNINGS) $(use_precompiled) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/%.o: %.cpp $(PRECOMPILED)
 	@mkdir -p $(@D)
@@ -59,7 +67,8 @@ $(BUILD)/obj/%.o: %.cpp $(PRECOMPILED)
 # Recipes: a program from the objects and archives among its prerequisites, and an archive for such programs.
 define link
 @mkdir -p $(@D)
-$(call say,LINK)$(CXX) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LDLIBS) -o $@
+$(call say,LINK)$(CXX) $(LDFLAGS) $(link_first) $(filter-out $(link_first) $(link_last),$(filter %.o,$^)) \
+  $(filter %.a,$^) $(link_last) $(LDLIBS) -o $@
 endef
 
 define thin_archive

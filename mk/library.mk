@@ -46,5 +46,9 @@ $(INTERNAL): $(LIBRARY_OBJECTS) $(call objects_of,$(COMMAND_SOURCES))
 	$(thin_archive)
 
 main_object_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(filter %/$(1).cpp,$(COMMAND_MAINS)))
+ifndef SANITIZE
+# A main file is mostly CLI11's parser, which is large and runs once.
+$(COMMAND_MAINS:%.cpp=$(BUILD)/obj/%.o): private override CXXFLAGS += -Os
+endif
 $(COMMANDS): $(BUILD)/bin/%: $$(call main_object_of,$$*) $(INTERNAL)
 	$(link)

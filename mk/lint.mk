@@ -35,15 +35,26 @@ TIDY_SOURCES = $(filter-out $(wildcard runtime/ggml/*.cpp),$(call files_named,*.
 TIDY_GROUPED = $(LIBRARY_SOURCES) $(COMMAND_SOURCES) $(wildcard $(TEST_DIRECTORIES:%=tests/%/*.cpp)) $(SUPPORT_SOURCES)
 TIDY_UNITS = $(call directories_of,$(TIDY_GROUPED)) $(filter-out $(TIDY_GROUPED),$(TIDY_SOURCES))
 
-# Templates that nothing uses, which are mostly the standard library's, are not parsed.
-TIDY_HOST_FLAGS = $(CPPFLAGS) -fdelayed-template-parsing -I$(BUILD)/firmware -std=c++20 -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
+# Unlike Debian 12's default, this release does not search the system's headers for findings that it would then hide.
+TIDY_RELEASE := 22
+# The compiler has already checked the format strings.
+TIDY_HOST_FLAGS = $(CPPFLAGS) -I$(BUILD)/firmware -std=c++20 -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS -DFMT_CONSTEVAL=
 TIDY_RISCV_FLAGS = -I. -std=c++20 --target=riscv32-unknown-elf -march=rv32im -ffreestanding -fno-exceptions
 is_riscv = $(filter firmware/% kernels/%,$(1))$(findstring /guest/,$(1))
 tidy_flags_of = $(if $(call is_riscv,$(1)),$(TIDY_RISCV_FLAGS),$(if $(filter %.c,$(1)),$(CPPFLAGS) -std=c11,$(TIDY_HOST_FLAGS)))
+
+$(BUILD)/obj/tidy-common.pch: mk/compile.mk
+	$(call precompile,clang++-$(TIDY_RELEASE) $(TIDY_HOST_FLAGS) -w,$(COMMON_HEADERS))
+$(BUILD)/obj/tidy-tests.pch: mk/compile.mk
+	$(call precompile,clang++-$(TIDY_RELEASE) $(TIDY_HOST_FLAGS) -w,$(TEST_HEADERS))
+# tests/support defines doctest's functions, so it must read doctest's header itself.
+tidy_headers_of = $(if $(call is_riscv,$(1))$(filter %.c,$(1)),,$(BUILD)/obj/tidy-$(if \
+                    $(filter $(TEST_DIRECTORIES:%=tests/%),$(1)),tests,common).pch)
 
 lint-tidy: $$(addprefix tidy/,$$(TIDY_UNITS))
 
 tidy/runtime/device: $(BUILD)/firmware/image.inc
 
-tidy/%: $$(if $$(suffix $$*),$$*,$(BUILD)/unity/$$*.cpp) FORCE
-	$(call say,LINT)clang-tidy --quiet --config-file=.clang-tidy $< -- $(call tidy_flags_of,$*) -fno-caret-diagnostics
+tidy/%: $$(if $$(suffix $$*),$$*,$(BUILD)/unity/$$*.cpp) $$(call tidy_headers_of,$$*) FORCE
+	$(call say,LINT)clang-tidy-$(TIDY_RELEASE) --quiet --config-file=.clang-tidy $< -- $(call tidy_flags_of,$*) \
+	  $(addprefix -include-pch ,$(filter %.pch,$^)) -w -fno-caret-diagnostics

@@ -20,10 +20,14 @@ ifneq ($(STRAY_TESTS),)
 $(error no suite would run $(STRAY_TESTS): a test belongs in tests/host/NAME, tests/device/NAME or tests/cli/NAME)
 endif
 
-# Tests spend their time in the library, so they are compiled for a quick build.
-$(BUILD)/unity/tests/%.o: private override CXXFLAGS += -O0 -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
+# Tests spend their time in the library, so they are compiled for a quick build: without optimisation, and by
+# clang, which with precompiled headers takes a third of g++'s time. TEST_CXX=g++ does without clang.
+TEST_CXX := $(if $(SANITIZE),$(CXX),clang++)
+TEST_UNITS := $(BUILD)/unity/tests
+$(TEST_UNITS)/%: private override CXX := $(TEST_CXX)
+$(TEST_UNITS)/%: private override CXXFLAGS += -O0 -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
 ifndef SANITIZE
-$(BUILD)/unity/tests/support.o: private override CXXFLAGS += -O1
+$(TEST_UNITS)/support.o: private override CXXFLAGS += -O1
 endif
 
 SUPPORT_SOURCES := $(call sources_under,tests/support)
@@ -37,6 +41,23 @@ $(foreach suite,$(TEST_DIRECTORIES),$(eval $(call test_program_of,$(suite)): $(B
 $(TEST_PROGRAMS): private override LDLIBS += -lrapidcheck
 $(TEST_PROGRAMS): $(SUPPORT) $(INTERNAL)
 	$(link)
+
+# The precompiled headers' inline functions are compiled once too. They are linked last, so that the library keeps
+# its own copies.
+ifneq ($(findstring clang,$(TEST_CXX)),)
+$(TEST_PROGRAMS): $(TEST_UNITS)/headers.o
+$(TEST_PROGRAMS): private link_last := $(TEST_UNITS)/headers.o
+$(TEST_PROGRAMS): private override LDFLAGS += -fuse-ld=lld
+ifndef PLAIN_BUILD
+SUITE_OBJECTS := $(TEST_DIRECTORIES:%=$(TEST_UNITS)/%.o) $(TEST_UNITS)/support/programs.o
+$(TEST_UNITS)/headers.pch: mk/compile.mk
+	$(call precompile,$(CXX) $(CPPFLAGS) $(CXXFLAGS) -fpch-codegen,$(TEST_HEADERS))
+$(TEST_UNITS)/headers.o: $(TEST_UNITS)/headers.pch
+	$(call say,CXX)$(CXX) $(CXXFLAGS) -w -c $< -o $@
+$(SUITE_OBJECTS): $(TEST_UNITS)/headers.pch
+$(SUITE_OBJECTS): private use_precompiled := -include-pch $(TEST_UNITS)/headers.pch
+endif
+endif
 
 # This suite counts allocations with its own operator new. TSan's takes its place for the threaded cases.
 ifeq ($(SANITIZE),thread)

@@ -6,10 +6,10 @@ build_packages=(
   g++ make gcc-riscv64-unknown-elf python3
   libcli11-dev libexpected-dev libfmt-dev libnuma-dev liburing-dev libxxhash-dev nlohmann-json3-dev
 )
-test_packages=(doctest-dev librapidcheck-dev)
-sanitizer_packages=(clang libclang-rt-dev lld)
-install_check_packages=(clang cmake dpkg-dev mandoc pkg-config)
-lint_packages=(clang-format clang-tidy python3-venv shellcheck)
+test_packages=(clang doctest-dev librapidcheck-dev lld)
+sanitizer_packages=(libclang-rt-dev)
+install_check_packages=(cmake dpkg-dev mandoc pkg-config)
+lint_packages=(clang-22 clang-format clang-tidy-22 python3-venv shellcheck)
 
 # Installs those of the named packages that are missing.
 need_packages() {

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Builds everything and runs every test suite, after installing the Debian packages that are missing.
-# Arguments go to make, as in: scripts/test.sh BUILD=build/asan SANITIZE=address,undefined
+# Arguments go to make, as in: scripts/test.sh WERROR=1
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/common.sh

@@ -280,6 +280,7 @@ TEST_CASE("threads that share a card and its windows do not disturb each other" 
   on_each_card([](auto& card) {
     std::atomic<int> wrong = 0;
     std::vector<std::jthread> threads;
+    threads.reserve(4);
     for (uint32_t thread = 0; thread < 4; ++thread) {
       threads.emplace_back([&, thread] {
         const NocCoord bank = card->topology().banks[thread % 2].noc0;
