@@ -29,11 +29,13 @@ lint-python: $(LINT_TOOLS)/installed
 	$(call say,LINT)$(LINT_TOOLS)/bin/ruff check --quiet --no-cache $(call files_named,*.py)
 	@$(LINT_TOOLS)/bin/mypy --no-error-summary --cache-dir $(BUILD)/mypy $(call files_named,*.py)
 
-# clang-tidy's time goes into the system's headers, so it takes the same units as the compiler.
+# clang-tidy's time goes into the headers' templates, so it takes the same units as the compiler, except that the
+# library is only two: tidy-all/runtime and tidy-all/loader.
 # The llama.cpp plug-in's entry points are left out: they need the user's own ggml headers.
 TIDY_SOURCES = $(filter-out $(wildcard runtime/ggml/*.cpp),$(call files_named,*.c *.cpp))
 TIDY_GROUPED = $(LIBRARY_SOURCES) $(COMMAND_SOURCES) $(wildcard $(TEST_DIRECTORIES:%=tests/%/*.cpp)) $(SUPPORT_SOURCES)
-TIDY_UNITS = $(call directories_of,$(TIDY_GROUPED)) $(filter-out $(TIDY_GROUPED),$(TIDY_SOURCES))
+TIDY_UNITS = $(call directories_of,$(filter-out $(LIBRARY_SOURCES),$(TIDY_GROUPED))) \
+             $(filter-out $(TIDY_GROUPED),$(TIDY_SOURCES))
 
 # Unlike Debian 12's default, this release does not search the system's headers for findings that it would then hide.
 TIDY_RELEASE := 22
@@ -51,10 +53,17 @@ $(BUILD)/obj/tidy-tests.pch: mk/compile.mk
 tidy_headers_of = $(if $(call is_riscv,$(1))$(filter %.c,$(1)),,$(BUILD)/obj/tidy-$(if \
                     $(filter $(TEST_DIRECTORIES:%=tests/%),$(1)),tests,common).pch)
 
-lint-tidy: $$(addprefix tidy/,$$(TIDY_UNITS))
+# Recipe: $(call tidy,SOURCE)
+tidy = $(call say,LINT)clang-tidy-$(TIDY_RELEASE) --quiet --config-file=.clang-tidy $(1) -- $(call tidy_flags_of,$*) \
+         $(addprefix -include-pch ,$(filter %.pch,$^)) -w -fno-caret-diagnostics
 
-tidy/runtime/device: $(BUILD)/firmware/image.inc
+lint-tidy: tidy-all/runtime tidy-all/loader $$(addprefix tidy/,$$(TIDY_UNITS))
+
+tidy/runtime/device tidy-all/runtime: $(BUILD)/firmware/image.inc
 
 tidy/%: $$(if $$(suffix $$*),$$*,$(BUILD)/unity/$$*.cpp) $$(call tidy_headers_of,$$*) FORCE
-	$(call say,LINT)clang-tidy-$(TIDY_RELEASE) --quiet --config-file=.clang-tidy $< -- $(call tidy_flags_of,$*) \
-	  $(addprefix -include-pch ,$(filter %.pch,$^)) -w -fno-caret-diagnostics
+	$(call tidy,$<)
+
+tidy-all/%: $(BUILD)/obj/tidy-common.pch FORCE
+	@printf '#include "%s"\n' $(filter $*/%,$(LIBRARY_SOURCES)) >$(BUILD)/obj/tidy-$*.cpp
+	$(call tidy,$(BUILD)/obj/tidy-$*.cpp)

@@ -41,6 +41,7 @@ Result<std::vector<Pages>> garbage_pages(size_t count, size_t bytes, Random& ran
   }
 
   std::vector<Pages> memories;
+  memories.reserve(count);
   for (size_t index = 0; index < count; ++index) {
     memories.push_back(FT_TRY(map_pages(bytes, 0, file.get(), index % different_starts * page_bytes)));
   }

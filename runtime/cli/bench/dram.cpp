@@ -36,6 +36,7 @@ NocCoord core_beside(const Topology& topology, const Bank& bank) {
 Result<double> gb_per_s_of(Card& card, const ReadPattern& pattern) {
   const Topology& topology = card.topology();
   std::vector<Traffic> readers;
+  readers.reserve(topology.banks.size());
   for (const Bank& bank : topology.banks) {
     readers.push_back(
         {.core = pattern.beside_bank ? core_beside(topology, bank) : topology.core(0, readers.size()),

@@ -95,7 +95,7 @@ struct Streams {
 Flows flows_of(const Streams& streams) {
   constexpr uint32_t first_address = 0x5000'0000;
   Flows flows;
-  for (uint16_t index = 0; index < streams.count; ++index) {
+  for (uint32_t index = 0; index < streams.count; ++index) {
     const auto core = streams.count <= 4 ? NocCoord{static_cast<uint16_t>(2 + index), 11}
                                          : NocCoord{static_cast<uint16_t>(1 + index % 6),
                                                     static_cast<uint16_t>(11 - index / 6)};
