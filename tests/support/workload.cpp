@@ -165,6 +165,7 @@ Result<std::vector<float>> run_mixed_launches(const std::shared_ptr<Device>& dev
                                               uint32_t count) {
   std::mt19937 random{seed};
   std::vector<std::unique_ptr<Job>> jobs;
+  jobs.reserve(count);
   for (uint32_t index = 0; index < count; index++)
     jobs.push_back(FT_TRY(Job::prepare(device, any_problem(random))));
   const auto run_all = [&]() -> Result<std::vector<float>> {
