@@ -54,7 +54,8 @@ bool receive(int socket, void* out, size_t bytes, std::vector<int>& fds) {
   if (recvmsg(socket, &message, MSG_WAITALL) != static_cast<ssize_t>(bytes)) return false;
   if (const cmsghdr* rights = CMSG_FIRSTHDR(&message)) {
     const auto* first = reinterpret_cast<const int*>(CMSG_DATA(rights));
-    fds.insert(fds.end(), first, first + (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));
+    const size_t count = (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+    fds.insert(fds.end(), first, first + count);
   }
   return true;
 }
