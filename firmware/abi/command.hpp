@@ -40,23 +40,27 @@ struct alignas(16) Command {
   uint8_t traced;
   uint16_t member_count;
   uint16_t tensors;
-  uint16_t postings;               // They come last, as only the gateway needs them.
-  uint32_t members, terms;         // In the executable.
+  uint16_t postings;  // They come last, as only the gateway needs them.
+  // In the executable: the Members, the Terms, the vector unit's words, and the coordinates of the cores that
+  // hold the stripes of results in L1.
+  uint32_t members, terms, words, holders;
   uint16_t bank_xy[2][max_banks];  // Each NoC has its own port of a bank.
 };
 
-inline constexpr uint32_t stripe_tiles = 4;
+inline constexpr uint32_t stripe_tiles = 4;  // Of a dense tensor in DRAM.
 
 enum class Spread : uint8_t {
   shards,   // One run in each bank: shard_tiles, plus one in the first long_shards banks.
-  stripes,  // Runs of stripe_tiles, dealt to the banks in turn.
+  stripes,  // Runs of shard_tiles, dealt to the banks in turn.
+  members,  // The same, but the members' L1s are the banks.
   ring,     // One run in the gateway's ring.
 };
 
 struct TensorPlace {
   uint32_t address;
-  uint32_t tile_bytes;
   uint32_t shard_tiles;
+  uint16_t tile_bytes;
+  uint16_t rotation;  // Unless zero: after every so many stripes, the banks' turn moves on by one.
   uint8_t long_shards;
   uint8_t banks;
   Spread spread;
@@ -84,11 +88,13 @@ constexpr Shard shard_at(const TensorPlace& place, uint32_t first, uint32_t tile
 }
 
 constexpr Shard stripe_at(const TensorPlace& place, uint32_t first, uint32_t tiles) {
-  const uint32_t stripe = first / stripe_tiles;
+  const uint32_t stripe = first / place.shard_tiles;
   const uint32_t round = stripe / place.banks;
-  const uint32_t left = stripe_tiles - first % stripe_tiles;
-  return {stripe - round * place.banks,
-          place.address + ((round + 1) * stripe_tiles - left) * place.tile_bytes,
+  const uint32_t skipped = first - stripe * place.shard_tiles;
+  const uint32_t left = place.shard_tiles - skipped;
+  const uint32_t bank =
+      place.rotation == 0 ? stripe - round * place.banks : (stripe + stripe / place.rotation) % place.banks;
+  return {bank, place.address + (round * place.shard_tiles + skipped) * place.tile_bytes,
           left < tiles ? left : tiles};
 }
 
@@ -98,6 +104,7 @@ struct Member {
   uint8_t loads_in_flight;      // Of weights, which sets its share of a busy bank.
   uint32_t path;
   uint32_t channels;  // Its ChannelEnds, one for each channel.
+  uint32_t own;       // Its own constants.
 };
 
 struct Rectangle {

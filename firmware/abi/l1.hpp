@@ -160,12 +160,14 @@ enum Reader : uint32_t { unpack_reader, mover_reader, reader_count };
 
 // How far each hart has got in one launch. Every word has one writer.
 struct Progress {
-  uint32_t issued;  // Begin and multiply steps that the unpacker has committed to.
-  uint32_t summed;  // Halves of Dst that are ready to pack.
-  uint32_t packed;  // Halves of Dst that are free again.
-  struct {
-    uint32_t filled;                // Values written.
-    uint32_t passed[reader_count];  // The reader has finished with every value before this one.
+  uint32_t issued;                  // Steps for the math hart that the unpacker has committed to.
+  uint32_t summed;                  // Halves of Dst that are ready to pack.
+  uint32_t packed;                  // Halves of Dst that are free again.
+  uint32_t paused;                  // Times that the math hart has let the unpacker into a half that is open.
+  uint32_t released;                // Non-zero once earlier launches no longer write what this one reads.
+  struct {                          // Positions count bytes, over all the turns of a ring.
+    uint32_t filled;                // One more than the position of the last value written.
+    uint32_t passed[reader_count];  // The reader has finished with everything before this position.
   } buffer[max_buffers];
 };
 

@@ -9,21 +9,36 @@
 // reads its source buffers; and whether it meets other members on a channel. For each role that acts, a
 // function of the operation's name must be defined under kernels/.
 // clang-format off
-#define FT_STEP_OPERATIONS(ROW)                                     \
-  ROW(repeat,      loop,     nobody,        mover_reader,  false)   \
-  ROW(end_repeat,  loop,     nobody,        mover_reader,  false)   \
-  ROW(load_weight, transfer, stream,        mover_reader,  false)   \
-  ROW(load,        transfer, mover,         mover_reader,  false)   \
-  ROW(load_shared, transfer, mover,         mover_reader,  true)    \
-  ROW(store,       transfer, mover,         mover_reader,  false)   \
-  ROW(move,        copy,     mover,         mover_reader,  false)   \
-  ROW(hand_over,   copy,     mover,         mover_reader,  true)    \
-  ROW(barrier,     none,     mover,         mover_reader,  true)    \
-  ROW(begin_zero,  none,     unpack | math, unpack_reader, false)   \
-  ROW(begin_load,  dst,      unpack | math, unpack_reader, false)   \
-  ROW(begin_bias,  dst,      unpack | math, unpack_reader, false)   \
-  ROW(multiply,    multiply, unpack | math, unpack_reader, false)   \
-  ROW(pack,        dst,      math | pack,   unpack_reader, false)
+#define FT_STEP_OPERATIONS(ROW)                                        \
+  ROW(repeat,       loop,     nobody,        mover_reader,  false)     \
+  ROW(end_repeat,   loop,     nobody,        mover_reader,  false)     \
+  ROW(call,         call,     nobody,        mover_reader,  false)     \
+  ROW(leave,        none,     nobody,        mover_reader,  false)     \
+  ROW(load_weight,  transfer, stream,        mover_reader,  false)     \
+  ROW(load_ahead,   transfer, stream,        mover_reader,  false)     \
+  ROW(load,         transfer, mover,         mover_reader,  false)     \
+  ROW(load_shared,  transfer, mover,         mover_reader,  true)      \
+  ROW(store,        transfer, mover,         mover_reader,  false)     \
+  ROW(load_rows,    rows,     mover,         mover_reader,  false)     \
+  ROW(store_rows,   rows,     mover,         mover_reader,  false)     \
+  ROW(move,         copy,     mover,         mover_reader,  false)     \
+  ROW(barrier,      none,     mover,         mover_reader,  true)      \
+  ROW(begin_zero,   none,     unpack | math, unpack_reader, false)     \
+  ROW(begin_load,   dst,      unpack | math, unpack_reader, false)     \
+  ROW(begin_bias,   dst,      unpack | math, unpack_reader, false)     \
+  ROW(multiply,     multiply, unpack | math, unpack_reader, false)     \
+  ROW(pack,         dst,      math | pack,   unpack_reader, false)     \
+  ROW(unpack_faces, faces,    unpack | math, unpack_reader, false)     \
+  ROW(set_lanes,    lanes,    math,          unpack_reader, false)     \
+  ROW(vector,       vector,   math,          unpack_reader, false)     \
+  ROW(pack_faces,   faces,    math | pack,   unpack_reader, false)     \
+  ROW(commit,       none,     pack,          unpack_reader, false)     \
+  ROW(look_up,      lanes,    mover,         mover_reader,  false)     \
+  ROW(convert,      convert,  mover,         mover_reader,  false)     \
+  ROW(append,       append,   mover,         mover_reader,  false)     \
+  ROW(load_pages,   transfer, mover,         mover_reader,  false)     \
+  ROW(find_span,    search,   everybody,     mover_reader,  false)     \
+  ROW(find_heads,   search,   everybody,     mover_reader,  false)
 // clang-format on
 
 namespace fttt::abi {
@@ -37,7 +52,8 @@ inline constexpr uint8_t mover = hart_bit(hw::Hart::brisc);  // Everything on No
 inline constexpr uint8_t unpack = hart_bit(hw::Hart::trisc0);
 inline constexpr uint8_t math = hart_bit(hw::Hart::trisc1);
 inline constexpr uint8_t pack = hart_bit(hw::Hart::trisc2);
-inline constexpr uint8_t stream = hart_bit(hw::Hart::ncrisc);  // Weights only, on NoC 0.
+inline constexpr uint8_t stream = hart_bit(hw::Hart::ncrisc);  // Reads ahead, on NoC 0.
+inline constexpr uint8_t everybody = mover | unpack | math | pack | stream;
 }  // namespace role
 
 enum class Op : uint8_t {
@@ -47,7 +63,22 @@ enum class Op : uint8_t {
 };
 
 // Which member of abi::Step's union a step uses.
-enum class Record : uint8_t { none, loop, transfer, copy, dst, multiply };
+enum class Record : uint8_t {
+  none,
+  loop,
+  call,
+  transfer,
+  rows,
+  copy,
+  dst,
+  multiply,
+  faces,
+  lanes,
+  vector,
+  convert,
+  append,
+  search
+};
 
 struct Operation {
   const char* name;

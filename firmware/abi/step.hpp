@@ -1,11 +1,12 @@
 // The steps of an executable. All five harts of a member walk the same list, each doing its part.
 //
-// A buffer holds successive values in a ring of slots. A step writes the next slot, and steps after the one
-// that commits it read that slot. So the writer runs ahead as far as slots are free.
+// A buffer holds successive values in a ring. A step writes the next value, and steps after the one that
+// commits it read that value. So the writer runs ahead as far as the ring has room.
 #pragma once
 
 #include <stdint.h>
 
+#include "firmware/abi/cache.hpp"
 #include "firmware/abi/operations.hpp"
 
 namespace fttt::abi {
@@ -17,6 +18,8 @@ inline constexpr uint32_t dst_tiles = 4;        // In one half of Dst.
 // the next value.
 inline constexpr uint32_t min_slots = 2;
 inline constexpr uint8_t no_buffer = 0xFF;
+inline constexpr uint32_t value_unit = 64;     // Values start at multiples of this many bytes.
+inline constexpr uint32_t max_arguments = 20;  // The tensors of one call.
 
 // The numbers of the variables on which an offset may depend.
 namespace variable {
@@ -26,8 +29,29 @@ inline constexpr uint32_t loop_count = max_loop_depth + max_graph_depth;
 inline constexpr uint32_t member = loop_count;  // Counts through all members.
 inline constexpr uint32_t group = member + 1;   // A member's two coordinates: its group,
 inline constexpr uint32_t place = group + 1;    // and its place in that group.
-inline constexpr uint32_t first_scalar = place + 1;
+
+// Steps set these. look_up gives a number, and its quotient and remainder by the side of a tile.
+enum Found : uint32_t { found = place + 1, found_tile, found_in_tile };
+// find_span and find_heads give the next piece of attention that falls to this member.
+enum Piece : uint32_t {
+  row = place + 1,
+  head,            // Of the cache.
+  head_group,      // Among those that share that head.
+  span,            // find_heads gives the last one in use.
+  cache_tile,      // The span's first,
+  cache_limit,     // and the end of its pages in use.
+  positions,       // In use in the span.
+  settled_blocks,  // Its first blocks, which this launch does not write,
+  fresh_blocks,    // and the others in use.
+  turn,            // Where the search has got to.
+  pieces,          // The limit of the loop over pieces: zero if there is none, and otherwise endless.
+};
+
+inline constexpr uint32_t first_scalar = pieces + 1;
 constexpr uint32_t scalar(uint32_t index) { return first_scalar + index; }
+// Constants that differ from member to member, so that all members can share their steps.
+inline constexpr uint32_t first_own = 1U << 16;
+constexpr uint32_t own(uint32_t index) { return first_own + index; }
 }  // namespace variable
 
 struct Term {
@@ -42,10 +66,18 @@ struct Offset {
 };
 
 struct LoopStep {
-  uint32_t variable;        // Its index.
-  uint32_t first, limit;    // Of the index.
-  uint32_t limit_variable;  // Unless zero, this scalar is the limit, and `limit` is the most that it can be.
-  uint32_t length;          // Steps from the repeat to its end.
+  uint32_t variable;      // Its index.
+  uint32_t first, limit;  // Of the index.
+  uint32_t
+      limit_variable;  // Unless zero, this variable is the limit, and `limit` is the most that it can be.
+  uint32_t length;     // Steps from the repeat to its end.
+};
+
+// Runs a subroutine, up to its `leave`. The tensor numbers in its steps are places in `tensors`. Calls do not
+// nest.
+struct CallStep {
+  uint32_t first_step_variable;
+  uint16_t tensor_count, tensors[max_arguments];
 };
 
 // Between a tensor and a buffer: `runs` runs of `run_tiles` tiles. A load writes them back to back.
@@ -61,6 +93,19 @@ struct TransferStep {
   uint16_t tensor;
   // Unless zero: from this index of the node's outermost loop on, a weight load finds its bytes in the slot.
   uint16_t kept_from;
+};
+
+// Between a buffer and `rows` rows of `faces` faces of a dense tensor. The rows lie in one face, and whatever
+// is beyond the tensor's tiles or its last row is left out. In the buffer, each face takes `buffer_rows`
+// rows.
+struct RowsStep {
+  Offset row, face;
+  uint32_t buffer_bytes;  // From the start of the value.
+  uint32_t tensor_rows, tensor_tile_columns;
+  uint16_t tensor, faces;
+  uint8_t rows, buffer_rows, row_bytes;
+  // Of one row: so many successive runs of `faces` faces are successive rows of the buffer.
+  uint8_t runs;
 };
 
 // Between buffers: `runs` runs of `run_bytes`, which are written back to back.
@@ -84,35 +129,113 @@ struct MultiplyStep {
   uint16_t k_tiles;
   uint8_t b_format;
   uint8_t columns, rows, a_stored_rows;
-  uint8_t phases;  // A bit for each.
+  uint8_t phases;        // A bit for each.
+  uint8_t b_by_rows;     // B's tiles follow each other along its rows, and not down its columns.
+  uint8_t b_transposed;  // Each face of B is.
+};
+
+// Between a buffer and rows of a half of Dst, for the vector unit. Each face takes `buffer_rows` rows of the
+// buffer, and `dst_rows` of Dst. Those are equal, or else `dst_rows` is a multiple of four. Unpacking fills
+// whole groups of four rows, with whatever follows in the buffer, and takes FP32 only.
+struct FacesStep {
+  enum Flag : uint8_t {
+    opens = 1,       // Unpacking: it takes the next half of Dst.
+    after_math = 2,  // Unpacking: the vector steps before it may still be using these rows.
+    hands_over = 4,  // Unpacking: vector steps follow.
+    repeats = 8,     // Unpacking: each face has one row in the buffer, which fills all of its rows in Dst.
+    closes = 16,     // Packing: it frees the half. It needs no target if it has no faces.
+  };
+  Offset bytes, faces;
+  uint16_t first_row;
+  uint8_t buffer_rows, dst_rows;
+  uint8_t format;  // The hardware's code.
+  uint8_t flags;
+};
+
+// set_lanes puts the value in every lane of a vector register. look_up sets the `found` variables from it.
+struct LanesStep {
+  Offset value;
+  uint8_t target;
+  uint8_t is_scalar;  // For look_up: the value is the number of the scalar to take.
+};
+
+// Gives the vector unit some of the executable's words, `count` times. Their Dst addresses count from
+// `first_row`, which moves on by `stride` each time. Registers last from step to step. No multiply may follow
+// in the same half of Dst.
+struct VectorStep {
+  Offset first_row, count;
+  uint16_t first_word;
+  uint8_t words, stride;
+};
+
+// The mover rewrites `runs` runs of `from` elements as runs of `to`, cut short or padded with zeros.
+struct ConvertStep {
+  // The source's elements are consecutive, or one line of its tiles: the one that look_up found.
+  enum Line : uint8_t { none, row, column };
+  Offset source_bytes, target_bytes;
+  uint32_t runs, from, to;
+  uint8_t source_format, target_format;  // The hardware's codes. The target is FP32 or BF16.
+  Line line;
+  uint8_t stored_rows;  // Of the source's tiles, for a row.
+};
+
+// Writes up to `rows` rows of one head from a buffer of BF16 faces, each row to its sequence's last position.
+struct AppendStep {
+  Offset row, head;
+  CacheRecord cache;
+  uint16_t tensor;
+  uint32_t row_limit;
+  uint8_t rows, buffer_rows, is_value;
+};
+
+// Finds this member's first piece of attention, or as the last step of the loop over pieces, its next one.
+struct SearchStep {
+  CacheRecord cache;
+  uint16_t settled;  // The first of the scalars that say how many positions this launch does not write.
+  uint32_t rows, head_groups, members;
+  uint32_t banks, rotation_spans;
+  // Own variables: the bank whose spans it takes, how many members take turns at them, and its first turn.
+  uint32_t bank_variable, takers_variable, turn_variable;
+  uint8_t is_first;
 };
 
 struct Step {
   Op op;
   uint8_t roles;                          // Those that look at it. The others skip it, or the whole loop.
-  uint8_t commits;                        // The target's new value is complete.
   uint8_t target, source, second_source;  // Buffers, or no_buffer.
-  uint16_t channel;
+  uint8_t channel;
+  uint16_t commits;  // Unless zero, the target's new value is complete, and takes this many value_units.
   union {
     TransferStep transfer;
+    RowsStep rows;
     CopyStep copy;
     LoopStep loop;
+    CallStep call;
     DstStep dst;
     MultiplyStep multiply;
+    FacesStep faces;
+    LanesStep lanes;
+    VectorStep vector;
+    ConvertStep convert;
+    AppendStep append;
+    SearchStep search;
   };
 };
 
 struct Buffer {
-  uint32_t address, slot_bytes;
-  uint16_t slots;
-  uint8_t readers;  // A bit for each Reader.
-  // The unpacker must drain before it frees slots, so it frees them in batches: a power of two, less one.
-  uint8_t batch_mask;
+  uint32_t address, bytes;
+  uint32_t slot_bytes;   // Its largest value.
+  uint32_t readers : 8;  // A bit for each Reader.
+  // The unpacker must drain before it frees values, so it frees them in batches: of a power of two bytes,
+  // less one.
+  uint32_t batch_mask : 24;
+
+  uint32_t slots() const { return bytes / slot_bytes; }
 };
 
-// What some members do. Their buffers follow it, and then their steps.
+// What some members do. Their buffers follow it, and then their steps: any subroutines first.
 struct Path {
-  uint32_t buffer_count, step_count;
+  uint32_t buffer_count, first_step, step_count;
 };
 
 }  // namespace fttt::abi

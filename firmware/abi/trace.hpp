@@ -20,6 +20,7 @@ enum class Event : uint32_t {
   multiply,
   pack,
   send,
+  vector,
   first_wait = 32,  // Plus a Wait.
 };
 

@@ -5,6 +5,9 @@
 // and counts it in `packed`, which frees the half. The counts are words of L1, so no semaphore or latched
 // wait of the coprocessor can outlive a launch.
 //
+// Work for the vector unit counts as a sum too. It starts with rows that the unpack hart loads. To load more
+// of them into an open half, that hart waits for `paused`.
+//
 // On a stop the unpack hart decides where the work ends. The math hart still does all that was issued, so no
 // instruction is left waiting for one that never comes. False from a call means a stop.
 #pragma once
@@ -43,23 +46,31 @@ class DstForUnpack {
     return hart_.await_count(abi::Wait::free_dst, mailbox().progress.packed, sums_ - 1);
   }
 
-  // Loading one half while the math hart clears the other loses rows, so earlier sums must finish first.
+  // Loading one half while the matrix unit clears or sums in the other spoils rows, so its sums must finish
+  // first.
   bool await_right_to_load() {
-    FT_GUARD(if (!hart_.await_count(abi::Wait::sums, mailbox().progress.summed, sums_)) return false);
+    FT_GUARD(if (!hart_.await_count(abi::Wait::sums, mailbox().progress.summed, matrix_sums_)) return false);
     return true;
   }
+
+  bool await_pause() { return hart_.await_count(abi::Wait::sums, mailbox().progress.paused, ++pauses_); }
 
   void issue() { poke(mailbox().progress.issued, ++issued_); }
 
   // Issues the step that starts a sum in next_half().
   void open_sum() {
-    sums_++;
+    matrix_sums_ = ++sums_;
     issue();
   }
 
+  // Takes next_half() for the vector unit.
+  void open_rows() { sums_++; }
+  uint32_t open_half() const { return (sums_ - 1) % 2; }
+
  private:
   Hart& hart_;
-  uint32_t issued_ = 0, sums_ = 0;
+  uint32_t issued_ = 0, sums_ = 0, pauses_ = 0;
+  uint32_t matrix_sums_ = 0;  // Up to the last that used the matrix unit.
 };
 
 class DstForMath {
@@ -74,6 +85,12 @@ class DstForMath {
   }
 
   template <class Driver>
+  void pause(Driver& driver) {
+    FT_GUARD(finish(hart_, driver));
+    poke(mailbox().progress.paused, ++pauses_);
+  }
+
+  template <class Driver>
   void close_sum(Driver& driver) {
     FT_GUARD(finish(hart_, driver));
     poke(mailbox().progress.summed, ++sums_);
@@ -81,7 +98,7 @@ class DstForMath {
 
  private:
   Hart& hart_;
-  uint32_t taken_ = 0, sums_ = 0;
+  uint32_t taken_ = 0, sums_ = 0, pauses_ = 0;
 };
 
 class DstForPack {

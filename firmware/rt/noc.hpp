@@ -38,6 +38,30 @@ class Noc {
     }
     acks_ += sent;
   }
+  // Small pieces of one size, each quicker than a read() or a write(). begin_pieces() comes first, and no
+  // other request between them.
+  void begin_pieces(bool writes, uint32_t xy, uint32_t bytes) {
+    const uint32_t registers = claim(writes ? writer : reader);
+    reg(registers + (writes ? hw::niu::return_xy : hw::niu::target_xy)) = xy;
+    reg(registers + (writes ? hw::niu::return_high : hw::niu::target_high)) = 0;
+    reg(registers + hw::niu::length) = bytes;
+    last_send_ = registers + hw::niu::send;
+    bulk_in_flight_ = bulk_in_flight_ || writes;
+  }
+  // `count` of them. next(from, to) gives each one's addresses.
+  template <class Next>
+  void send_pieces(bool writes, uint32_t count, Next next) {
+    const uint32_t registers = last_send_ - hw::niu::send;
+    (writes ? acks_ : reads_) += count;
+    for (; count != 0; count--) {
+      uint32_t from = 0, to = 0;
+      next(from, to);
+      await_departure(registers + hw::niu::send);
+      reg(registers + hw::niu::target_low) = from;
+      reg(registers + hw::niu::return_low) = to;
+      reg(registers + hw::niu::send) = 1;
+    }
+  }
   // A few words, to the same place in a 16-byte line as they have here.
   void write_flag(const void* from, uint32_t to_xy, uint32_t to, uint32_t bytes = sizeof(uint32_t));
   // Adds one to a Line, and puts its old value in `reply`.

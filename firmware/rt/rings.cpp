@@ -4,28 +4,29 @@ namespace fttt::rt {
 
 Rings::Rings(Hart& hart, const abi::Buffer* buffers, uint32_t count) : hart_{hart}, buffers_{buffers} {
   for (uint32_t buffer = 0; buffer < count; buffer++) {
-    ring_[buffer] = {.values = 0, .current = 0, .next = buffers[buffer].address};
+    ring_[buffer] = {.mark = 0, .position = 0, .current = 0, .next = buffers[buffer].address};
   }
 }
 
-void Rings::advance(uint32_t buffer) {
+void Rings::advance(uint32_t buffer, uint32_t bytes) {
   const abi::Buffer& layout = buffers_[buffer];
   Ring& ring = ring_[buffer];
-  ring.values++;
+  ring.mark = ring.position + 1;
   ring.current = ring.next;
-  ring.next += layout.slot_bytes;
-  if (ring.next == layout.address + layout.slots * layout.slot_bytes) ring.next = layout.address;
+  const uint32_t left = layout.address + layout.bytes - ring.next;
+  const bool starts_over = left - bytes < layout.slot_bytes;
+  ring.position += starts_over ? left : bytes;
+  ring.next = starts_over ? layout.address : ring.next + bytes;
 }
 
 bool Rings::await_value(uint32_t buffer) {
   const uint32_t& filled = mailbox().progress.buffer[buffer].filled;
-  return hart_.await_count(abi::Wait::full_buffer, filled, ring_[buffer].values);
+  return hart_.await_count(abi::Wait::full_buffer, filled, ring_[buffer].mark);
 }
 
-// Value v takes the slot of value v - slots, which a reader has left once it has passed the one after that.
 bool Rings::has_room(uint32_t buffer) const {
   const abi::Buffer& layout = buffers_[buffer];
-  const uint32_t wanted = next_value(buffer) + 1 - layout.slots;
+  const uint32_t wanted = ring_[buffer].position + layout.slot_bytes - layout.bytes;
   const auto& passed = mailbox().progress.buffer[buffer].passed;
   const auto has_left = [&](abi::Reader reader) {
     return (layout.readers >> reader & 1) == 0 || abi::reached(peek(passed[reader]), wanted);
@@ -38,11 +39,11 @@ bool Rings::await_room(uint32_t buffer) {
 }
 
 void Rings::mark_filled(uint32_t buffer) const {
-  poke(mailbox().progress.buffer[buffer].filled, next_value(buffer));
+  poke(mailbox().progress.buffer[buffer].filled, next_mark(buffer));
 }
 
 void Rings::mark_passed(uint32_t buffer, abi::Reader reader) const {
-  poke(mailbox().progress.buffer[buffer].passed[reader], next_value(buffer));
+  poke(mailbox().progress.buffer[buffer].passed[reader], ring_[buffer].position);
 }
 
 }  // namespace fttt::rt

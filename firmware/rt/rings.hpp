@@ -1,8 +1,12 @@
-// One hart's view of a launch's buffers: which slot of each is current, and waiting for values and for room.
+// One hart's view of a launch's buffers: which value of each is current, and waiting for values and for room.
 //
-// For example, take a ring of two slots. The writer fills slot 0 and sets `filled` to 1. The reader waits
-// for that, and reads slot 0 while the writer fills slot 1. When the reader comes to the step that commits
-// the second value, it sets `passed` to 2, which lets the writer put the third in slot 0.
+// For example, take a ring of 128 bytes and values of 64. The writer fills the first half and sets `filled`
+// to 1, which is one more than that value's position. The reader waits for that, and reads it while the
+// writer fills the second half. When the reader comes to the step that commits the second value, it sets
+// `passed` to
+// 64. That lets the writer put the third at position 128, which is the first half again.
+//
+// Values may differ in size. The ring starts over wherever its largest would not fit.
 #pragma once
 
 #include "firmware/rt/worker.hpp"
@@ -22,10 +26,12 @@ class Rings {
   bool await_room(uint32_t buffer);
   bool has_room(uint32_t buffer) const;  // As of the last fence, so it may say no for too long.
 
-  // What the buffer's counters say once its next value is committed.
-  uint32_t next_value(uint32_t buffer) const { return ring_[buffer].values + 1; }
+  // What `filled` says once the buffer's next value is committed.
+  uint32_t next_mark(uint32_t buffer) const { return ring_[buffer].position + 1; }
 
-  bool ends_batch(uint32_t buffer) const { return (next_value(buffer) & buffers_[buffer].batch_mask) == 0; }
+  bool ends_batch(uint32_t buffer) const {
+    return (ring_[buffer].position ^ (ring_[buffer].mark - 1)) > buffers_[buffer].batch_mask;
+  }
 
   // For the step that commits: by its writer once the bytes have landed, and by each reader of the buffer
   // once it has finished with the old value.
@@ -33,11 +39,12 @@ class Rings {
   void mark_passed(uint32_t buffer, abi::Reader reader) const;
 
   // Makes the next value the current one.
-  void advance(uint32_t buffer);
+  void advance(uint32_t buffer, uint32_t bytes);
 
  private:
   struct Ring {
-    uint32_t values;  // Committed so far.
+    uint32_t mark;      // One more than the position of the current value; zero before the first.
+    uint32_t position;  // Of the next.
     uint32_t current, next;
   };
 

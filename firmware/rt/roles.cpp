@@ -46,8 +46,15 @@ bool StreamRole::begin_load(const abi::Step& step, uint32_t bytes) {
   const uint32_t id = issued_++ % Noc::read_ids;
   hart.trace(abi::Event::read_weights, abi::EventKind::begin, bytes, id);
   noc.tag_reads(id);
-  loads_[id] = {&mailbox().progress.buffer[step.target].filled, rings.next_value(step.target)};
+  loads_[id] = {&mailbox().progress.buffer[step.target].filled, rings.next_mark(step.target)};
   return true;
+}
+
+bool StreamRole::await_release() {
+  if (released_) return true;
+  while (issued_ != landed_) land();
+  FT_GUARD(if (!hart.await_count(abi::Wait::release, mailbox().progress.released, 1)) return false);
+  return released_ = true;
 }
 
 void StreamRole::land() {

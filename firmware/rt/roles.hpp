@@ -23,9 +23,9 @@ struct MoverRole {
   Walker walker;
 };
 
-// NCRISC streams weights from DRAM on NoC 0, as far ahead of the multiply as its buffers allow. It keeps
-// several loads in flight, so its bank never waits for a round trip. Replies overtake each other, and so each
-// load has a transaction id of its own.
+// NCRISC streams weights and old pages of caches from DRAM on NoC 0, as far ahead of the multiply as its
+// buffers allow. It keeps several loads in flight, so its bank never waits for a round trip. Replies overtake
+// each other, and so each load has a transaction id of its own.
 class StreamRole {
  public:
   StreamRole(Hart& hart, Noc& noc, bool opened) : hart{hart}, noc{noc}, walker{hart}, opened_{opened} {}
@@ -33,6 +33,8 @@ class StreamRole {
 
   // Waits for room. The reads that follow belong to the step's load, which is committed when they land.
   bool begin_load(const abi::Step& step, uint32_t bytes);
+  // For a load of anything but a weight, which an earlier launch may still be writing.
+  bool await_release();
   // Whether the first extent of this load was asked for before the launch had arrived.
   bool is_opened() const { return opened_ && issued_ == 1; }
 
@@ -48,7 +50,7 @@ class StreamRole {
 
   void land();
 
-  bool opened_;
+  bool opened_, released_ = false;
   uint32_t depth_ = member().loads_in_flight;
   uint32_t issued_ = 0, landed_ = 0;
   Load loads_[Noc::read_ids];

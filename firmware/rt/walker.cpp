@@ -11,8 +11,10 @@ const abi::Buffer* buffers_of(const abi::Path& path) {
 
 Walker::Walker(Hart& hart, const abi::Member& member, const abi::Path& path)
     : steps_{reinterpret_cast<const abi::Step*>(buffers_of(path) + path.buffer_count)},
+      first_{steps_ + path.first_step},
       end_{steps_ + path.step_count},
       terms_{&record<abi::Term>(command().terms)},
+      own_{&record<uint32_t>(member.own)},
       rings_{hart, buffers_of(path), path.buffer_count} {
 #pragma GCC unroll 4
   for (uint32_t depth = 0; depth < abi::max_loop_depth; depth++)

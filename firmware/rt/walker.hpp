@@ -1,4 +1,4 @@
-// One hart's walk through a launch's steps: its loops, and the variables on which offsets depend.
+// One hart's walk through a launch's steps: its loops and calls, and the variables on which offsets depend.
 #pragma once
 
 #include "firmware/rt/rings.hpp"
@@ -12,9 +12,13 @@ class Walker {
   // Calls visit(step) for each step that `role` looks at. False from it, and from here, means a stop.
   template <uint8_t role, class Visit>
   bool walk(Visit visit) {
-    for (const abi::Step* step = steps_; step != end_; step++) {
+    const abi::Step* caller = nullptr;
+    for (const abi::Step* step = first_; step != end_; step++) {
       if ((step->roles & role) == 0) {
         if (step->op == abi::Op::repeat) step += step->loop.length;
+      } else if (step->op > abi::Op::leave) {
+        if (!visit(*step)) return false;
+        if (step->commits != 0) rings_.advance(step->target, step->commits * abi::value_unit);
       } else if (step->op == abi::Op::repeat) {
         if (!enter(step->loop)) step += step->loop.length;
       } else if (step->op == abi::Op::end_repeat) {
@@ -23,9 +27,12 @@ class Walker {
         // A hart that nothing holds back must still notice a stop. The math hart follows the unpacker
         // instead.
         if (role != abi::role::math && must_stop()) return false;
+      } else if (step->op == abi::Op::call) {
+        caller = step;
+        arguments_ = step->call.tensors;
+        step = steps_ + variable(step->call.first_step_variable) - 1;
       } else {
-        if (!visit(*step)) return false;
-        if (step->commits != 0) rings_.advance(step->target);
+        step = caller;
       }
     }
     return true;
@@ -40,8 +47,16 @@ class Walker {
   }
 
   uint32_t variable(uint32_t number) const {
-    return number < abi::variable::first_scalar ? variables_[number]
-                                                : scalar(number - abi::variable::first_scalar);
+    if (number < abi::variable::first_scalar) return variables_[number];
+    return number < abi::variable::first_own ? scalar(number - abi::variable::first_scalar)
+                                             : own_[number - abi::variable::first_own];
+  }
+  void set_variable(uint32_t number, uint32_t value) { variables_[number] = value; }
+  // Makes this iteration the last of the loop that has this index.
+  void end_loop(uint32_t index) { limits_[index] = variables_[index] + 1; }
+
+  const abi::TensorPlace& tensor(uint32_t number) const {
+    return record<abi::TensorPlace>(command().tensors, arguments_ != nullptr ? arguments_[number] : number);
   }
 
   Rings& rings() { return rings_; }
@@ -60,8 +75,10 @@ class Walker {
   uint32_t sum_terms(const abi::Offset& offset) const;
   static bool must_stop();
 
-  const abi::Step *steps_, *end_;
+  const abi::Step *steps_, *first_, *end_;
   const abi::Term* terms_;
+  const uint32_t* own_;
+  const uint16_t* arguments_ = nullptr;
   uint32_t variables_[abi::variable::first_scalar];
   uint32_t limits_[abi::variable::loop_count];
   Rings rings_;

@@ -39,6 +39,7 @@ class Dispatcher {
     inbox_.take();
     box.member = launch_.member;
     box.progress.issued = box.progress.summed = box.progress.packed = 0;
+    box.progress.paused = box.progress.released = 0;
     for (uint32_t buffer = 0; buffer < buffers_used_; buffer++) {
       auto& counts = box.progress.buffer[buffer];
       counts.filled = counts.passed[abi::unpack_reader] = counts.passed[abi::mover_reader] = 0;
@@ -54,7 +55,10 @@ class Dispatcher {
     number_ = command().number;
     hart_.start_trace(command().traced != 0);
     hart_.trace(abi::Event::launch, abi::EventKind::instant, member().index);
-    return launch_.released != 0 || hart_.take_flag(abi::Wait::release, box.released[launch_.slot].value);
+    if (launch_.released == 0 && !hart_.take_flag(abi::Wait::release, box.released[launch_.slot].value))
+      return false;
+    poke(box.progress.released, 1U);
+    return true;
   }
 
   [[gnu::flatten]] bool finish() {

@@ -15,7 +15,9 @@ tensix::Product product_of(const abi::MultiplyStep& step) {
           .columns = step.columns,
           .k_tiles = step.k_tiles,
           .rows = step.rows,
-          .phases = static_cast<tensix::Phases>(step.phases)};
+          .phases = static_cast<tensix::Phases>(step.phases),
+          .b_by_rows = step.b_by_rows != 0,
+          .b_transposed = step.b_transposed != 0};
 }
 
 bool begin_from_source(rt::UnpackRole& role, const abi::Step& step, bool broadcast) {

@@ -48,26 +48,6 @@ bool load_shared(rt::MoverRole& role, const abi::Step& step) {
   return role.channels.send(channel, slot, slot, transfer_bytes(step.transfer), abi::Wait::followers);
 }
 
-// Each member that has a source writes it, as one run, to its own part of the target on every destination.
-bool hand_over(rt::MoverRole& role, const abi::Step& step) {
-  rt::Rings& rings = role.walker.rings();
-  const rt::Channel channel{step};
-  if (!rings.await_room(step.target)) return false;
-  role.channels.signal(channel.sources());
-  if (step.source != abi::no_buffer) {
-    const uint32_t from = source_of(role.walker, step);
-    const uint32_t to = target_of(role.walker, step);
-    if (!rings.await_value(step.source) ||
-        !role.channels.send(channel, from, to, step.copy.run_bytes, abi::Wait::members)) {
-      return false;
-    }
-    copy_locally(role, step.copy, from, to);
-  }
-  if (!role.channels.await(channel.sources(), abi::Wait::members)) return false;
-  rings.mark_filled(step.target);
-  return true;
-}
-
 // No member goes on until every member's earlier loads and stores are complete.
 bool barrier(rt::MoverRole& role, const abi::Step& step) {
   const rt::Channel channel{step};

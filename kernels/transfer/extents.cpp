@@ -7,12 +7,16 @@ Extent locate(const abi::TensorPlace& place, uint32_t noc, uint32_t first, uint3
     return {rt::control().gateway_xy, place.address + first * place.tile_bytes, tiles};
   const abi::Shard shard = place.spread == abi::Spread::shards ? abi::shard_at(place, first, tiles)
                                                                : abi::stripe_at(place, first, tiles);
-  return {rt::command().bank_xy[noc][shard.bank], shard.address, shard.tiles};
+  const uint32_t xy = place.spread == abi::Spread::members
+                          ? rt::record<uint16_t>(rt::command().holders, shard.bank)
+                          : rt::command().bank_xy[noc][shard.bank];
+  return {xy, shard.address, shard.tiles};
 }
 
-void request_tiles(const rt::Walker& walker, const abi::Step& step, rt::Noc& noc, bool opened) {
+void request_tiles(const rt::Walker& walker, const abi::Step& step, rt::Noc& noc, bool opened,
+                   uint32_t limit) {
   uint32_t to = walker.rings().next(step.target);
-  for_each_extent(walker, step, noc.index(), [&](const Extent& extent, uint32_t, uint32_t) {
+  for_each_extent(walker, step, noc.index(), limit, [&](const Extent& extent, uint32_t, uint32_t) {
     const uint32_t bytes = extent.tiles * step.transfer.tile_bytes;
     if (!opened) noc.read(extent.xy, extent.address, to, bytes);
     opened = false;
@@ -20,9 +24,9 @@ void request_tiles(const rt::Walker& walker, const abi::Step& step, rt::Noc& noc
   });
 }
 
-[[gnu::flatten]] void read_tiles(rt::MoverRole& mover, const abi::Step& step) {
+[[gnu::flatten]] void read_tiles(rt::MoverRole& mover, const abi::Step& step, uint32_t limit) {
   const rt::Traced range{mover.hart, abi::Event::read_operand, transfer_bytes(step.transfer)};
-  request_tiles(mover.walker, step, mover.noc);
+  request_tiles(mover.walker, step, mover.noc, false, limit);
   FT_GUARD(mover.noc.await_reads());
 }
 

@@ -4,12 +4,13 @@
 namespace fttt::kernel {
 namespace {
 
-void write_faces(rt::Noc& noc, const abi::Step& step, uint32_t from, const Extent& extent) {
+void write_faces(rt::Noc& noc, const abi::Step& step, uint32_t from, const Extent& extent,
+                 uint32_t tensor_tile_bytes) {
   const abi::TransferStep& transfer = step.transfer;
   for (uint32_t tile = 0; tile < extent.tiles; tile++) {
     for (uint32_t face = 0; face < 2; face++) {
       noc.write(from + tile * transfer.tile_bytes + face * transfer.source_face_stride_bytes, extent.xy,
-                extent.address + tile * place_of(step).tile_bytes + face * transfer.tensor_face_stride_bytes,
+                extent.address + tile * tensor_tile_bytes + face * transfer.tensor_face_stride_bytes,
                 transfer.face_bytes);
     }
   }
@@ -40,6 +41,19 @@ bool load_weight(rt::StreamRole& role, const abi::Step& step) {
   return true;
 }
 
+// The same for any other tiles that this launch does not write.
+bool load_ahead(rt::StreamRole& role, const abi::Step& step) {
+  return role.await_release() && load_weight(role, step);
+}
+
+// Only those pages of a cache that the present span has in use.
+bool load_pages(rt::MoverRole& role, const abi::Step& step) {
+  if (!role.walker.rings().await_room(step.target)) return false;
+  read_tiles(role, step, role.walker.variable(abi::variable::cache_limit));
+  role.walker.rings().mark_filled(step.target);
+  return true;
+}
+
 bool load(rt::MoverRole& role, const abi::Step& step) {
   if (!role.walker.rings().await_room(step.target)) return false;
   read_tiles(role, step);
@@ -52,12 +66,14 @@ bool load(rt::MoverRole& role, const abi::Step& step) {
   const abi::TransferStep& transfer = step.transfer;
   rt::Rings& rings = role.walker.rings();
   const uint32_t source = rings.current(step.source) + role.walker.evaluate(transfer.source_bytes);
-  const bool announced = place_of(step).announced != 0;
+  const abi::TensorPlace& place = role.walker.tensor(transfer.tensor);
+  const bool announced = place.announced != 0;
   bool arrived = true;
   for_each_extent(
-      role.walker, step, role.noc.index(), [&](const Extent& extent, uint32_t run, uint32_t before) {
+      role.walker, step, role.noc.index(), all_tiles,
+      [&](const Extent& extent, uint32_t run, uint32_t before) {
         const uint32_t from = source + run * transfer.source_run_stride_bytes + before * transfer.tile_bytes;
-        const uint32_t bytes = extent.tiles * place_of(step).tile_bytes;
+        const uint32_t bytes = extent.tiles * place.tile_bytes;
         const bool by_faces = transfer.face_bytes != 0;
         if (run == 0 && before == 0) {
           arrived = rings.await_value(step.source);
@@ -65,7 +81,7 @@ bool load(rt::MoverRole& role, const abi::Step& step) {
         }
         if (!arrived) return;
         if (by_faces) {
-          write_faces(role.noc, step, from, extent);
+          write_faces(role.noc, step, from, extent, place.tile_bytes);
         } else {
           role.noc.write(from, extent.xy, extent.address, bytes);
         }

@@ -16,10 +16,10 @@ struct NumberedPath {
   std::vector<library::Writer> writers;  // By buffer.
 };
 
-pto::Verdict<NumberedPath> number_buffers(const library::StepList& list);
+pto::Verdict<NumberedPath> number_buffers(const library::Path& path);
 
 // Buffers that a channel fills get the same place in every path of a graph.
-pto::Verdict<PathRecords> lay_out_buffers(NumberedPath path, const library::StepList& list,
-                                          uint32_t first_address);
+pto::Verdict<PathRecords> lay_out_buffers(NumberedPath path, const library::Path& named,
+                                          const library::Schedule& schedule, uint32_t first_address);
 
 }  // namespace fttt::compiler

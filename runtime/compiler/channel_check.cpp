@@ -69,17 +69,42 @@ pto::Verdict<void> check_ends(const library::Channel& channel, size_t number) {
   return {};
 }
 
+pto::Verdict<void> disorder(size_t member, size_t other) {
+  return pto::malformed("", "members {} and {} do not run the same channel steps in the same order", member,
+                        other);
+}
+
+// All members make the same calls, so it is enough that the subroutines of each call agree.
+pto::Verdict<void> check_calls(const library::Path& path, const library::OwnTable& own) {
+  const std::span<const NamedStep> steps{path.list.steps};
+  std::map<uint32_t, std::vector<Meeting>> subroutines;
+  for (uint32_t first = 0, index = 0; index < path.first_step; index++) {
+    if (steps[index].step.op != abi::Op::leave) continue;
+    subroutines[first] = meetings_of(steps.subspan(first, index - first));
+    first = index + 1;
+  }
+  for (const NamedStep& named : steps.subspan(path.first_step)) {
+    if (named.step.op != abi::Op::call) continue;
+    const std::vector<uint32_t>& firsts = own.values(named.step.call.first_step_variable);
+    for (size_t member = 1; member < firsts.size(); member++) {
+      if (firsts[member] != firsts[0] && subroutines.at(firsts[member]) != subroutines.at(firsts[0]))
+        return disorder(0, member);
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 pto::Verdict<void> check_channels(const library::Schedule& schedule) {
   for (size_t number = 0; number < schedule.channels.size(); number++)
     FT_TRY(check_ends(schedule.channels[number], number));
   const library::Path& first = schedule.paths.front();
+  if (schedule.has_subroutines()) return check_calls(first, schedule.own);
   const std::vector<Meeting> expected = meetings_of(first.list.steps);
   for (const library::Path& path : std::span{schedule.paths}.subspan(1)) {
-    if (meetings_of(path.list.steps) == expected) continue;
-    return pto::malformed("", "members {} and {} do not run the same channel steps in the same order",
-                          first.members.front(), path.members.front());
+    if (meetings_of(path.list.steps) != expected)
+      return disorder(first.members.front(), path.members.front());
   }
   return {};
 }

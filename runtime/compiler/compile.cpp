@@ -21,6 +21,7 @@ std::optional<std::pair<uint32_t, uint32_t>> in_place_operands(const graph::Grap
 pto::Verdict<Executable> compile_as_placed(const graph::Graph& graph, const Topology& topology,
                                            library::Placement placement) {
   Executable executable;
+  placement.banks = topology.banks.size();
   executable.schedule = FT_TRY(library::schedule(graph, std::move(placement)));
   executable.scalars.assign(graph.scalars().begin(), graph.scalars().end());
   executable.in_place = in_place_operands(graph);

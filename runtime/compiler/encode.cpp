@@ -49,7 +49,8 @@ class RecordWriter {
 bool has_results(const library::Path& path) {
   return std::ranges::any_of(path.list.steps, [](const library::NamedStep& named) {
     const abi::Operation& operation = abi::operation(named.step.op);
-    return named.source && (operation.record == abi::Record::transfer || operation.uses_channel);
+    return named.source && operation.reader == abi::mover_reader && operation.record != abi::Record::copy &&
+           operation.record != abi::Record::convert;
   });
 }
 
@@ -90,13 +91,19 @@ class Encoder {
     const std::span<const abi::Term> terms = schedule_.terms.terms();
     header_.terms = out_.reserve<abi::Term>(terms.size());
     out_.put(header_.terms, terms);
-    for (Seat& member : members_) member.record.channels = write_channel_ends(member.record.index);
+    header_.words = out_.share(schedule_.words.words());
+    if (schedule_.l1_bytes != 0) header_.holders = write_holders();
+    for (Seat& member : members_) {
+      member.record.channels = write_channel_ends(member.record.index);
+      member.record.own = out_.share(schedule_.own.of_member(member.record.index));
+    }
     FT_TRY(write_paths());
     write_members();
 
     header_.postings = head_bytes;
     header_.bytes = round_up<uint32_t>(head_bytes + members_.size() * sizeof(abi::Posting), unit);
     out_.put<abi::Command>(0, {&header_, 1});
+    write_places_in_l1();
     executable_.head.assign(out_.bytes().begin(), out_.bytes().begin() + head_bytes);
     executable_.code.assign(out_.bytes().begin() + head_bytes, out_.bytes().end());
     return {};
@@ -124,7 +131,7 @@ class Encoder {
         };
         if (!computes[path_of[index]] && std::ranges::none_of(schedule_.channels, is_on)) continue;
         members_.push_back({{index, static_cast<uint8_t>(group), static_cast<uint8_t>(place),
-                             loads_in_flight(schedule_.placement, index), 0, 0},
+                             loads_in_flight(schedule_.placement, index), 0, 0, 0},
                             path_of[index]});
         executable_.cores.push_back(cores_[index]);
         if (computes[path_of[index]]) executable_.computing_cores++;
@@ -140,9 +147,40 @@ class Encoder {
       header_.bank_xy[1][bank] = packed(topology_.banks[bank].noc1);
     }
     out_.reserve<abi::Command>(1);
-    out_.reserve<uint32_t>(executable_.scalars.size());
+    out_.reserve<uint32_t>(executable_.scalars.size() + schedule_.settled.count());
     header_.tensors = out_.reserve<abi::TensorPlace>(schedule_.tensors.size());
     return out_.end_part();
+  }
+
+  // All members read a stripe at about the same time, so consecutive ones lie in different columns of the
+  // chip, whose links NoC 1 takes first.
+  uint32_t write_holders() {
+    std::map<uint16_t, uint32_t> seen;
+    std::vector<std::pair<uint32_t, uint16_t>> ranked;
+    ranked.reserve(cores_.size());
+    for (const NocCoord core : cores_) ranked.emplace_back(seen[core.x]++, packed(core));
+    std::ranges::stable_sort(ranked, {}, &std::pair<uint32_t, uint16_t>::first);
+    std::vector<uint16_t> holders;
+    holders.reserve(ranked.size());
+    for (const auto& [rank, xy] : ranked) holders.push_back(xy);
+    return out_.share(holders);
+  }
+
+  void write_places_in_l1() {
+    for (size_t index = 0; index < schedule_.tensors.size(); index++) {
+      const library::TensorUse& use = schedule_.tensors[index];
+      if (use.l1_stripe_tiles == 0) continue;
+      const abi::TensorPlace place{
+          .address = static_cast<uint32_t>(abi::l1::trace - schedule_.l1_bytes + use.offset),
+          .shard_tiles = use.l1_stripe_tiles,
+          .tile_bytes = static_cast<uint16_t>(use.shape.tile_bytes()),
+          .rotation = 0,
+          .long_shards = 0,
+          .banks = static_cast<uint8_t>(cores_.size()),
+          .spread = abi::Spread::members,
+          .announced = 0};
+      out_.put<abi::TensorPlace>(header_.tensors + index * sizeof place, {&place, 1});
+    }
   }
 
   uint32_t write_coordinates(const std::vector<uint8_t>& members) {
@@ -175,7 +213,7 @@ class Encoder {
   pto::Verdict<void> write_paths() {
     std::vector<NumberedPath> numbered;
     for (const library::Path& path : schedule_.paths) {
-      NumberedPath one = FT_TRY(number_buffers(path.list));
+      NumberedPath one = FT_TRY(number_buffers(path));
       path_offsets_.push_back(out_.reserve<abi::Path>(1));
       out_.reserve<abi::Buffer>(one.writers.size());
       out_.reserve<abi::Step>(path.list.steps.size());
@@ -190,8 +228,8 @@ class Encoder {
     const uint32_t first_address = std::max(abi::l1::buffers, abi::l1::launch + out_.end_part());
     for (size_t path = 0; path < numbered.size(); path++) {
       PathRecords records =
-          FT_TRY(lay_out_buffers(std::move(numbered[path]), schedule_.paths[path].list, first_address));
-      const abi::Path counts{static_cast<uint32_t>(records.buffers.size()),
+          FT_TRY(lay_out_buffers(std::move(numbered[path]), schedule_.paths[path], schedule_, first_address));
+      const abi::Path counts{static_cast<uint32_t>(records.buffers.size()), schedule_.paths[path].first_step,
                              static_cast<uint32_t>(records.steps.size())};
       const uint32_t buffers = path_offsets_[path] + sizeof counts;
       out_.put<abi::Path>(path_offsets_[path], {&counts, 1});
@@ -219,7 +257,12 @@ class Encoder {
     known[abi::variable::member] = member.record.index;
     known[abi::variable::group] = member.record.group;
     known[abi::variable::place] = member.record.place;
+    const auto value_of = [&](uint32_t variable) -> Index {
+      if (variable >= abi::variable::first_own) return schedule_.own.values(variable)[member.record.index];
+      return variable < known.size() ? Index{known[variable]} : Index::variable(variable);
+    };
     FirstLoad load;
+    if (schedule_.has_subroutines()) return load;  // A long launch would gain little.
     for (size_t index = 0; index < records.steps.size(); index++) {
       const abi::Step& step = records.steps[index];
       if (step.op == abi::Op::repeat) {
@@ -234,11 +277,8 @@ class Encoder {
       if (step.op != abi::Op::load_weight) continue;
       const Index tile = schedule_.terms.index(step.transfer.tensor_tile);
       load.first_tile = tile.constant();
-      for (const auto& [variable, factor] : tile.terms()) {
-        load.first_tile =
-            std::move(load.first_tile) +
-            (variable < known.size() ? Index{known[variable]} : Index::variable(variable)) * factor;
-      }
+      for (const auto& [variable, factor] : tile.terms())
+        load.first_tile = std::move(load.first_tile) + value_of(variable) * factor;
       load.tensor = step.transfer.tensor;
       load.run_tiles = step.transfer.run_tiles;
       load.l1_address = records.buffers[step.target].address;

@@ -1,4 +1,6 @@
 // An executable as text.
+#include <fmt/format.h>
+
 #include "runtime/compiler/executable.hpp"
 
 namespace fttt::compiler {
@@ -8,7 +10,9 @@ std::string variable_name(uint32_t number) {
   namespace variable = abi::variable;
   if (number < abi::max_loop_depth) return fmt::format("i{}", number);
   if (number < variable::loop_count) return fmt::format("j{}", number - abi::max_loop_depth);
+  if (number >= variable::first_own) return fmt::format("own{}", number - variable::first_own);
   if (number >= variable::first_scalar) return fmt::format("s{}", number - variable::first_scalar);
+  if (number > variable::place) return fmt::format("v{}", number - variable::found);
   return number == variable::member ? "member" : number == variable::group ? "group" : "place";
 }
 
@@ -38,6 +42,32 @@ std::string record_text(const library::TermTable& terms, const abi::Step& step) 
           offset_text(terms, transfer.tensor_tile),
           transfer.kept_from != 0 ? fmt::format(", kept in L1 from i0 = {}", transfer.kept_from) : "");
     }
+    case abi::Record::call:
+      return fmt::format(" the step in {}, with tensors {}", variable_name(step.call.first_step_variable),
+                         fmt::join(std::span{step.call.tensors}.first(step.call.tensor_count), " "));
+    case abi::Record::rows:
+      return fmt::format(": {} rows of {} x {} faces of tensor {} at row {}, face {}", step.rows.rows,
+                         step.rows.runs, step.rows.faces, step.rows.tensor, offset_text(terms, step.rows.row),
+                         offset_text(terms, step.rows.face));
+    case abi::Record::faces:
+      return fmt::format(": {} faces of {} rows, at byte {} and Dst row {}",
+                         offset_text(terms, step.faces.faces), step.faces.buffer_rows,
+                         offset_text(terms, step.faces.bytes), step.faces.first_row);
+    case abi::Record::lanes:
+      return ": " + offset_text(terms, step.lanes.value);
+    case abi::Record::vector:
+      return fmt::format(": {} words from word {}, {} times, from Dst row {} by {}", step.vector.words,
+                         step.vector.first_word, offset_text(terms, step.vector.count),
+                         offset_text(terms, step.vector.first_row), step.vector.stride);
+    case abi::Record::convert:
+      return fmt::format(": {} runs of {} elements to {}", step.convert.runs, step.convert.from,
+                         step.convert.to);
+    case abi::Record::append:
+      return fmt::format(": {} of {} rows from row {}, head {}",
+                         step.append.is_value != 0 ? "values" : "keys", step.append.rows,
+                         offset_text(terms, step.append.row), offset_text(terms, step.append.head));
+    case abi::Record::search:
+      return step.search.is_first != 0 ? ": the first" : ": the next";
     case abi::Record::copy:
       return fmt::format(": {} x {} bytes, from byte {} to byte {}", step.copy.runs, step.copy.run_bytes,
                          offset_text(terms, step.copy.source_bytes),
@@ -70,13 +100,14 @@ std::string records_text(const library::TermTable& terms, const PathRecords& rec
   std::string text;
   for (size_t number = 0; number < records.buffers.size(); number++) {
     const abi::Buffer& buffer = records.buffers[number];
-    text += fmt::format("  b{}: {} slots of {} bytes at {:#x}\n", number, buffer.slots, buffer.slot_bytes,
+    text += fmt::format("  b{}: {} slots of {} bytes at {:#x}\n", number, buffer.slots(), buffer.slot_bytes,
                         buffer.address);
   }
   size_t indent = 2;
   for (const abi::Step& step : records.steps) {
     if (step.op == abi::Op::end_repeat) indent -= 2;
     text += std::string(indent, ' ') + step_text(terms, step) + "\n";
+    if (step.op == abi::Op::leave) text += fmt::format(" step {}:\n", &step + 1 - records.steps.data());
     if (step.op == abi::Op::repeat) indent += 2;
   }
   return text;

@@ -63,7 +63,7 @@ void keep_in_buffer(PathRecords& records, std::span<const library::NamedStep> na
   uint32_t best_slots = 0;
   double fewest_reads = loads * 2 / 3 + 0.5;
   for (const Stretch& stretch : stretches) {
-    if (stretch.loads > records.buffers[buffer].slots) continue;
+    if (stretch.loads > records.buffers[buffer].slots()) continue;
     const uint32_t slots = round_up(abi::min_slots, static_cast<uint32_t>(stretch.loads));
     const double reads = reads_with(stretches, slots);
     if (reads >= std::min(fewest_reads, loads)) continue;
@@ -72,7 +72,7 @@ void keep_in_buffer(PathRecords& records, std::span<const library::NamedStep> na
   }
   if (best_slots == 0) return;
 
-  records.buffers[buffer].slots = best_slots;
+  records.buffers[buffer].bytes = best_slots * records.buffers[buffer].slot_bytes;
   for (const Stretch& stretch : stretches) {
     const uint32_t reading = stretch.reading_iterations(best_slots);
     for (abi::Step& step : stretch.steps) {

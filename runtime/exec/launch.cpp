@@ -3,6 +3,7 @@
 
 #include "runtime/exec/non_finite_results.hpp"
 #include "runtime/exec/plan.hpp"
+#include "runtime/tensor/cache.hpp"
 
 namespace fttt::exec {
 namespace {
@@ -11,9 +12,13 @@ namespace {
 constexpr uint64_t min_announced_bytes = 4096;
 
 abi::TensorPlace place_in_dram(const Tensor& tensor, uint32_t expert) {
+  const bool is_cache = tensor.shape.kind == TensorShape::Kind::cache;
   return {.address = static_cast<uint32_t>(tensor.address + expert * tensor.expert_stride_bytes()),
-          .tile_bytes = tensor.shape.tile_bytes(),
-          .shard_tiles = static_cast<uint32_t>(tensor.shape.tiles() / tensor.banks),
+          .shard_tiles = tensor.striped ? tensor.stripe_tiles()
+                                        : static_cast<uint32_t>(tensor.shape.tiles() / tensor.banks),
+          .tile_bytes = static_cast<uint16_t>(tensor.shape.tile_bytes()),
+          .rotation =
+              static_cast<uint16_t>(is_cache ? CacheLayout{tensor.shape}.rotation_spans(tensor.banks) : 0),
           .long_shards = static_cast<uint8_t>(tensor.shape.tiles() % tensor.banks),
           .banks = static_cast<uint8_t>(tensor.banks),
           .spread = tensor.striped ? abi::Spread::stripes : abi::Spread::shards,
@@ -96,7 +101,7 @@ class Plan::Launcher {
     for (size_t index = 0; index < uses_.size(); index++) {
       const library::TensorUse& use = uses_[index];
       Home& home = bindings_[index].home;
-      if (!use.is_used()) {
+      if (!use.is_used() || use.l1_stripe_tiles != 0) {
         home = Home::unused;
       } else if (index >= operands_.size()) {
         home = Home::scratch;
@@ -129,13 +134,14 @@ class Plan::Launcher {
   }
 
   Result<void> place_in_scratch() {
-    uint64_t bytes = 0;
+    uint64_t bytes = plan_.executable().schedule.scratch_bytes;
     for (size_t index = 0; index < uses_.size(); index++) {
       if (bindings_[index].home != Home::scratch) continue;
       Tensor& tensor = bindings_[index].scratch;
       tensor = activations_layout(uses_[index].shape, plan_.device_->topology().banks.size());
-      tensor.address = bytes;
-      bytes += round_up(tensor.bytes_per_bank(), DramHeap::alignment_bytes);
+      const bool is_result = index >= operands_.size();
+      tensor.address = is_result ? uses_[index].offset : bytes;
+      if (!is_result) bytes += round_up(tensor.bytes_per_bank(), DramHeap::alignment_bytes);
     }
     if (bytes == 0) return {};
     Result<DramAllocation> block = plan_.scratch_.take(plan_.device_->store(), bytes);
@@ -157,7 +163,14 @@ class Plan::Launcher {
     const Operand& operand = operands_[index];
     const Home home = bindings_[index].home;
     TileRun run{use.shape, 0, static_cast<uint32_t>(use.shape.tiles())};
-    place = {address, use.shape.tile_bytes(), 0, 0, 0, abi::Spread::ring, home == Home::announced};
+    place = {address,
+             0,
+             static_cast<uint16_t>(use.shape.tile_bytes()),
+             0,
+             0,
+             0,
+             abi::Spread::ring,
+             home == Home::announced};
     if (use.loaded) {
       to_tiles(run, operand.values(), operand.host_format, session_.queue().memory(address));
       command.pull.bytes += run.bytes();
@@ -202,6 +215,8 @@ class Plan::Launcher {
     const bool carries_code = !plan_.is_in_dram() || (is_first && !plan_.carrying_.empty());
     std::ranges::copy(carries_code ? plan_.carrying_ : plan_.referring_, memory);
     std::ranges::copy(std::as_bytes(scalars_), memory + sizeof(abi::Command));
+    executable.schedule.settled.derive(
+        scalars_, reinterpret_cast<uint32_t*>(memory + sizeof(abi::Command)) + scalars_.size());
     auto& command = *reinterpret_cast<abi::Command*>(memory);
     auto* places = reinterpret_cast<abi::TensorPlace*>(memory + command.tensors);
     place_tensors(command, places);

@@ -6,7 +6,7 @@ namespace fttt::exec {
 namespace {
 
 NonFiniteMap non_finite_in(const library::TensorUse& use, const Operand& operand) {
-  if (!use.loaded) return nullptr;
+  if (!use.loaded || use.is_mask) return nullptr;
   if (operand.tensor == nullptr) return find_non_finite(use.shape, operand.values(), operand.host_format);
   return operand.tensor->non_finite ? *operand.tensor->non_finite : nullptr;
 }
@@ -55,7 +55,9 @@ std::vector<NonFiniteMap> find_non_finite_results(const graph::Graph& graph,
   }
   if (maps.empty()) return maps;
   if (!can_follow(graph)) {
-    warn(found + "a tile program multiplies them as large numbers, so results that depend on them are wrong");
+    warn(found +
+         "a tile program or a graph multiplies them as large numbers, so results that depend on them are "
+         "wrong");
     return {};
   }
   warn(found + (follow(graph, maps) ? "the results of such a row are NaN" : "they pass into the result"));

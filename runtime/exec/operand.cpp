@@ -22,7 +22,7 @@ Result<void> check_on_card(const TensorUse& use, const Operand& operand) {
 }
 
 Result<void> check_on_host(const TensorUse& use, const Operand& operand) {
-  if (use.shape.kind == TensorShape::Kind::weight) {
+  if (use.shape.kind != TensorShape::Kind::dense) {
     return fail(Errc::invalid, "the plan takes {}, which must be a tensor on the card", describe(use.shape));
   }
   if (use.stores != 0 && operand.output == nullptr)
@@ -91,7 +91,8 @@ Result<void> check_arguments(const compiler::Executable& executable, const Argum
     if (!checked) return in_context(fmt::format("operand {}", index), checked.error());
     FT_TRY(check_aliases(executable, operands, index));
   }
-  return check_scalars(executable.scalars, arguments.scalars);
+  FT_TRY(check_scalars(executable.scalars, arguments.scalars));
+  return executable.schedule.settled.check(arguments.scalars);
 }
 
 }  // namespace fttt::exec

@@ -101,7 +101,8 @@ std::vector<std::byte> Plan::write_command(bool carries_code, uint32_t id) const
 std::string Plan::explain() const {
   std::string text;
   graph::for_each_node(compiled_.graph.nodes(), [&](const auto& node) {
-    text += fmt::format("PTO program\n{}\n", pto::to_string(library::program_of(node, compiled_.graph)));
+    if constexpr (requires { library::program_of(node, compiled_.graph); })
+      text += fmt::format("PTO program\n{}\n", pto::to_string(library::program_of(node, compiled_.graph)));
   });
   return text + "Plan\n" + compiler::explain(executable());
 }

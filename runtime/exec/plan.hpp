@@ -56,8 +56,8 @@ class Plan {
  private:
   class Launcher;
 
-  // Where a tensor is while the members run. Those in the gateway's ring lie in this order, so that what is
-  // pulled from the host is one range, and so is what is pushed to it at the end.
+  // Where a launch puts a tensor; the executable has placed those in L1. Those in the gateway's ring lie in
+  // this order, so that what is pulled from the host is one range, and so is what is pushed to it at the end.
   enum class Home : uint8_t { unused, dram, scratch, pulled, pulled_and_pushed, pushed, announced };
 
   // What a launch works out for one tensor.

@@ -1,11 +1,13 @@
 #include "runtime/exec/tensors.hpp"
 
+#include "runtime/tensor/cache.hpp"
+
 namespace fttt::exec {
 namespace {
 
 Result<void> check_values(const TensorShape& shape, size_t count) {
   if (shape.kind != TensorShape::Kind::dense) {
-    return fail(Errc::invalid, "{} cannot be read or written as values; only launches read it",
+    return fail(Errc::invalid, "{} cannot be read or written as values; only launches use it",
                 describe(shape));
   }
   if (count != uint64_t{shape.rows} * shape.columns) {
@@ -28,6 +30,14 @@ Result<Tensor> create_tensor(Device& device, uint32_t rows, uint32_t columns, ti
   Device::Session session{device};
   FT_TRY(session.finish(FT_TRY(session.write_dense(tensor, nullptr, format))));
   return tensor;
+}
+
+Result<Tensor> create_cache(Device& device, uint32_t slots, uint32_t heads, uint32_t head_size,
+                            uint32_t context) {
+  const TensorShape shape = FT_TRY(CacheLayout::shape_for(slots, heads, head_size, context));
+  Result<Tensor> cache = device.store().allocate_activations(shape);
+  if (!cache) return in_context(fmt::format("making {}", describe(shape)), cache.error());
+  return cache;
 }
 
 Result<void> write_tensor(Device& device, const Tensor& tensor, std::span<const float> values) {

@@ -22,6 +22,7 @@ trace::Names kernel_names() {
   name(abi::Event::multiply, "multiply");
   name(abi::Event::pack, "pack");
   name(abi::Event::send, "send");
+  name(abi::Event::vector, "vector");
   const auto name_wait = [&](abi::Wait wait) {
     name(abi::wait_event(wait), fmt::format("wait for {}", fttt::describe(wait)));
   };

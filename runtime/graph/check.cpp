@@ -2,16 +2,12 @@
 
 #include <algorithm>
 
+#include "runtime/graph/shapes.hpp"
+
 namespace fttt::graph {
 namespace {
 
 using Kind = TensorShape::Kind;
-using tile::Format;
-
-Result<void> check_shape(std::string_view role, const TensorShape& given, const TensorShape& wanted) {
-  if (given == wanted) return {};
-  return fail(Errc::invalid, "{} is {}, but it must be {}", role, describe(given), describe(wanted));
-}
 
 class Checker {
  public:
@@ -69,70 +65,25 @@ class Checker {
     return in_context(fmt::format("node {}", number), checked.error());
   }
 
-  Result<void> check_leaf(const MatmulNode& node) {
-    if (node.addend.has_value() != (node.addend_kind != Addend::none))
-      return fail(Errc::invalid, "a matmul needs both an addend and its kind, or neither");
+  template <class Leaf>
+  Result<void> check_leaf(const Leaf& node) {
+    const View* in_place = nullptr;
+    if constexpr (std::is_same_v<Leaf, ProgramNode>) FT_TRY(check_tensor_count(node));
+    if constexpr (std::is_same_v<Leaf, MatmulNode>) {
+      // A member reads only that part of a matrix addend which it then writes.
+      if (node.addend_kind == Addend::matrix && node.addend == node.y) in_place = &*node.addend;
+    }
     const std::vector<Access> accesses = accesses_of(node);
     FT_TRY(check_values_exist(accesses));
-    FT_TRY(check_shapes(node));
-    // A member reads only that part of a matrix addend which it then writes.
-    const bool in_place = node.addend_kind == Addend::matrix && node.addend == node.y;
-    FT_TRY(check_accesses(accesses, in_place ? &*node.addend : nullptr));
-    return check_travel(node);
+    FT_TRY(check_shapes(node, graph_));
+    return check_accesses(accesses, in_place);
   }
 
-  Result<void> check_leaf(const ProgramNode& node) {
+  static Result<void> check_tensor_count(const ProgramNode& node) {
     if (!node.program || !node.checked) return fail(Errc::invalid, "a program node needs a checked program");
-    const auto& declarations = node.checked->tensors();
-    if (node.tensors.size() != declarations.size()) {
-      return fail(Errc::invalid, "the program declares {} tensors, but {} were given", declarations.size(),
-                  node.tensors.size());
-    }
-    const std::vector<Access> accesses = accesses_of(node);
-    FT_TRY(check_values_exist(accesses));
-    for (size_t index = 0; index < declarations.size(); index++) {
-      const View& view = node.tensors[index];
-      FT_TRY(
-          check_shape(fmt::format("tensor {}", index), graph_.shape_of(view), shape_of(declarations[index])));
-      if (is_in_l1(view))
-        return fail(Errc::unsupported, "a program's tensors must be operands or go through DRAM");
-    }
-    return check_accesses(accesses, nullptr);
-  }
-
-  Result<void> check_shapes(const MatmulNode& node) const {
-    const TensorShape weight = graph_.shape_of(node.weight);
-    if (weight.kind != Kind::weight)
-      return fail(Errc::invalid, "{} is not a weight, so it cannot be multiplied by", describe(weight));
-    if (weight.format != Format::bf16 && weight.format != Format::bfp8 && weight.format != Format::bfp4)
-      return fail(Errc::unsupported, "the card cannot multiply by {}", describe(weight));
-    const uint32_t m = node.x.region.rows;
-    if (m == 0) return fail(Errc::invalid, "a matmul needs at least one row of activations");
-    FT_TRY(check_shape("x", graph_.shape_of(node.x), {Kind::dense, Format::bf16, m, weight.rows}));
-    const TensorShape y = graph_.shape_of(node.y);
-    FT_TRY(check_shape(
-        "y", y, {Kind::dense, y.format == Format::bf16 ? Format::bf16 : Format::fp32, m, weight.columns}));
-    if (!node.addend) return {};
-    return check_shape("the addend", graph_.shape_of(*node.addend),
-                       {Kind::dense, Format::fp32, node.addend_kind == Addend::bias ? 1 : m, weight.columns});
-  }
-
-  Result<void> check_travel(const MatmulNode& node) const {
-    if (travel_of(node.x) == Travel::kept)
-      return fail(Errc::invalid, "every member needs all of x, so x cannot be a result that is kept");
-    if (node.addend && is_in_l1(*node.addend) &&
-        (travel_of(*node.addend) != Travel::kept || node.addend_kind != Addend::matrix)) {
-      return fail(Errc::unsupported, "an addend in L1 must be a whole matrix that was kept");
-    }
-    for (const Access& access : accesses_of(node)) {
-      if (!is_in_l1(*access.view)) continue;
-      if (!is_whole(*access.view) || access.view->region.rows > tile::side || node.split != Split::columns) {
-        return fail(Errc::unsupported,
-                    "a result in L1 has at most {} rows, is read whole, and is split by columns alone",
-                    tile::side);
-      }
-    }
-    return {};
+    if (node.tensors.size() == node.checked->tensors().size()) return {};
+    return fail(Errc::invalid, "the program declares {} tensors, but {} were given",
+                node.checked->tensors().size(), node.tensors.size());
   }
 
   Result<void> check_values_exist(std::span<const Access> accesses) const {
@@ -151,7 +102,7 @@ class Checker {
       FT_TRY(check_region(view->region, graph_.matrix_of(*view), variables_));
       if (!travel_of(*view)) continue;
       if (graph_.matrix_of(*view).kind != Kind::dense)
-        return fail(Errc::invalid, "a result cannot be a weight");
+        return fail(Errc::invalid, "a result cannot be a weight or a cache");
       if (reads && states_[view->value] == State::unwritten)
         return fail(Errc::invalid, "result {} is read before it is written", view->value);
       if (reads && states_[view->value] == State::out_of_scope)
@@ -190,7 +141,6 @@ class Checker {
   }
 
   std::optional<Travel> travel_of(const View& view) const { return graph_.values()[view.value].travel; }
-  bool is_in_l1(const View& view) const { return travel_of(view) && travel_of(view) != Travel::through_dram; }
   bool is_whole(const View& view) const { return view.region == Region::whole(graph_.matrix_of(view)); }
 
   const Graph& graph_;

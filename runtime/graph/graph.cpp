@@ -1,21 +1,17 @@
 #include "runtime/graph/graph.hpp"
 
 namespace fttt::graph {
-namespace {
-
-void mark_accesses(std::span<const pto::Op> ops, std::vector<Access>& accesses) {
-  for (const pto::Op& op : ops) {
-    if (const auto* load = std::get_if<pto::Load>(&op.what)) accesses.at(load->from.tensor).reads = true;
-    if (const auto* store = std::get_if<pto::Store>(&op.what)) accesses.at(store->to.tensor).writes = true;
-    if (const auto* loop = std::get_if<pto::Repeat>(&op.what)) mark_accesses(loop->body, accesses);
-  }
-}
-
-}  // namespace
 
 Index Graph::scalar(uint32_t least, uint32_t most) {
   scalars_.push_back({least, most});
   return Index::variable(abi::variable::scalar(scalars_.size() - 1));
+}
+
+RowScalars Graph::row_scalars(uint32_t count, uint32_t least, uint32_t most) {
+  const auto first = static_cast<RowScalars>(scalars_.size());
+  // More than the limit are refused by the check.
+  scalars_.insert(scalars_.end(), std::min(count, max_scalars + 1), {least, most});
+  return first;
 }
 
 View Graph::add_value(const Value& value) {
@@ -38,20 +34,6 @@ std::vector<Interval> Graph::variables() const {
 
 View part_of(const View& view, const Index& row, const Index& column, uint32_t rows, uint32_t columns) {
   return {view.value, {view.region.row + row, view.region.column + column, rows, columns}};
-}
-
-std::vector<Access> accesses_of(const MatmulNode& node) {
-  std::vector<Access> accesses{{&node.x, true, false}, {&node.weight, true, false}, {&node.y, false, true}};
-  if (node.addend) accesses.push_back({&*node.addend, true, false});
-  return accesses;
-}
-
-std::vector<Access> accesses_of(const ProgramNode& node) {
-  std::vector<Access> accesses;
-  accesses.reserve(node.tensors.size());
-  for (const View& view : node.tensors) accesses.push_back({&view, false, false});
-  for (const pto::Path& path : node.checked->paths()) mark_accesses(path.ops, accesses);
-  return accesses;
 }
 
 TensorShape shape_of(const pto::TensorDeclaration& declaration) {

@@ -1,64 +1,24 @@
 // The unit of work: nodes that read and write values, inside loops whose counts may be given at each launch.
 #pragma once
 
-#include <memory>
-#include <optional>
 #include <variant>
-#include <vector>
 
-#include "runtime/pto/check.hpp"
-#include "runtime/tensor/region.hpp"
+#include "runtime/graph/nodes.hpp"
 
 namespace fttt::graph {
 
-inline constexpr uint32_t max_scalars = 1024;
-
-enum class Fidelity : uint32_t { standard, lofi, hifi2, hifi3, hifi4 };
+inline constexpr uint32_t max_scalars = 8192;
 
 // How a result gets from the node that writes it to the nodes that read it.
 enum class Travel : uint8_t {
-  kept,          // Each member keeps its own columns in L1, for a later matmul's addend.
-  to_all,        // Each member sends its columns to the L1 of all the others, for a later matmul's x.
-  through_dram,  // By way of the device's scratch memory, for any use and any size.
+  in_l1,  // From core to core: its tiles are spread over the members' L1. One that does not fit takes the
+          // other way.
+  through_dram,  // By way of the device's scratch memory.
 };
-
-using ValueId = uint32_t;
 
 struct Value {
   TensorShape shape;
   std::optional<Travel> travel{};  // Empty for an operand, which each launch gives.
-};
-
-struct View {
-  ValueId value = 0;
-  Region region;
-  bool operator==(const View&) const = default;
-};
-
-enum class Addend : uint8_t { none, bias, matrix };
-
-// How a matmul's y is dealt to the members.
-enum class Split : uint8_t {
-  columns,           // Each member takes some columns of every row.
-  rows_and_columns,  // Each group takes an equal number of rows, and deals their columns to its members.
-};
-
-// y = relu(x W + addend), where the addend and the ReLU are optional.
-struct MatmulNode {
-  View x, weight, y;
-  Addend addend_kind = Addend::none;
-  std::optional<View> addend{};
-  bool relu = false;
-  Fidelity fidelity = Fidelity::standard;
-  Split split = Split::columns;
-};
-
-// A user's own tile program, checked for as many members as the graph will run on.
-struct ProgramNode {
-  std::shared_ptr<const pto::Program> program;
-  std::shared_ptr<const pto::Checked> checked;
-  std::vector<View> tensors;  // One for each that it declares.
-  Fidelity fidelity = Fidelity::standard;
 };
 
 struct Node;
@@ -69,7 +29,9 @@ struct Repeat {
 };
 
 struct Node {
-  std::variant<MatmulNode, ProgramNode, Repeat> what;
+  std::variant<MatmulNode, ProgramNode, ElementwiseNode, NormNode, RotateNode, RegroupNode, PickNode,
+               ArgMaxNode, AppendNode, AttentionNode, Repeat>
+      what;
 };
 
 // Nodes run in the order in which they were added. The builder refuses nothing; check() does.
@@ -78,12 +40,16 @@ class Graph {
   // A launch gives operands and scalars in the order of these calls.
   View operand(const TensorShape& shape) { return add_value({shape}); }
   Index scalar(uint32_t least, uint32_t most);
+  RowScalars row_scalars(uint32_t count, uint32_t least, uint32_t most);
 
   // One node must write all of it, before any node reads it.
   View result(const TensorShape& shape, Travel travel) { return add_value({shape, travel}); }
 
   void add(MatmulNode node) { open_body().push_back({std::move(node)}); }
-  void add(ProgramNode node) { open_body().push_back({std::move(node)}); }
+  template <class Leaf>
+  void add(Leaf node) {
+    open_body().push_back({std::move(node)});
+  }
 
   // The nodes that body(index) adds run `count` times.
   template <class Body>
@@ -115,15 +81,7 @@ class Graph {
 // Part of a view. `row` and `column` count from its corner.
 View part_of(const View& view, const Index& row, const Index& column, uint32_t rows, uint32_t columns);
 
-// What a node does with one of its views.
-struct Access {
-  const View* view;
-  bool reads, writes;
-};
-std::vector<Access> accesses_of(const MatmulNode& node);
-std::vector<Access> accesses_of(const ProgramNode& node);
-
-// Calls visit(node) for each matmul and program, in order, and once however often its loops run.
+// Calls visit(node) for each node but the loops, in order, and once however often its loops run.
 template <class Visit>
 void for_each_node(std::span<const Node> nodes, Visit&& visit) {
   for (const Node& node : nodes) {

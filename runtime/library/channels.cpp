@@ -4,15 +4,6 @@
 #include <numeric>
 
 namespace fttt::library {
-namespace {
-
-std::vector<uint8_t> first_members(uint32_t count) {
-  std::vector<uint8_t> members(count);
-  std::iota(members.begin(), members.end(), 0);
-  return members;
-}
-
-}  // namespace
 
 Channel sharing_channel(const Placement& placement) {
   Channel channel(placement.member_count());
@@ -42,12 +33,10 @@ Channel sharing_channel(const Placement& placement) {
   return channel;
 }
 
-Channel all_to_all_channel(uint32_t members, uint32_t senders, uint32_t receivers) {
-  Channel channel(members);
-  for (uint32_t member = 0; member < senders; member++)
-    channel[member].destinations = first_members(receivers);
-  for (uint32_t member = 0; member < receivers; member++) channel[member].sources = first_members(senders);
-  return channel;
+Channel barrier_channel(uint32_t members) {
+  std::vector<uint8_t> all(members);
+  std::iota(all.begin(), all.end(), 0);
+  return Channel(members, {all, all});
 }
 
 }  // namespace fttt::library

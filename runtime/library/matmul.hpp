@@ -5,8 +5,8 @@
 
 namespace fttt::library {
 
-// The members, counted from the first, that get some of a y with this many columns.
-uint32_t working_members(uint32_t columns, uint32_t members);
+// Four readers a bank fit its port's row, keep it busy and outrun it in arithmetic. More only share links.
+inline constexpr uint32_t bank_readers = 32;
 
 // What a matmul asks of its placement, given how many cores there are.
 struct MatmulWish {

@@ -1,27 +1,26 @@
 // What each kind of node is given in order to write its steps, and what it gives back.
 #pragma once
 
+#include "runtime/library/deal.hpp"
 #include "runtime/library/placement.hpp"
+#include "runtime/library/settled.hpp"
 #include "runtime/library/steps.hpp"
 
 namespace fttt::library {
 
-// Where members find a value.
-struct Home {
-  uint16_t tensor =
-      0;  // Of an operand, or of a result that goes through DRAM: its place in a launch's table.
-  // Of a result in L1: the member's own columns, and all columns once they have been handed over.
-  BufferName own{}, all{};
-  uint16_t channel = 0;  // For that hand-over.
-};
-
 struct NodeContext {
   const graph::Graph& graph;
   const Placement& placement;
-  std::span<const Home> homes;  // By value.
   // The channel on which a group shares what all its members load. Empty if each reads that for itself.
   std::optional<uint16_t> sharing_channel;
+  uint8_t barrier_channel;
+  bool is_subroutine;
+  const std::vector<bool>& is_constant;    // By value: it is an operand that no node writes.
+  const graph::MatmulNode* matmul_before;  // If that is what always runs just before this node.
   TermTable& terms;
+  OwnTable& own;
+  WordTable& words;
+  SettledScalars& settled;
 };
 
 // The tiles of a view that a node stores.
@@ -30,16 +29,32 @@ struct Coverage {
   bool once = true;  // And none of them twice.
 };
 
-// Members that do the same thing share one list. Every list has the same channel steps in the same order.
+// Members that do the same thing share one list. Every list has the same channel steps in the same order. A
+// step names a tensor by its place in graph::accesses_of().
 struct NodeSteps {
   std::vector<StepList> lists;
   std::vector<uint32_t> list_of_member;
-  std::vector<Coverage> coverage;  // In the order of graph::accesses_of(); only for those that write.
+  std::vector<Coverage>
+      coverage{};  // By access, for those that write. It may be empty if all are stored whole.
+
+  // Of these views, each member touches only its share.
+  Deal deal{};
+  std::vector<const graph::View*> dealt{};
+  // A tensor through which the node's members pass their partial results. It comes after the accesses.
+  std::optional<TensorShape> temporary{};
 };
 
 // One of each for every kind of node.
 pto::Verdict<NodeSteps> write_steps(const graph::MatmulNode& node, const NodeContext& context);
 pto::Verdict<NodeSteps> write_steps(const graph::ProgramNode& node, const NodeContext& context);
+pto::Verdict<NodeSteps> write_steps(const graph::ElementwiseNode& node, const NodeContext& context);
+pto::Verdict<NodeSteps> write_steps(const graph::NormNode& node, const NodeContext& context);
+pto::Verdict<NodeSteps> write_steps(const graph::RotateNode& node, const NodeContext& context);
+pto::Verdict<NodeSteps> write_steps(const graph::RegroupNode& node, const NodeContext& context);
+pto::Verdict<NodeSteps> write_steps(const graph::PickNode& node, const NodeContext& context);
+pto::Verdict<NodeSteps> write_steps(const graph::ArgMaxNode& node, const NodeContext& context);
+pto::Verdict<NodeSteps> write_steps(const graph::AppendNode& node, const NodeContext& context);
+pto::Verdict<NodeSteps> write_steps(const graph::AttentionNode& node, const NodeContext& context);
 
 // The PTO program that defines a node's arithmetic. Its tensors are in the order of graph::accesses_of().
 // A matmul's is for one member, and its steps give what the card would give for that program.

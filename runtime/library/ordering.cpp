@@ -1,75 +1,94 @@
 #include "runtime/library/ordering.hpp"
 
+#include <algorithm>
+#include <set>
+
 namespace fttt::library {
 namespace {
 
 // A node's use of a value since the last barrier.
 struct OpenAccess {
   graph::ValueId value;
-  bool writes;
-  const void* node;
+  uint32_t node, access;
   auto operator<=>(const OpenAccess&) const = default;
 };
 using OpenAccesses = std::set<OpenAccess>;
 
-// Whether a member writes the same tiles of y as in any other iteration, or else tiles that no other member
-// does.
-bool keeps_its_tiles(const graph::MatmulNode& node) {
-  return node.split == graph::Split::columns && node.y.region.column.is_constant();
-}
-bool keeps_its_tiles(const graph::ProgramNode& /*node*/) { return false; }
-
 class BarrierFinder {
  public:
-  explicit BarrierFinder(const graph::Graph& graph) : graph_{graph} {}
+  explicit BarrierFinder(std::span<WrittenNode> written) : written_{written} {}
 
-  std::set<const void*> find() {
-    walk(graph_.nodes());
-    return std::move(barriers_);
+  void walk(std::span<const graph::Node> nodes, bool in_loop) {
+    for (const graph::Node& node : nodes) {
+      if (const auto* loop = std::get_if<graph::Repeat>(&node.what)) {
+        visit_loop(*loop);
+      } else {
+        visit_leaf(in_loop);
+      }
+    }
   }
 
  private:
-  void walk(std::span<const graph::Node> nodes) {
-    for (const graph::Node& node : nodes) std::visit([this](const auto& what) { visit(what); }, node.what);
-  }
-
   // The second walk sees what one iteration leaves open for the next. The loop may also not run at all.
-  void visit(const graph::Repeat& loop) {
+  void visit_loop(const graph::Repeat& loop) {
+    const uint32_t first = next_;
     OpenAccesses before = open_;
-    walk(loop.body);
+    walk(loop.body, true);
     before.insert(open_.begin(), open_.end());
     open_ = before;
-    walk(loop.body);
+    next_ = first;
+    walk(loop.body, true);
     open_.merge(before);
   }
 
-  template <class Leaf>
-  void visit(const Leaf& node) {
+  void visit_leaf(bool in_loop) {
+    const uint32_t number = next_++;
+    WrittenNode& node = written_[number];
+    // In a loop, its temporary may still be in use from the iteration before.
+    node.after_barrier = node.after_barrier || (in_loop && node.steps.temporary);
     OpenAccesses own;
-    for (const auto& [view, reads, writes] : graph::accesses_of(node)) {
-      const graph::Value& value = graph_.values()[view->value];
-      const bool in_tensor =
-          value.travel.value_or(graph::Travel::through_dram) == graph::Travel::through_dram;
-      if (in_tensor && (reads || writes)) own.insert({view->value, writes, &node});
+    for (uint32_t index = 0; index < node.accesses.size(); index++) {
+      const graph::Access& access = node.accesses[index];
+      if (access.reads || access.writes) own.insert({access.view->value, number, index});
     }
     for (const OpenAccess& access : own) {
-      for (auto earlier = open_.lower_bound({access.value, false, nullptr});
-           earlier != open_.end() && earlier->value == access.value; ++earlier) {
-        const bool is_safe_repeat = earlier->node == &node && keeps_its_tiles(node);
-        if ((access.writes || earlier->writes) && !is_safe_repeat) barriers_.insert(&node);
+      for (auto earlier = open_.lower_bound({access.value, 0, 0});
+           !node.after_barrier && earlier != open_.end() && earlier->value == access.value; ++earlier) {
+        node.after_barrier = may_race(*earlier, access);
       }
     }
-    if (barriers_.contains(&node)) open_.clear();
+    if (node.after_barrier) open_.clear();
     open_.merge(own);
+    if (node.after_barrier && !in_loop) epoch_++;
+    node.epoch = epoch_;
   }
 
-  const graph::Graph& graph_;
+  // A member finishes its own loads and stores in order, so two nodes that deal the elements alike cannot
+  // race.
+  bool may_race(const OpenAccess& first, const OpenAccess& second) const {
+    const WrittenNode &one = written_[first.node], &other = written_[second.node];
+    const graph::Access &a = one.accesses[first.access], &b = other.accesses[second.access];
+    if (!a.writes && !b.writes) return false;
+    if (std::ranges::count(one.steps.dealt, a.view) == 0 ||
+        std::ranges::count(other.steps.dealt, b.view) == 0 || one.steps.deal != other.steps.deal) {
+      return true;
+    }
+    const Region &left = a.view->region, &right = b.view->region;
+    const auto starts_at_top = [](const Share& share) { return share.first_row == 0; };
+    const bool rows_agree = std::ranges::all_of(one.steps.deal, starts_at_top) ||
+                            (left.row.is_constant() && left.row == right.row);
+    return !rows_agree || !left.column.is_constant() || left.column != right.column;
+  }
+
+  std::span<WrittenNode> written_;
   OpenAccesses open_;
-  std::set<const void*> barriers_;
+  uint32_t next_ = 0, epoch_ = 0;
 };
 
 }  // namespace
 
-std::set<const void*> nodes_after_barriers(const graph::Graph& graph) { return BarrierFinder{graph}.find(); }
+void place_barriers(const graph::Graph& graph, std::span<WrittenNode> written) {
+  BarrierFinder{written}.walk(graph.nodes(), false);
+}
 
 }  // namespace fttt::library

@@ -1,14 +1,20 @@
 // Members are not in step, so a node may use a tensor that an earlier one wrote only after a barrier.
 #pragma once
 
-#include <set>
-
-#include "runtime/graph/graph.hpp"
+#include "runtime/library/node.hpp"
 
 namespace fttt::library {
 
-// The addresses of the MatmulNodes and ProgramNodes before which all members must meet. Results in L1 need no
-// barrier: their rings and channels order them.
-std::set<const void*> nodes_after_barriers(const graph::Graph& graph);
+// A node other than a loop, with its steps.
+struct WrittenNode {
+  std::vector<graph::Access> accesses;
+  NodeSteps steps;
+  bool after_barrier = false;
+  uint32_t epoch = 0;  // How many barriers that always happen come before it.
+};
+
+// `written` has the graph's nodes in the order of graph::for_each_node(). This fills in their last two
+// fields.
+void place_barriers(const graph::Graph& graph, std::span<WrittenNode> written);
 
 }  // namespace fttt::library

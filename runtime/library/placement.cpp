@@ -53,7 +53,7 @@ Result<Group> group_of(const Rect& box, std::optional<uint32_t> leader) {
 std::vector<std::vector<NocCoord>> choose_readers(const Topology& topology, CoreSet free, uint32_t count) {
   const uint32_t banks = topology.banks.size();
   std::vector<uint32_t> wanted(banks);
-  for (uint32_t member = 0; member < count; member++) wanted[(2 * member + 1) * banks / (2 * count)]++;
+  for (uint32_t member = 0; member < count; member++) wanted[bank_of(member, count, banks)]++;
 
   std::vector<std::vector<NocCoord>> readers(banks);
   for (const bool own_side : {true, false}) {
@@ -202,13 +202,23 @@ Result<Placement> place_groups(const Target& target, const PlacementRequest& req
 
 Result<Placement> place(const Target& target, const graph::Graph& graph, const PlacementRequest& request) {
   MatmulWish all{0, false};
+  uint32_t nodes = 0, programs = 0;
+  graph::for_each_node(graph.nodes(), [&](const auto&) { nodes++; });
   graph::for_each_node(graph.nodes(), [&]<class Leaf>(const Leaf& node) {
+    MatmulWish wish{bank_readers, false};
     if constexpr (std::is_same_v<Leaf, graph::MatmulNode>) {
-      const MatmulWish wish = wish_of(node, graph, target.usable.size());
-      all = {std::max(all.members, wish.members), all.multicast || wish.multicast};
+      // Among other nodes, more cores for one block of rows would only make each barrier longer.
+      const bool is_capped = nodes > 1 && node.x.region.rows <= tile::side;
+      wish =
+          wish_of(node, graph, std::min<size_t>(target.usable.size(), is_capped ? bank_readers : SIZE_MAX));
+    } else if constexpr (std::is_same_v<Leaf, graph::ProgramNode>) {
+      wish.members = node.checked->paths().back().first_member + node.checked->paths().back().member_count;
+      programs++;
     }
+    all = {std::max(all.members, wish.members), all.multicast || wish.multicast};
   });
-  if (request.group || all.members == 0) return place_groups(target, request);
+  if (request.group || nodes == 0 || (programs == nodes && all.members == 1))
+    return place_groups(target, request);
   return place_beside_banks(target.topology, target.usable, all.members,
                             request.sharing.value_or(all.multicast ? Sharing::multicast : Sharing::read));
 }

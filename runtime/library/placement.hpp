@@ -40,6 +40,7 @@ struct Placement {
 
   // By member index, if known: its share of the weight lies in two banks.
   std::vector<bool> straddles{};
+  uint32_t banks = 1;  // Of the chip.
 
   uint32_t member_count() const;
   std::vector<NocCoord> cores() const;  // By member index.
@@ -64,11 +65,16 @@ struct PlacementRequest {
   uint32_t group_count = 1;  // With `group`: so many of that shape. Its origin is the first one's.
 };
 
+// The bank that a member is placed beside, if the choice is ours.
+constexpr uint32_t bank_of(uint32_t member, uint32_t members, uint32_t banks) {
+  return (2 * member + 1) * banks / (2 * members);
+}
+
 // The groups that are asked for, or else a single core. They multicast unless asked otherwise.
 Result<Placement> place_groups(const Target& target, const PlacementRequest& request);
 
-// The same if groups are asked for, or if the graph has no matmul. Otherwise, as many members as its widest
-// matmul wants, each as near as may be to the bank that holds its share of a weight.
+// The same if groups are asked for, or if the graph is one program. Otherwise, as many members as its most
+// demanding node wants, each as near as may be to the bank that holds its share of a weight.
 Result<Placement> place(const Target& target, const graph::Graph& graph, const PlacementRequest& request);
 
 }  // namespace fttt::library

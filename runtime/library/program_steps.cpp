@@ -174,7 +174,7 @@ class Lowering {
     const TensorShape& matrix = matrix_of(tensor);
     const uint32_t per_row = matrix.tiles_per_row_step();
     const uint32_t per_column = matrix.tiles_per_column_step();
-    transfer.tensor = context_.homes[view.value].tensor;
+    transfer.tensor = tensor;
     transfer.tensor_tile = offset(view.region.tile_in(matrix, block.rows.first, block.columns.first));
     transfer.tensor_run_stride = value.by_columns ? per_column : per_row;
     transfer.tensor_tile_stride = value.by_columns ? per_row : per_column;
@@ -196,8 +196,11 @@ class Lowering {
     const TileSpan across =
         FT_TRY(whole_tiles(scope, {block.column, block.columns, region.columns}, "source", "columns"));
 
-    const bool shared = context_.sharing_channel && load.every_member && !accesses_[block.tensor].writes &&
-                        block.row.per_member == 0 && block.column.per_member == 0;
+    const pto::Path& last = node_.checked->paths().back();
+    const bool on_all = last.first_member + last.member_count == context_.placement.member_count();
+    const bool shared = context_.sharing_channel && on_all && load.every_member &&
+                        !accesses_[block.tensor].writes && block.row.per_member == 0 &&
+                        block.column.per_member == 0;
     const bool weight = matrix.kind == TensorShape::Kind::weight;
     const Writer writer = weight ? Writer::stream : shared ? Writer::channel : Writer::mover;
     const Value value{buffer_of(load.tile, writer),
@@ -344,6 +347,10 @@ Verdict<NodeSteps> write_steps(const graph::ProgramNode& node, const NodeContext
     steps.list_of_member.resize(path.first_member + path.member_count, steps.lists.size());
     StepList list = FT_TRY(Lowering{node, context}.run(path));
     steps.lists.push_back(std::move(list));
+  }
+  if (context.is_subroutine && steps.list_of_member.size() < context.placement.member_count()) {
+    steps.list_of_member.resize(context.placement.member_count(), steps.lists.size());
+    steps.lists.emplace_back();
   }
   if (steps.list_of_member.size() != context.placement.member_count()) {
     return pto::malformed("", "the program was checked for {} members, but the graph runs on {}",

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "runtime/library/channels.hpp"
-#include "runtime/library/homes.hpp"
-#include "runtime/library/ordering.hpp"
+#include "runtime/library/results.hpp"
 
 namespace fttt::library {
 namespace {
@@ -12,31 +11,32 @@ namespace {
 class Scheduler {
  public:
   Scheduler(const graph::Graph& graph, Placement placement)
-      : graph_{graph}, variables_{graph.variables()}, barriers_{nodes_after_barriers(graph)} {
+      : graph_{graph}, variables_{graph.variables()}, members_{placement.member_count()} {
     schedule_.placement = std::move(placement);
-    members_ = schedule_.placement.member_count();
+    schedule_.settled = SettledScalars{graph};
     // Nobody is left to share with in groups of one.
     if (schedule_.placement.groups.size() == members_) schedule_.placement.sharing = Sharing::read;
-    if (schedule_.placement.sharing != Sharing::read)
-      sharing_ = channel_number(schedule_, sharing_channel(schedule_.placement));
-    homes_ = find_homes(graph, schedule_);
+    if (schedule_.placement.sharing != Sharing::read) {
+      sharing_ = 0;
+      schedule_.channels.push_back(sharing_channel(schedule_.placement));
+    }
+    barrier_ = schedule_.channels.size();
+    survey();
   }
 
   pto::Verdict<Schedule> run() {
     FT_TRY(write_nodes(graph_.nodes()));
-    if (!barriers_.empty())
-      barrier_ = channel_number(schedule_, all_to_all_channel(members_, members_, members_));
-    join_paths();
-    bool shares = false;
-    for (const Path& path : schedule_.paths) {
-      for_each_run(path.list.steps, [&](const NamedStep& named, uint64_t times) {
-        shares = shares || named.step.op == abi::Op::load_shared;
-        if (abi::operation(named.step.op).record != abi::Record::transfer) return;
-        schedule_.tensors[named.step.transfer.tensor].add_transfer(
-            named, checked_mul(times, path.members.size()).value_or(UINT64_MAX));
-      });
+    place_barriers(graph_, written_);
+    arguments_ = place_tensors(graph_, written_, schedule_);
+    for (size_t node = 0; node < written_.size(); node++) record_uses(node);
+    if (has_calls_) {
+      join_calls();
+    } else {
+      join_lists();
     }
-    if (sharing_ && !shares) {
+
+    if (has_step(abi::Op::barrier)) schedule_.channels.push_back(barrier_channel(members_));
+    if (sharing_ && !has_step(abi::Op::load_shared)) {
       schedule_.placement.sharing = Sharing::read;
       schedule_.channels[*sharing_].assign(members_, {});
     }
@@ -44,13 +44,37 @@ class Scheduler {
   }
 
  private:
+  void survey() {
+    for (const graph::Value& value : graph_.values()) is_constant_.push_back(!value.travel);
+    uint32_t nodes = 0;
+    graph::for_each_node(graph_.nodes(), [&]<class Leaf>(const Leaf& node) {
+      constexpr bool can_stand_alone =
+          std::is_same_v<Leaf, graph::MatmulNode> || std::is_same_v<Leaf, graph::ProgramNode>;
+      has_calls_ = has_calls_ || ++nodes > 1 || !can_stand_alone;
+      for (const graph::Access& access : graph::accesses_of(node)) {
+        if (access.writes) is_constant_[access.view->value] = false;
+        has_calls_ = has_calls_ || graph_.values()[access.view->value].travel;
+      }
+    });
+  }
+
+  bool has_step(abi::Op op) const {
+    return std::ranges::any_of(schedule_.paths, [&](const Path& path) {
+      return std::ranges::any_of(path.list.steps,
+                                 [&](const NamedStep& named) { return named.step.op == op; });
+    });
+  }
+
   pto::Verdict<void> write_nodes(std::span<const graph::Node> nodes) {
-    for (const graph::Node& node : nodes)
-      FT_TRY(std::visit([this](const auto& what) { return write(what); }, node.what));
+    const graph::MatmulNode* before = nullptr;
+    for (const graph::Node& node : nodes) {
+      FT_TRY(std::visit([&](const auto& what) { return write(what, before); }, node.what));
+      before = std::get_if<graph::MatmulNode>(&node.what);
+    }
     return {};
   }
 
-  pto::Verdict<void> write(const graph::Repeat& loop) {
+  pto::Verdict<void> write(const graph::Repeat& loop, const graph::MatmulNode* /*before*/) {
     const auto variable = abi::variable::graph_loop(loops_.size());
     loops_.push_back({variable, loop.count, loop.count.range(variables_).least});
     FT_TRY(write_nodes(loop.body));
@@ -59,82 +83,144 @@ class Scheduler {
   }
 
   template <class Leaf>
-  pto::Verdict<void> write(const Leaf& node) {
-    NodeSteps steps =
-        FT_TRY(write_steps(node, {graph_, schedule_.placement, homes_, sharing_, schedule_.terms}));
-    const std::vector<graph::Access> accesses = graph::accesses_of(node);
-    for (size_t index = 0; index < accesses.size(); index++) {
-      const graph::View& view = *accesses[index].view;
-      const std::optional<graph::Travel> travel = graph_.values()[view.value].travel;
-      if (!accesses[index].writes || (travel && travel != graph::Travel::through_dram)) continue;
-      if (travel && steps.coverage[index].mask)
-        return pto::malformed("", "result {} must be written whole", view.value);
-      schedule_.tensors[homes_[view.value].tensor].add_writer(view.region, steps.coverage[index], loops_);
+  pto::Verdict<void> write(const Leaf& node, const graph::MatmulNode* before) {
+    NodeSteps steps = FT_TRY(
+        write_steps(node, {graph_, schedule_.placement, sharing_, barrier_, has_calls_, is_constant_, before,
+                           schedule_.terms, schedule_.own, schedule_.words, schedule_.settled}));
+    if constexpr (std::is_same_v<Leaf, graph::AttentionNode>) {
+      if (node.mask) masks_.push_back(&*node.mask);
     }
-    written_.push_back(std::move(steps));
+    return add_written({graph::accesses_of(node), std::move(steps)});
+  }
+
+  pto::Verdict<void> add_written(WrittenNode node) {
+    node.steps.coverage.resize(node.accesses.size());
+    for (size_t index = 0; index < node.accesses.size(); index++) {
+      const graph::ValueId value = node.accesses[index].view->value;
+      if (node.accesses[index].writes && graph_.values()[value].travel && node.steps.coverage[index].mask)
+        return pto::malformed("", "result {} must be written whole", value);
+    }
+    written_.push_back(std::move(node));
+    loops_of_.push_back(loops_);
     return {};
   }
 
-  // Members share a path if they share a list in every node.
-  void join_paths() {
-    for (uint32_t member = 0; member < members_; member++) {
-      const auto is_alike = [&](const Path& path) {
-        return std::ranges::all_of(written_, [&](const NodeSteps& node) {
-          return node.list_of_member[member] == node.list_of_member[path.members.front()];
-        });
-      };
-      const auto path = std::ranges::find_if(schedule_.paths, is_alike);
-      if (path != schedule_.paths.end()) {
-        path->members.push_back(member);
-        continue;
-      }
-      Cursor cursor{member};
-      join_nodes(graph_.nodes(), cursor);
-      schedule_.paths.push_back({{member}, std::move(cursor.list)});
+  void record_uses(size_t number) {
+    WrittenNode& node = written_[number];
+    const std::vector<uint16_t>& arguments = arguments_[number];
+    for (size_t index = 0; index < node.accesses.size(); index++) {
+      const graph::Access& access = node.accesses[index];
+      TensorUse& use = schedule_.tensors[arguments[index]];
+      if (access.writes) use.add_writer(access.view->region, node.steps.coverage[index], loops_of_[number]);
+      use.is_mask = use.is_mask || std::ranges::count(masks_, access.view) != 0;
+    }
+    std::optional<uint64_t> runs = 1;
+    for (const TensorUse::Loop& loop : loops_of_[number])
+      runs = checked_mul(runs, loop.count.range(variables_).most);
+    for (size_t list = 0; list < node.steps.lists.size(); list++) {
+      const auto members = static_cast<uint64_t>(std::ranges::count(node.steps.list_of_member, list));
+      for_each_run(node.steps.lists[list].steps, [&](NamedStep named, uint64_t times) {
+        if (const uint16_t* tensor = tensor_of(named.step))
+          schedule_.tensors[arguments[*tensor]].add_transfer(
+              named, checked_mul(checked_mul(runs, times), members).value_or(UINT64_MAX));
+      });
     }
   }
 
-  struct Cursor {
-    uint32_t member;
-    uint32_t node = 0, depth = 0;
-    StepList list{};
-  };
-
-  void join_nodes(std::span<const graph::Node> nodes, Cursor& cursor) const {
-    for (const graph::Node& node : nodes)
-      std::visit([&](const auto& what) { join(what, cursor); }, node.what);
+  // Adds the graph's loops and barriers to `list`. add_node(number) adds each node.
+  template <class AddNode>
+  void join(std::span<const graph::Node> nodes, StepList& list, uint32_t& number, uint32_t depth,
+            const AddNode& add_node) const {
+    for (const graph::Node& node : nodes) {
+      const auto* loop = std::get_if<graph::Repeat>(&node.what);
+      if (loop == nullptr) {
+        if (written_[number].after_barrier) list.add(abi::Op::barrier).step.channel = barrier_;
+        add_node(number++);
+        continue;
+      }
+      const abi::LoopStep step{
+          .variable = abi::variable::graph_loop(depth),
+          .first = 0,
+          .limit = static_cast<uint32_t>(loop->count.range(variables_).most),
+          .limit_variable = loop->count.is_constant() ? 0 : loop->count.terms()[0].variable,
+          .length = 0};
+      list.loop(step, [&] { join(loop->body, list, number, depth + 1, add_node); });
+    }
   }
 
-  void join(const graph::Repeat& loop, Cursor& cursor) const {
-    const abi::LoopStep step{.variable = abi::variable::graph_loop(cursor.depth++),
-                             .first = 0,
-                             .limit = static_cast<uint32_t>(loop.count.range(variables_).most),
-                             .limit_variable = loop.count.is_constant() ? 0 : loop.count.terms()[0].variable,
-                             .length = 0};
-    cursor.list.loop(step, [&] { join_nodes(loop.body, cursor); });
-    cursor.depth--;
+  // For at most one node: a path for each of its lists.
+  void join_lists() {
+    schedule_.paths.resize(written_.empty() ? 1 : written_[0].steps.lists.size());
+    for (uint32_t member = 0; member < members_; member++)
+      schedule_.paths[written_.empty() ? 0 : written_[0].steps.list_of_member[member]].members.push_back(
+          member);
+    for (size_t path = 0; path < schedule_.paths.size(); path++) {
+      StepList& list = schedule_.paths[path].list;
+      uint32_t number = 0;
+      join(graph_.nodes(), list, number, 0, [&](uint32_t node) {
+        StepList& steps = written_[node].steps.lists[path];
+        for (NamedStep& named : steps.steps) {
+          if (uint16_t* tensor = tensor_of(named.step)) *tensor = arguments_[node][*tensor];
+        }
+        list.append(steps);
+      });
+    }
   }
 
-  template <class Leaf>
-  void join(const Leaf& node, Cursor& cursor) const {
-    if (barriers_.contains(&node)) cursor.list.add(abi::Op::barrier).step.channel = barrier_;
-    const NodeSteps& steps = written_[cursor.node++];
-    cursor.list.append(steps.lists[steps.list_of_member[cursor.member]]);
+  void join_calls() {
+    Path& path = schedule_.paths.emplace_back();
+    for (uint32_t member = 0; member < members_; member++) path.members.push_back(member);
+    std::multimap<size_t, std::pair<const StepList*, uint32_t>> subroutines;  // By length.
+    const auto first_step_of = [&](const StepList& list) {
+      const auto [begin, end] = subroutines.equal_range(list.steps.size());
+      const auto known =
+          std::find_if(begin, end, [&](const auto& entry) { return *entry.second.first == list; });
+      if (known != end) return known->second.second;
+      const auto first = static_cast<uint32_t>(path.list.steps.size());
+      subroutines.emplace(list.steps.size(), std::pair{&list, first});
+      path.list.append(list);
+      path.list.add(abi::Op::leave);
+      return first;
+    };
+
+    // A member's L1 can hold results only after it has left the launch before, and until nobody reads them.
+    StepList calls;
+    if (schedule_.l1_bytes != 0) calls.add(abi::Op::barrier).step.channel = barrier_;
+    uint32_t number = 0;
+    join(graph_.nodes(), calls, number, 0, [&](uint32_t node) {
+      const NodeSteps& steps = written_[node].steps;
+      std::vector<uint32_t> of_list, of_member;
+      for (const StepList& list : steps.lists) of_list.push_back(first_step_of(list));
+      for (const uint32_t list : steps.list_of_member) of_member.push_back(of_list[list]);
+      abi::CallStep& call = calls.add(abi::Op::call).step.call;
+      call.first_step_variable = schedule_.own.variable(of_member);
+      call.tensor_count = arguments_[node].size();
+      std::ranges::copy(arguments_[node], call.tensors);
+    });
+    if (schedule_.l1_bytes != 0) calls.add(abi::Op::barrier).step.channel = barrier_;
+    path.first_step = path.list.steps.size();
+    path.list.append(calls);
   }
 
   const graph::Graph& graph_;
   std::vector<Interval> variables_;
-  std::set<const void*> barriers_;
+  uint32_t members_;
   Schedule schedule_;
-  uint32_t members_ = 0;
   std::optional<uint16_t> sharing_;
-  uint16_t barrier_ = 0;
-  std::vector<Home> homes_;
+  uint8_t barrier_ = 0;
+  bool has_calls_ = false;
+  std::vector<bool> is_constant_;
+  std::vector<const graph::View*> masks_;
   std::vector<TensorUse::Loop> loops_;
-  std::vector<NodeSteps> written_;  // By node.
+  // By node.
+  std::vector<WrittenNode> written_;
+  std::vector<std::vector<TensorUse::Loop>> loops_of_;
+  std::vector<std::vector<uint16_t>> arguments_;
 };
 
 }  // namespace
+
+static_assert(pto::max_tensors <= abi::max_arguments);
 
 pto::Verdict<Schedule> schedule(const graph::Graph& graph, Placement placement) {
   return Scheduler{graph, std::move(placement)}.run();

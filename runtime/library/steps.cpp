@@ -18,9 +18,18 @@ bool NamedStep::operator==(const NamedStep& other) const {
          target == other.target && source == other.source && second_source == other.second_source;
 }
 
+uint16_t* tensor_of(abi::Step& step) {
+  const abi::Record record = abi::operation(step.op).record;
+  if (record == abi::Record::transfer) return &step.transfer.tensor;
+  if (record == abi::Record::rows) return &step.rows.tensor;
+  return record == abi::Record::append ? &step.append.tensor : nullptr;
+}
+
 void StepList::commit(NamedStep& step, BufferName target, uint32_t bytes) {
   step.target = target;
-  step.step.commits = 1;
+  bytes = round_up(bytes, abi::value_unit);
+  step.step.commits =
+      std::min<uint32_t>(bytes / abi::value_unit, UINT16_MAX);  // More than that cannot fit L1.
   slot_bytes[target] = std::max(slot_bytes[target], bytes);
 }
 
@@ -60,6 +69,34 @@ Index TermTable::index(const abi::Offset& offset) const {
   for (const abi::Term& term : terms().subspan(offset.first_term, offset.term_count))
     add(term.variable, term.factor);
   return index;
+}
+
+uint32_t OwnTable::variable(const std::vector<uint32_t>& by_member) {
+  const size_t column = std::ranges::find(columns_, by_member) - columns_.begin();
+  if (column == columns_.size()) columns_.push_back(by_member);
+  return abi::variable::own(column);
+}
+
+Index OwnTable::index(const std::vector<uint32_t>& by_member) {
+  const int64_t first = by_member.front(), stride = by_member.size() > 1 ? by_member[1] - first : 0;
+  for (size_t member = 0; member < by_member.size(); member++) {
+    if (by_member[member] != first + stride * static_cast<int64_t>(member))
+      return Index::variable(variable(by_member));
+  }
+  return Index::variable(abi::variable::member) * stride + first;
+}
+
+std::vector<uint32_t> OwnTable::of_member(uint32_t member) const {
+  std::vector<uint32_t> values;
+  values.reserve(columns_.size());
+  for (const std::vector<uint32_t>& column : columns_) values.push_back(column[member]);
+  return values;
+}
+
+uint32_t WordTable::first_of(const std::vector<uint32_t>& routine) {
+  const auto [known, is_new] = first_of_.try_emplace(routine, words_.size());
+  if (is_new) words_.insert(words_.end(), routine.begin(), routine.end());
+  return known->second;  // A table too long for a step to name makes an executable that is refused.
 }
 
 uint8_t hardware_code(tile::Format format) {

@@ -12,10 +12,10 @@ namespace fttt::library {
 enum class Writer : uint8_t { stream, mover, channel, packer };
 
 struct BufferName {
-  // Nodes that use one name share one ring, so weights stream on from one node to the next.
-  enum class Owner : uint8_t { matmul, program, result };
+  // Built-in nodes that use one name share one ring, so weights stream on from one node to the next.
+  enum class Owner : uint8_t { library, program };
 
-  Owner owner = Owner::matmul;
+  Owner owner = Owner::library;
   uint32_t number = 0;
   Writer writer = Writer::mover;
   auto operator<=>(const BufferName&) const = default;
@@ -33,6 +33,9 @@ struct NamedStep {
   bool operator==(const NamedStep& other) const;
 };
 
+// The step's field that names a tensor, if it has one.
+uint16_t* tensor_of(abi::Step& step);
+
 // The steps of some members, and the largest value that each buffer must hold.
 struct StepList {
   std::vector<NamedStep> steps;
@@ -42,6 +45,7 @@ struct StepList {
   // Makes `step` the one that completes a value of `bytes` in `target`.
   void commit(NamedStep& step, BufferName target, uint32_t bytes);
   void append(const StepList& other);
+  bool operator==(const StepList&) const = default;
 
   // Puts a loop around the steps that body() adds. It fills in the loop's length.
   template <class Body>
@@ -80,6 +84,32 @@ class TermTable {
  private:
   std::vector<abi::Term> terms_;
   std::map<std::vector<Index::Term>, uint32_t> first_of_;
+};
+
+// An executable's constants that differ from member to member. Equal ones are shared.
+class OwnTable {
+ public:
+  uint32_t variable(const std::vector<uint32_t>& by_member);
+  // The same, but it spares the table what is constant, or steps evenly with the member.
+  Index index(const std::vector<uint32_t>& by_member);
+  const std::vector<uint32_t>& values(uint32_t variable) const {
+    return columns_[variable - abi::variable::first_own];
+  }
+  std::vector<uint32_t> of_member(uint32_t member) const;
+
+ private:
+  std::vector<std::vector<uint32_t>> columns_;
+};
+
+// An executable's words for the vector unit. Equal routines are shared.
+class WordTable {
+ public:
+  uint32_t first_of(const std::vector<uint32_t>& routine);
+  const std::vector<uint32_t>& words() const { return words_; }
+
+ private:
+  std::vector<uint32_t> words_;
+  std::map<std::vector<uint32_t>, uint32_t> first_of_;
 };
 
 // The hardware's code for a format, the rows that it multiplies to cover `rows`, and its passes for a

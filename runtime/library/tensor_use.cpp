@@ -49,7 +49,7 @@ void TensorUse::add_transfer(const NamedStep& step, uint64_t times) {
   }
   const abi::TransferStep& store = step.step.transfer;
   stores = checked_add(stores, times).value_or(UINT64_MAX);
-  packet_stores = packet_stores && store.runs == 1 &&
+  packet_stores = packet_stores && step.step.op == abi::Op::store && store.runs == 1 &&
                   (store.run_tiles == 1 || store.tensor_tile_stride == 1) &&
                   store.run_tiles * shape.tile_bytes() <= hw::niu::max_request_bytes;
 }

@@ -25,6 +25,12 @@ struct TensorUse {
   // Empty if what is stored has no such simple description. Then the tensor cannot be in host memory.
   std::optional<StoredTiles> stored = StoredTiles{};
 
+  bool is_mask = false;  // Minus infinity belongs in it.
+
+  // Of a result: it starts here in each bank's part of the scratch block, or in each member's part of L1.
+  uint64_t offset = 0;
+  uint32_t l1_stripe_tiles = 0;  // Zero unless it is in L1.
+
   bool is_used() const { return loaded || stores != 0; }
 
   // A loop around a node: the variable that is its index, and its count.

@@ -17,12 +17,14 @@ class NonFinite;
 struct TensorShape {
   // A weight is K rows by N columns of whole tiles, numbered down each tile column; launches only read it.
   // A dense tensor (fp32 or bf16) holds activations, biases or results, numbered along each tile row.
-  enum class Kind : uint32_t { weight, dense };
+  // A cache is numbered as a dense tensor is; see cache.hpp.
+  enum class Kind : uint32_t { weight, dense, cache };
 
   Kind kind = Kind::dense;
   tile::Format format = tile::Format::bf16;
   uint32_t rows = 0, columns = 0;
-  uint32_t experts = 1;  // That many matrices of this shape; the rest of this struct describes one.
+  uint32_t experts = 1;           // That many matrices of this shape; the rest of this struct describes one.
+  uint32_t slots = 0, heads = 0;  // Of a cache.
 
   bool operator==(const TensorShape&) const = default;
 
@@ -83,11 +85,12 @@ struct Tensor {
 
   Sharding sharding() const { return {shape.tiles(), banks}; }
   uint64_t expert_stride_bytes() const { return sharding().tile_count(0) * shape.tile_bytes(); }
+  uint32_t stripe_tiles() const;
   uint64_t bytes_per_bank() const;
 };
 
-// How a dense tensor lies if only launches and copies use it: striped, unless it has short tiles. It has no
-// address yet.
+// How a cache lies, or a dense tensor if only launches and copies use it: striped, unless it has short tiles.
+// It has no address yet.
 Tensor activations_layout(const TensorShape& shape, uint32_t banks);
 
 }  // namespace fttt

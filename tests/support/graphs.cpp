@@ -49,6 +49,12 @@ class GraphInterpreter {
   }
 
   template <class Leaf>
+  Result<void> run_node(const Leaf& /*node*/) {
+    return fail(Errc::unsupported, "this kind of node has no program");
+  }
+
+  template <class Leaf>
+  requires requires(Leaf node, graph::Graph graph) { library::program_of(node, graph); }
   Result<void> run_node(const Leaf& node) {
     const std::vector<graph::Access> accesses = graph::accesses_of(node);
     std::vector<pto::HostTensor> tensors(accesses.size());

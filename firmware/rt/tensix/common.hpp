@@ -18,6 +18,7 @@ inline constexpr uint32_t whole_tile_rows = 32;
 inline constexpr uint32_t faces_per_tile = 4;
 inline constexpr uint32_t face_datums = isa::face_rows * isa::row_datums;
 inline constexpr uint32_t dst_tile_rows = faces_per_tile * isa::face_rows;
+inline constexpr uint32_t dst_half_rows = tiles_per_half * dst_tile_rows;
 
 constexpr uint32_t code(Format format) { return static_cast<uint32_t>(format); }
 constexpr uint32_t at_most(uint32_t value, uint32_t limit) { return value < limit ? value : limit; }

@@ -2,6 +2,7 @@
 //
 // Address modes do all the counting and MVMUL itself gives the banks back, so the matrix unit sees nothing
 // but MVMULs. They run in order, and take the thread's configuration as they are issued: none needs a stall.
+#include "firmware/abi/vector.hpp"
 #include "firmware/rt/tensix/common.hpp"
 
 namespace fttt::tensix {
@@ -18,6 +19,8 @@ enum MathMode : uint32_t {
   next_dst_tile,
   first_dst_tile,
 };
+
+static_assert(first_dst_tile == abi::vector::address_mode);
 
 constexpr uint32_t by(const thread_config::Stepping& counter, uint32_t rows) {
   return counter.step.put(rows);
@@ -86,6 +89,7 @@ void Multiplier::init() {
   set_config(math_settings);
   push(isa::setrwc::zero_all);
   rows_ = 0;
+  init_vector_unit();
   finish();
 }
 
@@ -120,7 +124,7 @@ void Multiplier::multiply(uint32_t half, const Product& product) {
   if (product.rows != rows_ || product.phases != phases_) record(product.rows, product.phases);
   const uint32_t play = play_, play_again = play_again_, columns = product.columns;
   uint32_t k_tiles = product.k_tiles;
-  set_thread_config(thread_config::math_dst_offset, half * tiles_per_half * dst_tile_rows);
+  set_thread_config(thread_config::math_dst_offset, half * dst_half_rows);
   do {
     for (uint32_t left = columns;;) {
       push(play);

@@ -83,6 +83,20 @@ void Packer::pack(uint32_t half, const DenseTiles& tiles, Format format, bool re
   }
 }
 
+void Packer::pack_faces(uint32_t half, const Faces& faces, Format format) {
+  if (format != format_ || relu_) select_output(format, false);
+  set_config(config::pack_address, isa::line_before(faces.address));
+  push(isa::adc::set(isa::adc::packer, isa::adc::input_w, 0));
+  const bool has_gaps = faces.l1_rows != faces.dst_rows;
+  const uint32_t rows = has_gaps ? faces.l1_rows : faces.count * faces.l1_rows;
+  uint32_t row = half * dst_half_rows + faces.first_row;
+  for (uint32_t left = has_gaps ? faces.count : 1; left != 0; row += faces.dst_rows) {
+    push(isa::adc::set(isa::adc::packer, isa::adc::input_y, row));
+    issue<isa::nop>();
+    push(isa::pacr::encode(first_face, pack_most_of_face(rows)) | isa::pacr::last.put(--left == 0));
+  }
+}
+
 void Packer::finish() { FT_GUARD(drain()); }
 
 }  // namespace fttt::tensix

@@ -32,6 +32,8 @@ struct Product {
   uint32_t k_tiles;         // At least 1.
   uint32_t rows;            // To multiply: 8, 16 or 32. With short tiles, 8 or 16.
   Phases phases;
+  bool b_by_rows = false;     // A column's tiles are not consecutive: a row of `columns` tiles is.
+  bool b_transposed = false;  // Each face of B is.
 };
 
 // Consecutive dense tiles in L1, which match the first tiles of a Dst half.
@@ -39,6 +41,19 @@ struct DenseTiles {
   uint32_t address;      // A multiple of 16.
   uint32_t count;        // 1..4.
   uint32_t stored_rows;  // 32, or 1..16 for short tiles.
+};
+
+// Faces in L1, and their rows in a half of Dst; see abi::FacesStep.
+struct Faces {
+  uint32_t address, count, l1_rows;
+  uint32_t first_row, dst_rows;
+};
+
+// Words for the vector unit, and where in a half of Dst they work; see abi::VectorStep.
+struct Pass {
+  const uint32_t* words;
+  uint32_t word_count;
+  uint32_t first_row, count, stride;
 };
 
 // Each driver is a local of its hart's main loop, and remembers what it last configured.
@@ -51,17 +66,21 @@ class Unpacker {
   void load_dst(uint32_t half, const DenseTiles& tiles, uint32_t rows);
   // Copies row 0 of each fp32 tile to the first `rows` rows (1..32) of its Dst tile.
   void broadcast_dst(uint32_t half, const DenseTiles& tiles, uint32_t rows);
+  // With `repeats`, each face has one row in L1.
+  void load_faces(uint32_t half, const Faces& faces, bool repeats);
   // Afterwards the L1 that was read may be reused, and what was loaded is in Dst.
   void finish();
 
  private:
-  void select_format(Format format);
+  void select_format(Format format, bool transposed = false);
   void select_shape(const Product& product);
   void copy_to_dst(uint32_t half, const DenseTiles& tiles, uint32_t rows, bool broadcast);
 
   Format format_;  // Of unpacker 0.
+  bool transposed_;
   struct {
     uint32_t a_stored_rows, b_stride_bytes, columns, rows;
+    bool b_by_rows;
   } shape_;
   uint32_t play_activations_, play_weights_;  // The two instructions of a K step.
 };
@@ -73,10 +92,14 @@ class Multiplier {
   void clear(uint32_t half);
   // It runs at half speed or less while the card asks for that; see hw::tile::throttle_word.
   void multiply(uint32_t half, const Product& product);
+  // The vector unit, which shares this thread. A pass starts once all earlier work is in Dst.
+  void set_lanes(uint32_t target, uint32_t bits);
+  void run(uint32_t half, const Pass& pass);
   // Afterwards the sums are in Dst.
   void finish();
 
  private:
+  void init_vector_unit();
   void record(uint32_t rows, Phases phases);
 
   uint32_t rows_;
@@ -90,6 +113,7 @@ class Packer {
   // `format` is fp32 or bf16. It changes words that the packer reads as it works, so finish() must come
   // between two calls.
   void pack(uint32_t half, const DenseTiles& tiles, Format format, bool relu);
+  void pack_faces(uint32_t half, const Faces& faces, Format format);
   // Afterwards the bytes are in L1, and the half may be reused.
   void finish();
 

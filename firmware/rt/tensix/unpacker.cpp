@@ -91,27 +91,27 @@ void Unpacker::init() {
 }
 
 // fp32 goes to Dst, and the other formats to SrcA.
-void Unpacker::select_format(Format format) {
+void Unpacker::select_format(Format format, bool transposed) {
   const bool to_dst = format == Format::fp32;
   FT_GUARD(hold_config_for<isa::stallwait::unpacker0 | isa::stallwait::unpacker1>());
   set_thread_config(thread_config::src_a_set, thread_config::src_a_row_from_address.put(!to_dst));
   set_config(config::unpack_tile[weights], tile_word(format));
-  set_config(config::unpack_mode[weights], mode_word(format));
+  set_config(config::unpack_mode[weights], mode_word(format) | config::unpack_transpose.put(transposed));
   set_config(config::unpack_context[weights],
              config::unpack_uncompressed.mask() | config::unpack_to_dst.put(to_dst));
   push(isa::adc::zero_xy(isa::adc::unpacker0));
   push(isa::adc::zero_zw(isa::adc::unpacker0));
   push(isa::adc::set_datums(isa::adc::unpacker0, faces_per_tile * face_datums));
   format_ = format;
+  transposed_ = transposed;
 }
 
 void Unpacker::select_shape(const Product& product) {
-  if (product.b_format != format_) select_format(product.b_format);
-
   const uint32_t stride_lines = product.b_stride_bytes / isa::line_bytes;
   const uint32_t tile_lines = weight_tile_bytes(product.b_format) / isa::line_bytes;
   set_config(config::scratch + next_column, stride_lines);
-  set_config(config::scratch + next_k_tile, tile_lines - (product.columns - 1) * stride_lines);
+  set_config(config::scratch + next_k_tile,
+             product.b_by_rows ? stride_lines : tile_lines - (product.columns - 1) * stride_lines);
   const uint32_t first_column_slot = columns_slot + (tiles_per_half - product.columns) * slots_per_column;
   play_weights_ = isa::replay::play(first_column_slot, feed_slots - first_column_slot);
 
@@ -127,12 +127,17 @@ void Unpacker::select_shape(const Product& product) {
   push(isa::adc::set_datums(isa::adc::unpacker1, read_rows * isa::row_datums));
   play_activations_ = isa::replay::play(first_slot, columns_slot - first_slot);
 
-  shape_ = {product.a_stored_rows, product.b_stride_bytes, product.columns, product.rows};
+  shape_ = {product.a_stored_rows, product.b_stride_bytes, product.columns, product.rows, product.b_by_rows};
 }
 
 void Unpacker::feed(const Product& product) {
-  if (product.b_format != format_ || product.columns != shape_.columns || product.rows != shape_.rows ||
-      product.a_stored_rows != shape_.a_stored_rows || product.b_stride_bytes != shape_.b_stride_bytes) {
+  if (product.b_format != format_ || product.b_transposed != transposed_) {
+    select_format(product.b_format, product.b_transposed);
+    shape_.columns = 0;
+  }
+  if (product.b_by_rows != shape_.b_by_rows || product.columns != shape_.columns ||
+      product.rows != shape_.rows || product.a_stored_rows != shape_.a_stored_rows ||
+      product.b_stride_bytes != shape_.b_stride_bytes) {
     select_shape(product);
   }
   const uint32_t a_line = isa::line_before(product.a_address), b_line = isa::line_before(product.b_address);
@@ -176,6 +181,44 @@ void Unpacker::load_dst(uint32_t half, const DenseTiles& tiles, uint32_t rows) {
 
 void Unpacker::broadcast_dst(uint32_t half, const DenseTiles& tiles, uint32_t rows) {
   copy_to_dst(half, tiles, rows, true);
+}
+
+// The X counter reaches 64 rows from the address, and setting it is much quicker than setting that.
+void Unpacker::load_faces(uint32_t half, const Faces& faces, bool repeats) {
+  constexpr uint32_t window_rows = 64, group_rows = 4;
+  if (format_ != Format::fp32) select_format(Format::fp32);
+  uint32_t dst_row = half * dst_half_rows + faces.first_row, address = faces.address;
+  const auto select = [](uint32_t row, uint32_t rows, uint32_t to_row) {
+    push(isa::encode<isa::Opcode::setadcxx>(isa::adc::unpacker0, row * isa::row_datums,
+                                            (row + rows) * isa::row_datums - 1));
+    push(isa::adc::set(isa::adc::unpacker0, isa::adc::output_y, to_row));
+  };
+  push(isa::adc::set(isa::adc::unpacker0, isa::adc::output_z, 0));
+  if (faces.l1_rows == faces.dst_rows) {
+    for (uint32_t left = (faces.count * faces.dst_rows + group_rows - 1) / group_rows * group_rows;
+         left != 0;) {
+      const uint32_t rows = at_most(left, window_rows);
+      set_config(config::unpack_address[weights], isa::line_before(address));
+      select(0, rows, dst_row);
+      issue<isa::unpacr::encode(weights)>();
+      left -= rows;
+      dst_row += rows;
+      address += rows * fp32_row_bytes;
+    }
+    return;
+  }
+  const uint32_t l1_rows = faces.l1_rows, dst_rows = faces.dst_rows;
+  const uint32_t read_rows = repeats ? 1 : dst_rows, copies = repeats ? dst_rows : 1;
+  for (uint32_t left = faces.count; left != 0;) {
+    set_config(config::unpack_address[weights], isa::line_before(address));
+    uint32_t row = 0;
+    for (; left != 0 && row + read_rows <= window_rows; left--, row += l1_rows, dst_row += dst_rows) {
+      select(row, read_rows, dst_row);
+      for (uint32_t copy = copies; copy != 0; copy--)
+        issue<isa::unpacr::encode(weights) | isa::unpacr::output_y_step.put(1)>();
+    }
+    address += row * fp32_row_bytes;
+  }
 }
 
 void Unpacker::finish() { FT_GUARD(drain()); }

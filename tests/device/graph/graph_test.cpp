@@ -32,9 +32,8 @@ TEST_CASE("a result passes from core to core, in a loop whose count each launch 
   for (const std::string& spec : graph_devices()) {
     CAPTURE(spec);
     const auto device = open_device(spec);
-    const auto job =
-        must(GraphJob::prepare(device, perceptron_graph(5, 70, 200, 150, Travel::to_all), {}, 1));
-    CHECK(job->plan().executable().tensors().size() == 4);  // The result is in no tensor.
+    const auto job = must(GraphJob::prepare(device, perceptron_graph(5, 70, 200, 150, Travel::in_l1), {}, 1));
+    CHECK(job->plan().executable().schedule.scratch_bytes == 0);  // The result never goes to DRAM.
     CHECK(job->plan().executable().computing_cores == 7);
     for (const uint32_t blocks : {3, 0, 5, 1}) {
       const uint64_t launches = device->launches();
@@ -46,9 +45,9 @@ TEST_CASE("a result passes from core to core, in a loop whose count each launch 
 }
 
 TEST_CASE("a graph can be aborted at any point, and then run again") {
-  for (const Travel travel : {Travel::to_all, Travel::through_dram}) {
+  for (const Travel travel : {Travel::in_l1, Travel::through_dram}) {
     const auto device = open_device(device_spec() == "fake" ? "fake:seed=5" : device_spec());
-    const Sharing sharing = travel == Travel::to_all ? Sharing::multicast : Sharing::chain;
+    const Sharing sharing = travel == Travel::in_l1 ? Sharing::multicast : Sharing::chain;
     const auto job = must(
         GraphJob::prepare(device, perceptron_graph(4, 32, 128, 96, travel), groups_of(2, 2, sharing), 2));
     fake::Chip* chip = fake_behind(device->card().slot());
@@ -99,12 +98,12 @@ graph::Graph any_chain_of_matmuls(uint32_t most_blocks) {
       if (node.addend_kind == graph::Addend::bias) node.addend = graph.operand(fp32_matrix(1, n));
       if (node.addend_kind == graph::Addend::matrix) {
         node.addend =
-            graph.result(fp32_matrix(rows, n), *rc::gen::element(Travel::kept, Travel::through_dram));
+            graph.result(fp32_matrix(rows, n), *rc::gen::element(Travel::in_l1, Travel::through_dram));
         graph.add({.x = x, .weight = any_weight(k, n), .y = *node.addend});
       }
       node.y = left == 1 ? part_of(graph.operand(fp32_matrix(rows * most_blocks, n)), top, 0, rows, n)
                          : graph.result(bf16_matrix(rows, n),
-                                        *rc::gen::element(Travel::to_all, Travel::through_dram));
+                                        *rc::gen::element(Travel::in_l1, Travel::through_dram));
       graph.add(node);
       x = node.y;
       k = n;
@@ -131,10 +130,10 @@ TEST_CASE("any chain of matmuls gives what its nodes' programs give, however its
   }
 }
 
-TEST_CASE("a result is handed over while a long x is still being shared") {
+TEST_CASE("a result passes on while a long x is still being shared") {
   graph::Graph graph;
   const View x = graph.operand(bf16_matrix(2, 4200));
-  const View h = graph.result(bf16_matrix(2, 130), Travel::to_all);
+  const View h = graph.result(bf16_matrix(2, 130), Travel::in_l1);
   graph.add({.x = x, .weight = graph.operand(weight_matrix(4200, 130, tile::Format::bfp4)), .y = h});
   graph.add(
       {.x = h, .weight = graph.operand(weight_matrix(130, 40)), .y = graph.operand(fp32_matrix(2, 40))});
@@ -221,7 +220,7 @@ TEST_CASE("a user's program can be a node, on views, between two matmuls") {
 
 TEST_CASE("NaN in a row reaches that row of the last node's result") {
   graph::Graph graph;
-  const View x = graph.operand(bf16_matrix(3, 32)), h = graph.result(bf16_matrix(3, 64), Travel::to_all);
+  const View x = graph.operand(bf16_matrix(3, 32)), h = graph.result(bf16_matrix(3, 64), Travel::in_l1);
   graph.add({.x = x, .weight = graph.operand(weight_matrix(32, 64)), .y = h});
   graph.add({.x = h, .weight = graph.operand(weight_matrix(64, 32)), .y = graph.operand(fp32_matrix(3, 32))});
   const auto device = open_device();

@@ -132,7 +132,7 @@ void run_graphs(const std::shared_ptr<Device>& device, std::mt19937& random) {
   graph::Graph graph;
   graph::View x = graph.operand(bf16_matrix(2, 128));
   for (int unused = 0; unused < 80; ++unused) graph.operand(bf16_matrix(1, 1));
-  for (const graph::Travel travel : {graph::Travel::to_all, graph::Travel::through_dram}) {
+  for (const graph::Travel travel : {graph::Travel::in_l1, graph::Travel::through_dram}) {
     const graph::View y = graph.result(bf16_matrix(2, 128), travel);
     graph.add(
         {.x = std::exchange(x, y), .weight = graph.operand(weight_matrix(128, 128)), .y = y, .relu = true});

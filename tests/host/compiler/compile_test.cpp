@@ -11,24 +11,24 @@ TEST_CASE_FIXTURE(Board, "an executable's size does not grow with K, M or a loop
   };
   CHECK(bytes(1, 14336) == bytes(1, 14336 * 64));
   CHECK(bytes(64, 14336) == bytes(6400, 14336 * 64));
-  CHECK(must(compile(perceptron_graph(2, 64, 64, 64, graph::Travel::to_all))).bytes() ==
-        must(compile(perceptron_graph(2000, 64, 64, 64, graph::Travel::to_all))).bytes());
+  CHECK(must(compile(perceptron_graph(2, 64, 64, 64, graph::Travel::in_l1))).bytes() ==
+        must(compile(perceptron_graph(2000, 64, 64, 64, graph::Travel::in_l1))).bytes());
 }
 
 // Buffers lie apart, inside L1 and after the code. Those that a channel fills are the same on every path.
 void require_sound_buffers(const compiler::Executable& executable) {
-  std::map<size_t, std::tuple<uint32_t, uint32_t, uint16_t>> shared;
+  std::map<size_t, std::tuple<uint32_t, uint32_t, uint32_t>> shared;
   for (const compiler::PathRecords& path : executable.paths) {
     uint64_t end = abi::l1::launch + executable.bytes();
     for (const abi::Buffer& buffer : path.buffers) {
-      RC_ASSERT(buffer.address >= end && buffer.slots >= 2);
-      end = buffer.address + uint64_t{buffer.slots} * buffer.slot_bytes;
+      RC_ASSERT(buffer.address >= end && buffer.slots() >= 2);
+      end = buffer.address + uint64_t{buffer.bytes};
     }
-    RC_ASSERT(end <= abi::l1::trace);
+    RC_ASSERT(end <= abi::l1::trace - executable.schedule.l1_bytes);
     for (const abi::Step& step : path.steps) {
       if (!abi::operation(step.op).uses_channel || step.commits == 0) continue;
       const abi::Buffer& buffer = path.buffers.at(step.target);
-      const std::tuple layout{buffer.address, buffer.slot_bytes, buffer.slots};
+      const std::tuple layout{buffer.address, buffer.slot_bytes, buffer.slots()};
       RC_ASSERT(shared.try_emplace(step.target, layout).first->second == layout);
     }
   }
@@ -50,42 +50,51 @@ TEST_CASE_FIXTURE(Board, "every shape of matmul fits L1, and fits a command in c
   });
 }
 
-TEST_CASE_FIXTURE(Board, "the buffers of a hand-over agree on members that send, receive, or do neither") {
+TEST_CASE_FIXTURE(Board, "the buffers of a graph keep clear of its results") {
   check_property(40, [&] {
     const graph::Graph graph =
-        perceptron_graph(3, pick(1, 3000), pick(1, 2000), pick(1, 2000), graph::Travel::to_all);
+        perceptron_graph(3, pick(1, 3000), pick(1, 2000), pick(1, 2000), graph::Travel::in_l1);
     require_sound_buffers(must(compile(graph, one_group(pick(1, 4), pick(1, 5)))));
   });
 }
 
 TEST_CASE_FIXTURE(Board, "a schedule whose members disagree is refused") {
-  library::Schedule schedule =
-      must(compile(perceptron_graph(3, 64, 160, 96, graph::Travel::to_all), one_group(1, 4))).schedule;
-  REQUIRE(compiler::check_channels(schedule).has_value());
-  REQUIRE(schedule.paths.size() > 1);
-  std::vector<library::NamedStep>& steps = schedule.paths.back().list.steps;
-  const auto find = [&](abi::Op op) -> abi::Step& {
-    return std::ranges::find(steps, op, [](const library::NamedStep& named) { return named.step.op; })->step;
+  // The members have shares of two sizes, and so two lists of steps.
+  graph::Graph graph = graph::graph_of({1, weight_matrix(9000, 160)});
+  SUBCASE("in paths of their own") {}
+  SUBCASE("in subroutines") { graph.add(std::get<graph::MatmulNode>(graph.nodes()[0].what)); }
+  const library::Schedule sound = must(compile(graph, one_group(1, 4))).schedule;
+  REQUIRE(compiler::check_channels(sound).has_value());
+  const auto refusal = [&](const auto& spoil) {
+    library::Schedule schedule = sound;
+    spoil(schedule);
+    const auto checked = compiler::check_channels(schedule);
+    return checked ? "" : checked.error().rule;
   };
-  std::string wanted = "same order";
-  SUBCASE("a send with no wait") {
-    schedule.channels.back()[1].sources.pop_back();
-    wanted = "members 3 and 1 disagree";
-  }
-  SUBCASE("a step that one member lacks") { find(abi::Op::hand_over).op = abi::Op::move; }
-  SUBCASE("two steps in the other order") { std::swap(find(abi::Op::hand_over), find(abi::Op::load_shared)); }
-  SUBCASE("a loop with another count") { find(abi::Op::repeat).loop.limit_variable = 0; }
-  const auto checked = compiler::check_channels(schedule);
-  REQUIRE_FALSE(checked.has_value());
-  CHECK(contains(checked.error().rule, wanted));
+  const auto find = [](library::Schedule& schedule, abi::Op op) -> abi::Step& {
+    return std::ranges::find(schedule.paths.back().list.steps, op,
+                             [](const library::NamedStep& named) { return named.step.op; })
+        ->step;
+  };
+  CHECK(contains(refusal([](auto& schedule) { schedule.channels.front()[1].sources.pop_back(); }),
+                 "members 3 and 1 disagree"));
+  CHECK(contains(refusal([&](auto& schedule) { find(schedule, abi::Op::load_shared).op = abi::Op::load; }),
+                 "same order"));
+  CHECK(contains(refusal([&](auto& schedule) { find(schedule, abi::Op::load_shared).channel = 1; }),
+                 "same order"));
+}
+
+TEST_CASE_FIXTURE(Board, "a result that is too large for L1 goes through DRAM") {
+  const library::Schedule schedule =
+      must(compile(perceptron_graph(1, 32, 64'000, 32, graph::Travel::in_l1))).schedule;
+  CHECK(schedule.l1_bytes == 0);
+  CHECK(schedule.scratch_bytes * topology.banks.size() >= bf16_matrix(32, 64'000).bytes());
 }
 
 TEST_CASE_FIXTURE(Board, "a graph past a limit is refused") {
   graph::Graph many;
   for (int operand = 0; operand < 70'000; operand++) many.operand(bf16_matrix(1, 1));
   CHECK(contains(error_of(compile(many)).message, "70000 tensors"));
-  CHECK(contains(error_of(compile(perceptron_graph(1, 32, 32'000, 32, graph::Travel::to_all))).message,
-                 "bytes of L1"));
 }
 
 }  // namespace

@@ -85,9 +85,10 @@ TEST_CASE_FIXTURE(Board, "members meet only where one could overtake another in 
   const auto barriers = [&](const graph::Graph& graph) {
     return count_steps(must(compile(graph, one_group(1, 2))), abi::Op::barrier);
   };
-  CHECK(barriers(perceptron_graph(4, 32, 64, 64, Travel::to_all)) == 0);
   // One before the result is read, and one before the next iteration overwrites it.
   CHECK(barriers(perceptron_graph(4, 32, 64, 64, Travel::through_dram)) == 2);
+  // Results in L1 need one at each end of the launch too.
+  CHECK(barriers(perceptron_graph(4, 32, 64, 64, Travel::in_l1)) == 4);
 
   graph::Graph graph;
   const View x = graph.operand(bf16_matrix(32, 64)), y = graph.operand(bf16_matrix(32, 64));
@@ -104,18 +105,25 @@ TEST_CASE_FIXTURE(Board, "members meet only where one could overtake another in 
   CHECK(barriers(graph) == 2);
 }
 
-TEST_CASE_FIXTURE(Board, "results take turns in buffers, so a long graph needs no more than a short one") {
-  const auto buffers = [&](int nodes) {
-    graph::Graph graph;
-    View x = graph.operand(bf16_matrix(1, 256));
-    for (int node = 1; node <= nodes; node++) {
-      const View y = node == nodes ? graph.operand(bf16_matrix(1, 256))
-                                   : graph.result(bf16_matrix(1, 256), Travel::to_all);
-      graph.add({.x = std::exchange(x, y), .weight = graph.operand(weight_matrix(256, 256)), .y = y});
-    }
-    return must(compile(graph)).paths.front().buffers.size();
-  };
-  CHECK(buffers(100) == buffers(4));
+TEST_CASE_FIXTURE(Board,
+                  "results take turns in memory, and nodes share steps, so a long graph needs little more "
+                  "than a short one") {
+  for (const Travel travel : {Travel::in_l1, Travel::through_dram}) {
+    const auto needs = [&](int nodes) {
+      graph::Graph graph;
+      View x = graph.operand(bf16_matrix(1, 256));
+      for (int node = 1; node <= nodes; node++) {
+        const View y =
+            node == nodes ? graph.operand(bf16_matrix(1, 256)) : graph.result(bf16_matrix(1, 256), travel);
+        graph.add({.x = std::exchange(x, y), .weight = graph.operand(weight_matrix(256, 256)), .y = y});
+      }
+      const library::Schedule schedule = must(compile(graph)).schedule;
+      CHECK((schedule.l1_bytes != 0) == (travel == Travel::in_l1));
+      return std::tuple{schedule.l1_bytes, schedule.scratch_bytes,
+                        schedule.tensors.size() - schedule.operand_count, schedule.paths.front().first_step};
+    };
+    CHECK(needs(100) == needs(4));
+  }
 }
 
 TEST_CASE_FIXTURE(Board, "a weight is kept in L1 across rows if it fits") {

@@ -22,12 +22,12 @@ struct Squares {
 };
 
 TEST_CASE("a graph in which each result is written and then read is accepted") {
-  for (const Travel travel : {Travel::to_all, Travel::through_dram})
+  for (const Travel travel : {Travel::in_l1, Travel::through_dram})
     must(graph::check(perceptron_graph(3, 50, 70, 90, travel)));
 }
 
 TEST_CASE_FIXTURE(Squares, "a result cannot be read before it is written") {
-  const View h = result(Travel::to_all);
+  const View h = result(Travel::in_l1);
   multiply(h, y);
   multiply(x, h);
   CHECK(refusal() == "node 0: result 3 is read before it is written");
@@ -41,17 +41,10 @@ TEST_CASE_FIXTURE(Squares, "a result cannot be written twice") {
 }
 
 TEST_CASE_FIXTURE(Squares, "a result does not outlive its loop, which might not run") {
-  const View h = result(Travel::to_all);
+  const View h = result(Travel::in_l1);
   graph.repeat(graph.scalar(0, 2), [&](const Index&) { multiply(x, h); });
   multiply(h, y);
   CHECK(contains(refusal(), "outside the loop"));
-}
-
-TEST_CASE_FIXTURE(Squares, "a result that is kept cannot be x") {
-  const View h = result(Travel::kept);
-  multiply(x, h);
-  multiply(h, y);
-  CHECK(contains(refusal(), "every member needs all of x"));
 }
 
 TEST_CASE_FIXTURE(Squares, "a node cannot overwrite what it reads") {

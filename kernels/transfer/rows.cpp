@@ -1,0 +1,78 @@
+// Steps that move a few rows between a dense tensor and a buffer, face by face.
+#include "kernels/transfer/extents.hpp"
+
+namespace fttt::kernel {
+namespace {
+
+constexpr uint32_t side = 32, face_side = 16;
+
+uint32_t least(uint32_t left, uint32_t right) { return left < right ? left : right; }
+
+void move_rows(rt::MoverRole& role, const abi::RowsStep& step, uint32_t value, bool writes) {
+  const abi::TensorPlace& place = role.walker.tensor(step.tensor);
+  const uint32_t row = role.walker.evaluate(step.row);
+  const uint32_t rows = least(step.rows, step.tensor_rows - row);
+  const uint32_t piece_bytes = rows * step.row_bytes;
+  const uint32_t face_bytes = least(step.tensor_rows, face_side) * step.row_bytes,
+                 tile_bytes = place.tile_bytes;
+  const uint32_t buffer_face_bytes = step.buffer_rows * step.row_bytes;
+  const bool is_one_run =
+      2 * piece_bytes == tile_bytes && piece_bytes == face_bytes && piece_bytes == buffer_face_bytes;
+  const uint32_t in_tile = row % side / face_side * 2 * face_bytes + row % face_side * step.row_bytes;
+  const uint32_t first_tile = row / side * step.tensor_tile_columns;
+
+  uint32_t face = role.walker.evaluate(step.face);
+  for (uint32_t run = 0; run < step.runs; run++) {
+    uint32_t near = value + step.buffer_bytes + run * step.row_bytes;
+    const uint32_t limit = least(face + step.faces, 2 * step.tensor_tile_columns);
+    while (face < limit) {
+      const Extent extent =
+          locate(place, role.noc.index(), first_tile + face / 2, (limit + 1) / 2 - face / 2);
+      const uint32_t faces = least(2 * extent.tiles - face % 2, limit - face);
+      uint32_t far = extent.address + in_tile + face % 2 * face_bytes;
+      if (is_one_run) {
+        if (writes) {
+          role.noc.write(near, extent.xy, far, faces * piece_bytes);
+        } else {
+          role.noc.read(extent.xy, far, near, faces * piece_bytes);
+        }
+        near += faces * piece_bytes;
+      } else {
+        uint32_t stride = face % 2 == 0 ? face_bytes : tile_bytes - face_bytes;
+        role.noc.begin_pieces(writes, extent.xy, piece_bytes);
+        role.noc.send_pieces(writes, faces, [&](uint32_t& from, uint32_t& to) {
+          from = writes ? near : far;
+          to = writes ? far : near;
+          near += buffer_face_bytes;
+          far += stride;
+          stride = tile_bytes - stride;
+        });
+      }
+      face += faces;
+    }
+  }
+}
+
+}  // namespace
+
+// Both ends of a read from DRAM must agree modulo 64, so this is for FP32 only.
+bool load_rows(rt::MoverRole& role, const abi::Step& step) {
+  rt::Rings& rings = role.walker.rings();
+  if (!rings.await_room(step.target)) return false;
+  const rt::Traced range{role.hart, abi::Event::read_operand, step.rows.faces};
+  move_rows(role, step.rows, rings.next(step.target), false);
+  if (step.commits == 0) return true;
+  FT_GUARD(role.noc.await_reads());
+  rings.mark_filled(step.target);
+  return true;
+}
+
+bool store_rows(rt::MoverRole& role, const abi::Step& step) {
+  rt::Rings& rings = role.walker.rings();
+  if (!rings.await_value(step.source)) return false;
+  const rt::Traced range{role.hart, abi::Event::write_result, step.rows.faces};
+  move_rows(role, step.rows, rings.current(step.source), true);
+  return true;
+}
+
+}  // namespace fttt::kernel

@@ -1,0 +1,37 @@
+#include "runtime/library/deal.hpp"
+
+#include <algorithm>
+
+#include "runtime/base/arithmetic.hpp"
+
+namespace fttt::library {
+
+Deal deal_tiles(const DealRequest& request, uint32_t members) {
+  const uint32_t strips = ceil_div(request.rows, request.strip_rows);
+  const uint32_t units = ceil_div(request.tile_columns, request.unit_tiles);
+  const uint32_t column_members = request.rows_first ? members / std::min(strips, members) : members;
+  const uint32_t column_parts = std::min({units, column_members, request.max_column_parts});
+  const uint32_t row_parts = std::min(strips, members / column_parts);
+  const uint32_t shares = row_parts * column_parts;
+
+  // Where a part starts, when `count` units of `size` are cut into `parts`.
+  const auto edge = [](uint64_t part, uint32_t parts, uint32_t count, uint32_t size, uint32_t limit) {
+    return static_cast<uint32_t>(std::min<uint64_t>(part * count / parts * size, limit));
+  };
+  Deal deal(members);
+  for (uint32_t member = 0; member < members; member++) {
+    const uint32_t number = member * shares / members;
+    if ((member + 1) * shares / members == number) continue;
+    const uint32_t down = number % row_parts, across = number / row_parts;
+    Share& share = deal[member];
+    share.first_row = edge(down, row_parts, strips, request.strip_rows, request.rows);
+    share.rows = edge(down + 1, row_parts, strips, request.strip_rows, request.rows) - share.first_row;
+    share.first_tile = edge(across, column_parts, units, request.unit_tiles, request.tile_columns);
+    share.tiles =
+        edge(across + 1, column_parts, units, request.unit_tiles, request.tile_columns) - share.first_tile;
+    share.column_part = across;
+  }
+  return deal;
+}
+
+}  // namespace fttt::library

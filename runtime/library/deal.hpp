@@ -1,0 +1,30 @@
+// Which rows and tile columns of a matrix each member takes.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace fttt::library {
+
+// All zero for a member with nothing to do.
+struct Share {
+  uint32_t first_row = 0, rows = 0;
+  uint32_t first_tile = 0, tiles = 0;
+  uint32_t column_part = 0;  // How many shares of these rows lie to its left.
+  bool operator==(const Share&) const = default;
+};
+
+using Deal = std::vector<Share>;  // By member.
+
+struct DealRequest {
+  uint32_t rows, strip_rows;  // A strip is not split,
+  uint32_t tile_columns;
+  uint32_t unit_tiles = 1;  // and nor are this many tile columns.
+  bool rows_first = false;  // Otherwise rows are split only when there are too few columns to go round.
+  uint32_t max_column_parts = UINT32_MAX;
+};
+
+// Shares are spread evenly over the members, so a member's share of a weight lies in the bank beside it.
+Deal deal_tiles(const DealRequest& request, uint32_t members);
+
+}  // namespace fttt::library

@@ -1,0 +1,76 @@
+// Combines two matrices element by element. A member takes the same columns as in a matmul of that width, so
+// it needs no barrier after one.
+#include "runtime/library/vector_steps.hpp"
+
+namespace fttt::library {
+namespace {
+
+// The result replaces a. Each routine fits the replay buffer.
+std::vector<Routine> routines_of(graph::Combine combine) {
+  using namespace reg;
+  Routine both;
+  both.load(x, 0).load(t1, second_operand);
+  switch (combine) {
+    case graph::Combine::copy:
+      break;
+    case graph::Combine::add:
+      return {both.add(x, x, t1).store(x, 0)};
+    case graph::Combine::multiply:
+      return {both.multiply(x, x, t1).store(x, 0)};
+    case graph::Combine::swiglu:
+      both.multiply(t1, t1, x)
+          .subtract(x, zero, x)
+          .store(t1, second_operand)
+          .exponential()
+          .add(x, x, one)
+          .store(x, 0);
+      return {both,
+              Routine{}.load(x, 0).reciprocal().load(t1, second_operand).multiply(x, x, t1).store(x, 0)};
+  }
+  return {};
+}
+
+}  // namespace
+
+pto::Verdict<NodeSteps> write_steps(const graph::ElementwiseNode& node, const NodeContext& context) {
+  const uint32_t rows = node.a.region.rows;
+  const bool has_one_b = node.b && node.b->region.rows == 1;
+  // Unless b's row is repeated, it does not matter which lane holds what, so faces need no padding.
+  Strip strip = Strip::of(rows, tile::face_side);
+  if (!has_one_b || rows == 1) strip.dst_rows = strip.rows;
+  const uint32_t chunk_tiles = (node.b ? second_operand : half_rows) / strip.dst_rows / faces_per_tile;
+  const std::vector<Routine> routines = routines_of(node.combine);
+  const tile::Format format = context.graph.matrix_of(node.y).format;
+
+  const Deal deal = deal_tiles({rows, strip.rows, context.graph.shape_of(node.a).tile_columns()},
+                               context.placement.member_count());
+  NodeSteps steps = write_shares(context, deal, [&](const Part& part) {
+    VectorWriter out{context, graph::accesses_of(node)};
+    out.repeat(part.strips(strip.rows), [&](const Index& number) {
+      const Index row = part.first_row() + number * strip.rows;
+      out.cut(part.tiles, chunk_tiles, [&](const Index& first, uint32_t tiles) {
+        const Index face = (part.first_tile + first) * faces_per_tile;
+        const uint32_t faces = tiles * faces_per_tile;
+        out.load_rows(out.port(node.a), row, face, faces, strip, loaded_buffer(0));
+        out.unpack(loaded_buffer(0), faces, strip);
+        if (has_one_b) {
+          out.unpack_repeated(out.load_one_row(*node.b, face, faces, loaded_buffer(1)), faces, strip,
+                              second_operand);
+        } else if (node.b) {
+          out.load_rows(out.port(*node.b), row, face, faces, strip, loaded_buffer(1));
+          out.unpack(loaded_buffer(1), faces, strip, second_operand);
+        }
+        for (const Routine& routine : routines)
+          out.run(routine, 0, round_up(faces * strip.dst_rows, sfpu::group_rows) / odd_columns, odd_columns);
+        out.pack_value(packed_buffer(0), faces, strip, format);
+        out.store_rows(out.port(node.y), row, face, faces, strip, packed_buffer(0));
+      });
+    });
+    return out.finish();
+  });
+  steps.dealt = {&node.a, &node.y};
+  if (node.b && node.b->region.rows == rows) steps.dealt.push_back(&*node.b);
+  return steps;
+}
+
+}  // namespace fttt::library

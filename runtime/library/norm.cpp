@@ -1,0 +1,130 @@
+// The RMS norm. Each lane sums the squares of its two columns in every face, from left to right, and then a
+// row's lanes are folded. A member that scales part of a wide row sums the whole row for itself, so the bits
+// do not depend on the deal.
+#include "runtime/library/vector_steps.hpp"
+
+namespace fttt::library {
+namespace {
+
+class NormWriter : VectorWriter {
+ public:
+  NormWriter(const graph::NormNode& node, const NodeContext& context, const Strip& strip)
+      : VectorWriter{context, graph::accesses_of(node)},
+        node_{node},
+        strip_{strip},
+        width_tiles_{ceil_div(node.width, tile::side)} {}
+
+  static uint32_t chunk_tiles(const Strip& strip) { return second_operand / strip.dst_rows / faces_per_tile; }
+
+  StepList write(const Part& part) {
+    repeat(part.strips(strip_.rows), [&](const Index& number) {
+      row_ = part.first_row() + number * strip_.rows;
+      if (node_.width == node_.x.region.columns) return normalise(0, part.first_tile, part.tiles);
+      repeat(part.tiles / width_tiles_,
+             [&](const Index& head) { normalise(part.first_tile + head * width_tiles_, 0, width_tiles_); });
+    });
+    return finish();
+  }
+
+ private:
+  // Of the run of columns that starts at tile `start`, writes `tiles` from its tile `first` on.
+  void normalise(const Index& start, const Index& first, uint32_t tiles) {
+    if (width_tiles_ <= chunk_tiles(strip_)) {
+      unpack_x(start, width_tiles_);
+      unpack_gain(0, width_tiles_);
+      add_squares(width_tiles_, true, true);
+      return scale(start, width_tiles_);
+    }
+    const uint32_t size = 2 * chunk_tiles(strip_), last = (width_tiles_ - 1) / size;
+    const auto sum_chunk = [&](const Index& chunk, uint32_t count, bool is_first, bool is_last) {
+      unpack_x(start + chunk * size, count);
+      add_squares(count, is_first, is_last);
+      discard();
+    };
+    if (last != 0) {
+      sum_chunk(0, size, true, false);
+      repeat(last - 1, [&](const Index& chunk) { sum_chunk(chunk + 1, size, false, false); });
+    }
+    sum_chunk(last, width_tiles_ - last * size, last == 0, true);
+    cut(tiles, chunk_tiles(strip_), [&](const Index& chunk, uint32_t count) {
+      unpack_x(start + first + chunk, count);
+      unpack_gain(first + chunk, count);
+      scale(start + first + chunk, count);
+    });
+  }
+
+  void unpack_x(const Index& tile, uint32_t tiles) {
+    load_rows(port(node_.x), row_, tile * faces_per_tile, tiles * faces_per_tile, strip_, loaded_buffer(0));
+    unpack(loaded_buffer(0), int64_t{tiles} * faces_per_tile, strip_);
+  }
+
+  void unpack_gain(const Index& tile, uint32_t tiles) {
+    if (!node_.gain) return;
+    const uint32_t faces = tiles * faces_per_tile;
+    unpack_repeated(load_one_row(*node_.gain, tile * faces_per_tile, faces, loaded_buffer(1)), faces, strip_,
+                    second_operand);
+  }
+
+  // After the last, each group's register holds its rows' factors.
+  void add_squares(uint32_t tiles, bool is_first, bool is_last) {
+    using namespace reg;
+    Routine clear, face, factor;
+    for (uint32_t group = 0; group < strip_.groups(); group++) {
+      const uint32_t sum = kept(group), at = group * sfpu::group_rows;
+      clear.set_bits(sum, 0);
+      face.load(x, at).load(t1, at + odd_columns).multiply_add(sum, x, x, sum).multiply_add(sum, t1, t1, sum);
+      factor.fold_lanes(Fold::sum, sum).set(t1, 1.F / static_cast<float>(node_.count)).set(t2, node_.epsilon);
+      factor.multiply_add(x, sum, t1, t2).reciprocal_root().copy(sum, x);
+    }
+    if (is_first) run(clear);
+    if (is_last && node_.width % tile::side != 0)
+      fill_tail(int64_t{tiles - 1} * faces_per_tile * strip_.dst_rows, faces_per_tile, strip_,
+                node_.width % tile::side, 0);
+    run(face, 0, int64_t{tiles} * faces_per_tile, strip_.dst_rows);
+    if (is_last) run(factor);
+  }
+
+  void scale(const Index& tile, uint32_t tiles) {
+    using namespace reg;
+    Routine face;
+    for (uint32_t group = 0; group < strip_.groups(); group++) {
+      const uint32_t even = group * sfpu::group_rows, odd = even + odd_columns;
+      face.load(x, even).load(t1, odd).multiply(x, x, kept(group)).multiply(t1, t1, kept(group));
+      if (node_.gain)
+        face.load(t2, second_operand + even)
+            .load(t3, second_operand + odd)
+            .multiply(x, x, t2)
+            .multiply(t1, t1, t3);
+      face.store(x, even).store(t1, odd);
+    }
+    const uint32_t faces = tiles * faces_per_tile;
+    run(face, 0, faces, strip_.dst_rows);
+    pack_value(packed_buffer(0), faces, strip_, matrix_of(node_.y).format);
+    store_rows(port(node_.y), row_, tile * faces_per_tile, faces, strip_, packed_buffer(0));
+  }
+
+  const graph::NormNode& node_;
+  Strip strip_;
+  uint32_t width_tiles_;
+  Index row_;
+};
+
+}  // namespace
+
+pto::Verdict<NodeSteps> write_steps(const graph::NormNode& node, const NodeContext& context) {
+  const TensorShape x = context.graph.shape_of(node.x);
+  const bool by_heads = node.width != x.columns;
+  // The sum over a whole row is what takes time, so as many members as possible get rows of their own.
+  const Strip strip = Strip::of(x.rows, by_heads ? reducing_strip_rows : sfpu::group_rows);
+  const uint32_t unit_tiles = by_heads ? node.width / tile::side : NormWriter::chunk_tiles(strip);
+  const Deal deal = deal_tiles({x.rows, strip.rows, x.tile_columns(), unit_tiles, !by_heads},
+                               context.placement.member_count());
+  NodeSteps steps = write_shares(context, deal, [&](const Part& part) {
+    return NormWriter{node, context, strip}.write(part);
+  });
+  steps.dealt = {&node.y};
+  if (by_heads) steps.dealt.push_back(&node.x);
+  return steps;
+}
+
+}  // namespace fttt::library
