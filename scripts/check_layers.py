@@ -31,9 +31,11 @@ LAYERS = {
     "runtime/exec": 6,
     "runtime/capi": 7,
     "loader": 8,
-    "runtime/cli": 9,
-    "runtime/ggml": 9,
-    "loader/cli": 10,
+    "runtime/decoder": 9,
+    "runtime/decoder/capi": 9,
+    "runtime/cli": 10,
+    "runtime/ggml": 10,
+    "loader/cli": 11,
 }
 
 # These may include only what is listed, besides themselves.
@@ -43,12 +45,14 @@ SEES_ONLY = {
     "kernels": {"firmware/hw", "firmware/abi", "firmware/rt"},
     # The fake is a chip: it must not know what the firmware or the host means by its words.
     "runtime/fake": {"firmware/hw", "runtime/base"},
+    # The decoder shows that the public interface is enough to run a model.
+    "runtime/decoder": {"runtime/include", "runtime/base"},
     "runtime/ggml": {"runtime/include"},
 }
 # These need no device, so they see nothing that leads to one.
 PURE = {f"runtime/{name}" for name in ("geometry", "tile", "tensor", "pto", "graph", "library", "compiler")}
 SEEN_BY_PURE = PURE | {"firmware/hw", "firmware/abi", "runtime/include", "runtime/base"}
-WITHIN_A_LAYER = {("runtime/tensor", "runtime/tile")}
+WITHIN_A_LAYER = {("runtime/tensor", "runtime/tile"), ("runtime/decoder/capi", "runtime/decoder")}
 RISC_V_ONLY = {"firmware/rt", "kernels"}
 GENERATED = {"image.inc", "traffic.inc"}  # Data that the build makes.
 

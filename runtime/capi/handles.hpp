@@ -26,9 +26,19 @@ struct ft_tt_tensor {
 };
 
 struct ft_tt_plan {
-  explicit ft_tt_plan(std::unique_ptr<fttt::exec::Plan> made) : plan{std::move(made)} {}
+  struct Bound {
+    fttt::Tensor tensor;
+    uint32_t expert;
+  };
+
+  // `tensors` are the plan's last operands. Each launch gives the others.
+  explicit ft_tt_plan(std::unique_ptr<fttt::exec::Plan> made, std::vector<Bound> tensors = {});
 
   std::unique_ptr<fttt::exec::Plan> plan;
+  const std::vector<Bound> bound;
+  std::mutex launching;
+  std::vector<fttt::exec::Operand>
+      operands;  // Under `launching`. It is kept so that a launch need not allocate.
   std::once_flag explained;
   std::string explanation;
   fttt::ProcessTag made_in;
@@ -39,17 +49,16 @@ namespace fttt::capi {
 // They must be zero, so that a later release can give them a meaning.
 Result<void> check_unused_fields(const ft_tt_operand& operand, size_t index);
 
-inline constexpr uint32_t max_operands = pto::max_tensors;
+Result<exec::PlanOptions> plan_options_of(const ft_tt_plan_options* given);
 
-// A launch's operands in the library's own terms, with no allocation.
-class Operands {
- public:
-  static Result<Operands> of(const ft_tt_plan& plan, const ft_tt_operand* operands, uint32_t count);
-  std::span<const exec::Operand> all() const { return {operands_.data(), count_}; }
+// What a launch was given, in the library's own terms. It stays valid while the lock is held.
+struct LaunchArguments {
+  static Result<LaunchArguments> of(ft_tt_plan& plan, const ft_tt_operand* operands, uint32_t operand_count,
+                                    const uint32_t* scalars, uint32_t scalar_count);
 
- private:
-  std::array<exec::Operand, max_operands> operands_;
-  uint32_t count_ = 0;
+  std::unique_lock<std::mutex> lock;
+  std::span<const exec::Operand> operands;
+  std::span<const uint32_t> scalars;
 };
 
 }  // namespace fttt::capi

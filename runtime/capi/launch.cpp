@@ -8,13 +8,12 @@ using fttt::Errc;
 using fttt::fail;
 using fttt::Result;
 using fttt::capi::guarded;
+using fttt::capi::plan_options_of;
 using fttt::capi::require;
 
 static_assert(fttt::default_timeout.count() == FT_TT_DEFAULT_TIMEOUT_MS);
 
-namespace {
-
-Result<fttt::exec::PlanOptions> plan_options_of(const ft_tt_plan_options* given) {
+Result<fttt::exec::PlanOptions> fttt::capi::plan_options_of(const ft_tt_plan_options* given) {
   const ft_tt_plan_options options = FT_TRY(fttt::capi::read_options(given));
   if (options.fidelity > FT_TT_FIDELITY_HIFI4)
     return fail(Errc::invalid, "{} is not an ft_tt_fidelity", options.fidelity);
@@ -37,6 +36,8 @@ Result<fttt::exec::PlanOptions> plan_options_of(const ft_tt_plan_options* given)
   if (options.has_leader != 0) group.leader = options.leader;
   return planned;
 }
+
+namespace {
 
 Result<fttt::graph::Matmul> matmul_of(const ft_tt_tensor& weight, uint32_t m,
                                       const ft_tt_matmul_options* given) {
@@ -80,26 +81,37 @@ Result<void> fttt::capi::check_unused_fields(const ft_tt_operand& operand, size_
   return {};
 }
 
-Result<fttt::capi::Operands> fttt::capi::Operands::of(const ft_tt_plan& plan, const ft_tt_operand* operands,
-                                                      uint32_t count) {
-  if (count > max_operands)
-    return fail(Errc::invalid, "a launch has at most {} operands, not {}", max_operands, count);
-  if (count != 0) FT_TRY(require("operands", operands));
-  Operands all;
-  for (const ft_tt_operand& operand : std::span{operands, count}) {
+ft_tt_plan::ft_tt_plan(std::unique_ptr<fttt::exec::Plan> made, std::vector<Bound> tensors)
+    : plan{std::move(made)},
+      bound{std::move(tensors)},
+      operands(plan->executable().schedule.operand_count - bound.size()) {
+  for (const Bound& each : bound) operands.push_back(fttt::exec::Operand::on_card(each.tensor, each.expert));
+}
+
+Result<fttt::capi::LaunchArguments> fttt::capi::LaunchArguments::of(ft_tt_plan& plan,
+                                                                    const ft_tt_operand* operands,
+                                                                    uint32_t operand_count,
+                                                                    const uint32_t* scalars,
+                                                                    uint32_t scalar_count) {
+  if (const size_t taken = plan.operands.size() - plan.bound.size(); operand_count != taken)
+    return fail(Errc::invalid, "the plan takes {} operands, but {} were given", taken, operand_count);
+  if (operand_count != 0) FT_TRY(require("operands", operands));
+  if (scalar_count != 0) FT_TRY(require("scalars", scalars));
+  std::unique_lock lock{plan.launching};
+  for (uint32_t index = 0; index < operand_count; index++) {
+    const ft_tt_operand& operand = operands[index];
     FT_TRY(check_not_inherited(operand.tensor));
-    if (operand.tensor != nullptr && operand.tensor->device.get() != &plan.plan->device()) {
-      return fail(Errc::invalid, "operand {} is on another device than the plan", all.count_);
-    }
-    FT_TRY(check_unused_fields(operand, all.count_));
-    all.operands_[all.count_++] = {operand.tensor != nullptr ? &operand.tensor->tensor : nullptr,
-                                   operand.input,
-                                   operand.output,
-                                   operand.count,
-                                   tile::Format{operand.host_format},
-                                   operand.expert};
+    if (operand.tensor != nullptr && operand.tensor->device.get() != &plan.plan->device())
+      return fail(Errc::invalid, "operand {} is on another device than the plan", index);
+    FT_TRY(check_unused_fields(operand, index));
+    plan.operands[index] = {operand.tensor != nullptr ? &operand.tensor->tensor : nullptr,
+                            operand.input,
+                            operand.output,
+                            operand.count,
+                            tile::Format{operand.host_format},
+                            operand.expert};
   }
-  return all;
+  return LaunchArguments{std::move(lock), plan.operands, {scalars, scalar_count}};
 }
 
 int ft_tt_plan_matmul(const ft_tt_tensor* weight, uint32_t m, const ft_tt_matmul_options* matmul,
@@ -154,10 +166,16 @@ void ft_tt_plan_close(ft_tt_plan* plan) { fttt::capi::close_handle(plan); }
 
 int ft_tt_launch(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
                  ft_tt_ticket* out_ticket) {
+  return ft_tt_launch_with_scalars(plan, operands, operand_count, nullptr, 0, out_ticket);
+}
+
+int ft_tt_launch_with_scalars(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
+                              const uint32_t* scalars, uint32_t scalar_count, ft_tt_ticket* out_ticket) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("plan or out_ticket", plan, out_ticket));
-    const auto given = FT_TRY(fttt::capi::Operands::of(*plan, operands, operand_count));
-    *out_ticket = FT_TRY(plan->plan->launch(given.all()));
+    const auto given =
+        FT_TRY(fttt::capi::LaunchArguments::of(*plan, operands, operand_count, scalars, scalar_count));
+    *out_ticket = FT_TRY(plan->plan->launch(given.operands, given.scalars));
     return {};
   });
 }

@@ -5,14 +5,7 @@
 #include "runtime/base/arithmetic.hpp"
 #include "runtime/capi/guard.hpp"
 #include "runtime/capi/handles.hpp"
-#include "runtime/trace/export.hpp"
-
-struct ft_tt_trace {
-  fttt::trace::Recording recording;
-  fttt::trace::Timeline timeline;
-  std::mutex texts_mutex;
-  std::map<uint32_t, std::string> texts;  // By ft_tt_trace_text, made when first asked for.
-};
+#include "runtime/capi/trace_handle.hpp"
 
 namespace fttt::capi {
 namespace {
@@ -52,11 +45,17 @@ Result<void> make_trace_handle(trace::Recording recording, ft_tt_trace** out) {
 
 int ft_tt_launch_traced(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
                         ft_tt_trace** out) {
+  return ft_tt_launch_traced_with_scalars(plan, operands, operand_count, nullptr, 0, out);
+}
+
+int ft_tt_launch_traced_with_scalars(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
+                                     const uint32_t* scalars, uint32_t scalar_count, ft_tt_trace** out) {
   using namespace fttt;
   return capi::guarded([&]() -> Result<void> {
     FT_TRY(capi::require("plan or out", plan, out));
-    const auto given = FT_TRY(capi::Operands::of(*plan, operands, operand_count));
-    return capi::make_trace_handle(FT_TRY(plan->plan->run_traced(given.all())), out);
+    const auto given =
+        FT_TRY(capi::LaunchArguments::of(*plan, operands, operand_count, scalars, scalar_count));
+    return capi::make_trace_handle(FT_TRY(plan->plan->run_traced(given.operands, given.scalars)), out);
   });
 }
 

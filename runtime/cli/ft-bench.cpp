@@ -1,10 +1,13 @@
 #include "runtime/cli/bench/calibration.hpp"
+#include "runtime/cli/bench/decode.hpp"
 #include "runtime/cli/bench/launches.hpp"
 #include "runtime/cli/common/command.hpp"
 
 int main(int argc, char** argv) {
   using namespace fttt;
   cli::Command command{"ft-bench", "Measure or model the figures that the manual quotes."};
+  command.example("ft-bench decode --model llama3-8b --context 4096 --device fake",
+                  "Model how fast Llama 3 8B generates tokens.");
   command.example("ft-bench matmul --device card:0", "Measure the decoding table on a card.");
   command.example("ft-bench dram", "Model three ways of reading all of DRAM, beside published rates.");
   command.example("ft-bench silicon", "See how far the fake chip's clock is from a real one's.");
@@ -13,6 +16,12 @@ int main(int argc, char** argv) {
 
   command.require_subcommand(0, 1);
   command.fallthrough();  // So --json may also follow the benchmark's name.
+
+  bench::DecodeSettings decode_settings;
+  CLI::App* decode = command.add_subcommand(
+      "decode",
+      "Time a whole token of the decoder, on any device. Its layers share one set of random weights");
+  decode_settings.declare(*decode);
 
   std::string matmul_device, prefill_device, token_device;
   CLI::App* matmul =
@@ -47,7 +56,8 @@ int main(int argc, char** argv) {
       "silicon", "Repeat published measurements of a real chip on the fake one, and print the errors");
 
   return command.run(argc, argv, [&]() -> Result<void> {
-    if (matmul->parsed()) return bench::run_decode(matmul_device, command.json());
+    if (decode->parsed()) return bench::run_decode(decode_settings, command.json());
+    if (matmul->parsed()) return bench::run_matmuls(matmul_device, command.json());
     if (prefill->parsed()) return bench::run_prefill(prefill_device, command.json());
     if (token->parsed()) return bench::run_token(token_device, command.json());
     if (simulators->parsed()) return bench::run_simulators(ttsim, command.json());
@@ -55,6 +65,6 @@ int main(int argc, char** argv) {
     if (dram->parsed()) return bench::run_dram(board, command.json());
     if (silicon->parsed()) return bench::run_silicon(command.json());
     return fail(cli::wrong_usage,
-                "name a benchmark: matmul, prefill, token, simulators, noc, dram or silicon");
+                "name a benchmark: decode, matmul, prefill, token, simulators, noc, dram or silicon");
   });
 }

@@ -9,7 +9,7 @@
 namespace fttt::bench {
 
 // Decoding at several shapes, then the cost of queued launches and of tracing.
-Result<void> run_decode(const std::string& spec, bool json);
+Result<void> run_matmuls(const std::string& spec, bool json);
 Result<void> run_prefill(const std::string& spec, bool json);
 // The weight matmuls of one token of Llama 3 8B.
 Result<void> run_token(const std::string& spec, bool json);

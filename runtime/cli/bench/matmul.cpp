@@ -89,7 +89,7 @@ Result<double> tracing_cost(Rig& rig, const Shape& shape) {
 
 }  // namespace
 
-Result<void> run_decode(const std::string& spec, bool json) {
+Result<void> run_matmuls(const std::string& spec, bool json) {
   const auto rig = FT_TRY(Rig::open(spec));
   Report report{*rig, json};
   double worst_ratio = 0;

@@ -1,6 +1,7 @@
 #include "runtime/cli/bench/rig.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/cli/matmul/operands.hpp"
 #include "runtime/cli/matmul/stopwatch.hpp"
@@ -37,24 +38,30 @@ std::string Rig::heading() const {
                          : "measured on the host's clock, from the launch call to the end of its wait");
 }
 
-Result<std::unique_ptr<Subject>> Rig::prepare(const Shape& shape, const exec::PlanOptions& options,
-                                              Activations where) {
-  auto subject = std::make_unique<Subject>();
+Result<Tensor> Rig::random_weight(tile::Format format, uint32_t inputs, uint32_t outputs) {
   Store& store = device_->store();
-  subject->weight =
-      FT_TRY(store.allocate(TensorShape{TensorShape::Kind::weight, shape.format, shape.k, shape.n}));
+  Tensor weight = FT_TRY(store.allocate(TensorShape{TensorShape::Kind::weight, format, inputs, outputs}));
   // Time does not depend on the values, so one random strip is repeated.
   constexpr uint32_t strip_columns = 251 * tile::side;
-  const std::vector<float> values = cli::random_values(tile::side * strip_columns, 2);
-  std::vector<std::byte> strip(tile::packed_bytes(shape.format, tile::side, strip_columns));
-  tile::pack(shape.format, tile::Layout::n_major, {values.data(), tile::side, strip_columns, strip_columns},
+  std::vector<float> values = cli::random_values(tile::side * strip_columns, 2);
+  for (float& value : values) value /= std::sqrt(static_cast<float>(inputs));
+  std::vector<std::byte> strip(tile::packed_bytes(format, tile::side, strip_columns));
+  tile::pack(format, tile::Layout::n_major, {values.data(), tile::side, strip_columns, strip_columns},
              strip.data());
-  const uint64_t bytes = subject->weight.shape.bytes();
+  const uint64_t bytes = weight.shape.bytes();
   for (uint64_t offset = 0; offset < bytes; offset += strip.size()) {
-    FT_TRY(store.upload(subject->weight, offset,
+    FT_TRY(check_interrupt());
+    FT_TRY(store.upload(weight, offset,
                         std::span{strip}.first(std::min<uint64_t>(strip.size(), bytes - offset))));
   }
   FT_TRY(store.flush());
+  return weight;
+}
+
+Result<std::unique_ptr<Subject>> Rig::prepare(const Shape& shape, const exec::PlanOptions& options,
+                                              Activations where) {
+  auto subject = std::make_unique<Subject>();
+  subject->weight = FT_TRY(random_weight(shape.format, shape.k, shape.n));
   subject->x = cli::random_values(size_t{shape.m} * shape.k, 3);
   subject->y.resize(size_t{shape.m} * shape.n);
   subject->operands = {exec::Operand::in(subject->x), exec::Operand::on_card(subject->weight),

@@ -33,6 +33,7 @@ class Rig {
   explicit Rig(std::shared_ptr<Device> device);
 
   Device& device() const { return *device_; }
+  const std::shared_ptr<Device>& shared_device() const { return device_; }
   bool modelled() const {
     return fake_behind(device_->card().slot()) != nullptr && device_->has_host_memory();
   }
@@ -40,6 +41,8 @@ class Rig {
   std::string heading() const;
   double peak_bytes_per_second() const;
 
+  // Its products are about as large as its inputs.
+  Result<Tensor> random_weight(tile::Format format, uint32_t inputs, uint32_t outputs);
   Result<std::unique_ptr<Subject>> prepare(const Shape& shape, const exec::PlanOptions& options = {},
                                            Activations where = Activations::on_host);
 

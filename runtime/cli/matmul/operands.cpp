@@ -15,14 +15,6 @@
 namespace fttt::cli {
 namespace {
 
-// An artifact wins over a staged model of the same name, and a staged model over any other file.
-bool names_a_file(Device& device, const std::string& model) {
-  if (device.store().find(model)) return fttw::Artifact::open(model).has_value();
-  struct stat status {};
-  if (stat(model.c_str(), &status) == 0 && !S_ISDIR(status.st_mode)) return true;
-  return model.find('/') != std::string::npos || model.ends_with(".fttw");
-}
-
 Result<Tensor> find_weight(Device& device, const MatmulSettings& settings) {
   if (names_a_file(device, settings.model))
     return stage::load_tensor(device.store(), settings.model, settings.tensor);
@@ -72,6 +64,13 @@ Result<std::vector<float>> stored_weight(Device& device, const MatmulSettings& s
 }
 
 }  // namespace
+
+bool names_a_file(Device& device, const std::string& model) {
+  if (device.store().find(model)) return fttw::Artifact::open(model).has_value();
+  struct stat status {};
+  if (stat(model.c_str(), &status) == 0 && !S_ISDIR(status.st_mode)) return true;
+  return model.find('/') != std::string::npos || model.ends_with(".fttw");
+}
 
 std::vector<float> random_values(size_t count, uint32_t seed) {
   std::mt19937 random{seed};

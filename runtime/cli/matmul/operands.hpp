@@ -30,4 +30,8 @@ Result<double> relative_rms_error(Device& device, const MatmulSettings& settings
 // Normally distributed, and the same for the same seed.
 std::vector<float> random_values(size_t count, uint32_t seed);
 
+// For a MODEL argument. An artifact wins over a staged model of the same name, and a staged model over any
+// other file.
+bool names_a_file(Device& device, const std::string& model);
+
 }  // namespace fttt::cli

@@ -5,6 +5,7 @@
 
 #include "runtime/base/file.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/cli/common/choices.hpp"
 #include "runtime/cli/common/command.hpp"
 #include "runtime/cli/common/device_spec.hpp"
 #include "runtime/cli/common/outputs.hpp"
@@ -13,13 +14,8 @@
 namespace fttt::cli {
 namespace {
 
-// In the order of their enums, after the default.
-const std::vector<std::string> fidelity_names = {"lofi", "hifi2", "hifi3", "hifi4"};
+// In the order of its enum, after the default.
 const std::vector<std::string> sharing_names = {"multicast", "read"};
-
-uint32_t choice_number(const std::vector<std::string>& names, const std::string& name) {
-  return name.empty() ? 0 : 1 + (std::ranges::find(names, name) - names.begin());
-}
 
 library::GroupRequest parse_group(const std::string& text) {
   library::GroupRequest group;

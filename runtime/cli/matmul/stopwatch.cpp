@@ -8,11 +8,13 @@ namespace fttt::cli {
 Result<Timing> time_launches(Device& device, const std::function<Result<void>()>& work) {
   constexpr uint64_t settling_cycles = 20'000;  // For cores that were just started to reach their idle loops.
   fake::Chip* chip = fake_behind(device.card().slot());
-  fake::Counters before;
-  if (chip != nullptr) {
-    FT_TRY(chip->run(settling_cycles));
-    before = chip->counters();
-  }
+  if (chip != nullptr) FT_TRY(chip->run(settling_cycles));
+  return time_at_once(device, work);
+}
+
+Result<Timing> time_at_once(Device& device, const std::function<Result<void>()>& work) {
+  const fake::Chip* chip = fake_behind(device.card().slot());
+  const fake::Counters before = chip != nullptr ? chip->counters() : fake::Counters{};
   const auto start = std::chrono::steady_clock::now();
   FT_TRY(work());
   Timing timing{std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count()};

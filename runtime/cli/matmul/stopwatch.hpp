@@ -18,4 +18,7 @@ struct Timing {
 // `work` launches on idle cores and waits.
 Result<Timing> time_launches(Device& device, const std::function<Result<void>()>& work);
 
+// The same with no pause first, so whatever the last launch left the card to do is counted too.
+Result<Timing> time_at_once(Device& device, const std::function<Result<void>()>& work);
+
 }  // namespace fttt::cli

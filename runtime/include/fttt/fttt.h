@@ -2,8 +2,10 @@
 #ifndef FTTT_FTTT_H
 #define FTTT_FTTT_H
 
+#include <fttt/decoder.h>
 #include <fttt/device.h>
 #include <fttt/fttw.h>
+#include <fttt/graph.h>
 #include <fttt/launch.h>
 #include <fttt/model.h>
 #include <fttt/noc.h>

@@ -4,7 +4,9 @@
 
 #include <fttt/fttt.h>
 
+#include <fttt/decoder.hpp>
 #include <fttt/device.hpp>
+#include <fttt/graph.hpp>
 #include <fttt/launch.hpp>
 #include <fttt/model.hpp>
 #include <fttt/pto.hpp>

@@ -103,6 +103,13 @@ typedef uint64_t ft_tt_ticket;
 FT_TT_API int ft_tt_launch(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
                            ft_tt_ticket* out_ticket);
 
+/** The same for a plan that also takes scalars: whole numbers, such as positions, that can differ in each
+ *  launch. They are copied before it is queued.
+ *  @return FT_TT_EINVAL, with the card untouched, if one is outside the range that the plan allows. */
+FT_TT_API int ft_tt_launch_with_scalars(ft_tt_plan* plan, const ft_tt_operand* operands,
+                                        uint32_t operand_count, const uint32_t* scalars,
+                                        uint32_t scalar_count, ft_tt_ticket* out_ticket);
+
 /** Far longer than any launch should take. It is also the deadline of every wait that has no timeout. */
 #define FT_TT_DEFAULT_TIMEOUT_MS 30000u
 

@@ -33,6 +33,14 @@ struct PlanOptions {
   std::optional<uint32_t> leader = std::nullopt;
 };
 
+namespace detail {
+inline ft_tt_plan_options to_c(const PlanOptions& options) {
+  return {sizeof(ft_tt_plan_options), options.fidelity,          options.sharing,
+          options.group_rows,         options.group_columns,     options.origin,
+          options.leader.has_value(), options.leader.value_or(0)};
+}
+}  // namespace detail
+
 // The fields of ft_tt_matmul_options.
 struct MatmulOptions {
   bool bias = false, accumulate = false, relu = false, bf16_output = false;
@@ -45,7 +53,7 @@ class Plan {
                                            const PlanOptions& options = {}) {
     const ft_tt_matmul_options what{sizeof what, matmul.bias, matmul.accumulate, matmul.relu,
                                     matmul.bf16_output};
-    const ft_tt_plan_options where = to_c(options);
+    const ft_tt_plan_options where = detail::to_c(options);
     ft_tt_plan* made = nullptr;
     if (const int code = ft_tt_plan_matmul(weight.get(), m, &what, &where, &made); code != FT_TT_OK)
       return detail::failure(code);
@@ -56,7 +64,7 @@ class Plan {
   template <class Program>
   [[nodiscard]] static Result<Plan> program(const Device& device, const Program& program,
                                             const PlanOptions& options = {}) {
-    const ft_tt_plan_options where = to_c(options);
+    const ft_tt_plan_options where = detail::to_c(options);
     ft_tt_plan* made = nullptr;
     if (const int code = ft_tt_plan_program(device.get(), program.get(), &where, &made); code != FT_TT_OK)
       return detail::failure(code);
@@ -87,13 +95,22 @@ class Plan {
     return launch(std::span{operands.begin(), operands.size()});
   }
 
- private:
-  static ft_tt_plan_options to_c(const PlanOptions& options) {
-    return {sizeof(ft_tt_plan_options), options.fidelity,          options.sharing,
-            options.group_rows,         options.group_columns,     options.origin,
-            options.leader.has_value(), options.leader.value_or(0)};
+  [[nodiscard]] Result<Ticket> launch(std::span<const ft_tt_operand> operands,
+                                      std::span<const uint32_t> scalars) const {
+    Ticket ticket = 0;
+    const int code =
+        ft_tt_launch_with_scalars(get(), operands.data(), static_cast<uint32_t>(operands.size()),
+                                  scalars.data(), static_cast<uint32_t>(scalars.size()), &ticket);
+    if (code != FT_TT_OK) return detail::failure(code);
+    return ticket;
   }
 
+  [[nodiscard]] Result<Ticket> launch(std::initializer_list<ft_tt_operand> operands,
+                                      std::span<const uint32_t> scalars) const {
+    return launch(std::span{operands.begin(), operands.size()}, scalars);
+  }
+
+ private:
   detail::Handle<ft_tt_plan, ft_tt_plan_close> handle_;
 };
 

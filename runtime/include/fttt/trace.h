@@ -45,6 +45,11 @@ typedef enum ft_tt_trace_text {
 FT_TT_API int ft_tt_launch_traced(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
                                   ft_tt_trace** out);
 
+/** The same for ft_tt_launch_with_scalars(). */
+FT_TT_API int ft_tt_launch_traced_with_scalars(ft_tt_plan* plan, const ft_tt_operand* operands,
+                                               uint32_t operand_count, const uint32_t* scalars,
+                                               uint32_t scalar_count, ft_tt_trace** out);
+
 /** Decodes a copy of a raw buffer of [cores][harts][2 * (capacity + 1)] words. `names_json` is the text of
  * its names file; with NULL, events are numbered, there are no flows and the clock is 1350 MHz.
  *  @return FT_TT_OK; FT_TT_EINVAL if the names are malformed or belong to another trace; FT_TT_ENOTSUP if a

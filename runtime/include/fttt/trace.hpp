@@ -12,17 +12,20 @@ namespace ft_tt {
 class Trace {
  public:
   // Runs the launch to its end.
-  [[nodiscard]] static Result<Trace> of_launch(const Plan& plan, std::span<const ft_tt_operand> operands) {
+  [[nodiscard]] static Result<Trace> of_launch(const Plan& plan, std::span<const ft_tt_operand> operands,
+                                               std::span<const uint32_t> scalars = {}) {
     ft_tt_trace* made = nullptr;
     const int code =
-        ft_tt_launch_traced(plan.get(), operands.data(), static_cast<uint32_t>(operands.size()), &made);
+        ft_tt_launch_traced_with_scalars(plan.get(), operands.data(), static_cast<uint32_t>(operands.size()),
+                                         scalars.data(), static_cast<uint32_t>(scalars.size()), &made);
     if (code != FT_TT_OK) return detail::failure(code);
     return Trace{made};
   }
 
   [[nodiscard]] static Result<Trace> of_launch(const Plan& plan,
-                                               std::initializer_list<ft_tt_operand> operands) {
-    return of_launch(plan, std::span{operands.begin(), operands.size()});
+                                               std::initializer_list<ft_tt_operand> operands,
+                                               std::span<const uint32_t> scalars = {}) {
+    return of_launch(plan, std::span{operands.begin(), operands.size()}, scalars);
   }
 
   explicit Trace(ft_tt_trace* owned) : handle_{owned} {}
