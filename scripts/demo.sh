@@ -1,6 +1,6 @@
 #!/bin/bash
-# The whole job on the fake card: converts a small checkpoint, stages it, and multiplies by one of its weights on
-# a group of 2x4 cores. First it installs the Debian packages that are missing, and builds.
+# The whole job on the fake card: converts a tiny checkpoint, stages it, multiplies by one of its weights on a
+# group of 2x4 cores, and generates tokens. First it installs the Debian packages that are missing, and builds.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/common.sh
@@ -23,3 +23,4 @@ show export FTTT_DEVICE=fake:state=card.state
 show ft-convert checkpoint -o demo.fttw
 show ft-load demo.fttw --verify
 show ft-matmul demo blk.0.ffn_up.weight --rows 4 --group 2x4 --check -o y.npy
+show ft-generate demo --tokens 1,2,3 --count 8

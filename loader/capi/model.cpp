@@ -1,17 +1,11 @@
 #include <fttt/model.h>
 
-#include "loader/stage/attach.hpp"
+#include "loader/capi/model_handle.hpp"
 #include "loader/stage/load.hpp"
 #include "loader/stage/weight.hpp"
 #include "runtime/capi/guard.hpp"
 #include "runtime/capi/handles.hpp"
 #include "runtime/exec/weight_values.hpp"
-
-struct ft_tt_model {
-  std::shared_ptr<fttt::Device> device;
-  fttt::stage::Attached attached;
-  fttt::ProcessTag made_in{};
-};
 
 namespace fttt::capi {
 namespace {

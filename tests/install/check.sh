@@ -82,6 +82,21 @@ commands_convert_load_and_multiply() {
   test -s y.npy
 }
 
+the_manuals_examples_run_a_staged_model() {
+  local flags
+  read -ra flags <<<"$(pkg-config --cflags --libs fttt)"
+  export FTTT_DEVICE=fake:state=examples.state LD_LIBRARY_PATH=$libdir
+  ft-convert "$source_root/tests/data/checkpoints/llama.gguf" -o model.fttw
+  ft-load model.fttw
+  awk '/^```$/ { inside = 0 } inside; /^```c$/ { inside = 1 }' "$source_root/docs/decoder.md" >generate.c
+  awk '/^```$/ { inside = 0 } inside; /^```cpp$/ { inside = 1 }' "$source_root/docs/graphs.md" >feed_forward.cpp
+  cc -std=c11 "${strict[@]}" generate.c "${flags[@]}" -o generate
+  c++ -std=c++20 "${strict[@]}" feed_forward.cpp "${flags[@]}" -o feed_forward
+  ./feed_forward | grep -E '^y\[0\] = -?[0-9]'
+  ft-generate model --tokens 1,2,3 --count 8 >ids.txt
+  [[ $(./generate | paste -sd,) == "$(head -1 ids.txt)" ]]
+}
+
 every_command_and_function_has_a_manual_page() {
   local name
   for name in "$prefix"/bin/ft-*; do compgen -G "$prefix/share/man/man1/${name##*/}.1*"; done
@@ -110,7 +125,8 @@ library_and_commands_are_small() {
 status=0
 for check in headers_stand_alone a_dropped_result_is_a_warning programs_link_through_pkg_config \
   programs_link_through_cmake both_libraries_export_the_same abi_matches_the_baseline \
-  commands_convert_load_and_multiply every_command_and_function_has_a_manual_page \
+  commands_convert_load_and_multiply the_manuals_examples_run_a_staged_model \
+  every_command_and_function_has_a_manual_page \
   the_page_of_commands_matches_their_help library_and_commands_are_small; do
   # Not in a condition, where bash would ignore -e.
   (

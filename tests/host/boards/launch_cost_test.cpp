@@ -1,7 +1,11 @@
 #include <cstdlib>
+#include <fttt/decoder.hpp>
 #include <new>
 
+#include "runtime/capi/handles.hpp"
 #include "tests/host/boards/resident_matmul.hpp"
+#include "tests/support/decoder/tiny_model.hpp"
+#include "tests/support/public.hpp"
 #include "tests/support/standin.hpp"
 
 namespace {
@@ -66,6 +70,44 @@ TEST_CASE("with host memory, a launch is one store: no system call, no BAR read 
     CHECK(after.stores == before.stores + launches);
     CHECK(matmul.bits() == first);
   }
+}
+
+TEST_CASE("so is each token of a decoder, from the first on, whichever sequences take part") {
+  const auto kernel = StandIn::make();
+  const ft_tt::Device device{new ft_tt_device{must(Device::open(must(Card::open(kernel->slot()))))}};
+  const Scratch scratch;
+  const TinyModel tiny{{.name = "", .layers = 1}};
+  const std::string artifact =
+      must(convert_model(must(tiny.save_folder(scratch.path())), scratch / "tiny.fttw", {}));
+  const ft_tt::Decoder decoder = ok(ft_tt::Decoder::open(ok(ft_tt::Model::load(device, artifact)), {64, 5}));
+  const std::vector<uint32_t> tokens(30, 7), sequences = {0, 4, 2, 1, 3};
+  ok(decoder.feed({.tokens = tokens}));
+  std::vector<uint32_t> ids(sequences.size());
+  std::vector<float> logits(ids.size() * tiny.shape.vocabulary);
+
+  constexpr uint64_t steps = 10;
+  const uint64_t launches_before = ok(device.counters()).launches;
+  const StandIn::Counts before = kernel->counts();
+  const uint64_t allocations_before = allocations;
+  uint64_t succeeded = 0;
+  for (uint64_t step = 0; step < steps; ++step) {
+    const size_t count = 1 + step % sequences.size();
+    const ft_tt::Batch batch{std::span{tokens}.first(count),
+                             std::span{sequences}.first(count),
+                             {},
+                             ids,
+                             step % 2 == 0 ? std::span<float>{} : logits};
+    succeeded += decoder.feed(batch) ? 1 : 0;
+  }
+  const uint64_t allocated = allocations - allocations_before;
+  const StandIn::Counts after = kernel->counts();
+
+  CHECK(succeeded == steps);
+  CHECK(allocated == 0);
+  CHECK(after.system_calls == before.system_calls);
+  CHECK(after.loads == before.loads);
+  CHECK(after.stores == before.stores + steps);
+  CHECK(ok(device.counters()).launches == launches_before + steps);
 }
 
 }  // namespace
