@@ -38,7 +38,7 @@ FT_TT_API int ft_tt_graph_view(ft_tt_graph* graph, ft_tt_value matrix, uint32_t 
                                uint32_t rows, uint32_t columns, ft_tt_value* out);
 
 /** Declares the plan's next `count` scalars, which ft_tt_launch_with_scalars() gives. A launch is refused if
- *  one does not suit a node that uses it, such as a slot that the cache lacks. A graph has at most 1024. */
+ *  one does not suit a node that uses it, such as a slot that the cache lacks. A graph has at most 8192. */
 FT_TT_API int ft_tt_graph_scalars(ft_tt_graph* graph, uint32_t count, ft_tt_value* out);
 
 /** What a node computes from the fields of its ft_tt_node. The result is called y. Fields that a kind does

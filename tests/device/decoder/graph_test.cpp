@@ -199,7 +199,7 @@ TEST_CASE_FIXTURE(GraphRig, "a bad node is refused by field, and leaves the grap
   Value unused = 0;
   CHECK(ft_tt_graph_view(graph.get(), x, 0, 48, 2, 32, &unused) == FT_TT_EINVAL);
   CHECK(ft_tt_graph_view(graph.get(), x, 0, 16, 2, 32, &unused) == FT_TT_ENOTSUP);
-  CHECK(ft_tt_graph_scalars(graph.get(), 1023, &unused) == FT_TT_ENOTSUP);
+  CHECK(ft_tt_graph_scalars(graph.get(), 8191, &unused) == FT_TT_ENOTSUP);
   CHECK(ft_tt_graph_bind(graph.get(), w.get(), 1, &unused) == FT_TT_EINVAL);
   CHECK(contains(refusal_of(graph.plan()).message, "does nothing"));
 
