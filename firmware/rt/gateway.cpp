@@ -10,6 +10,12 @@ abi::GatewayMailbox& gateway() { return at<abi::GatewayMailbox>(abi::l1::mailbox
 
 uint32_t slot_of(uint32_t number) { return number % abi::queue_depth; }
 
+uint32_t now() { return reg(hw::tile::cycles_low); }
+
+void mark(bool is_traced, uint32_t abi::GatewayMarks::*time) {
+  if (is_traced) poke(at<abi::GatewayMarks>(abi::GatewayMarks::address).*time, now());
+}
+
 // Host memory, which mirrors the gateway's L1. The copy spares each request three loads from L1.
 struct Host {
   bool present = gateway().has_host_memory != 0;
@@ -53,9 +59,13 @@ class Intake {
   bool take(uint32_t number) {
     if (!hart_.await_count(abi::Wait::launch, gateway().doorbell.value, number + 1)) return false;
     if (Hart::stop_requested()) return false;
+    const uint32_t doorbell = now();
     const abi::Command* fetched = fetch(number);
     if (fetched == nullptr) return hart_.await(abi::Wait::host, [] { return false; });
     const abi::Command& command = *fetched;
+    const bool is_traced = command.traced == abi::by_nodes;
+    if (is_traced) poke(at<abi::GatewayMarks>(abi::GatewayMarks::address).doorbell, doorbell);
+    mark(is_traced, &abi::GatewayMarks::fetched);
 
     // The first postings start one reader on each bank. Then one round trip to the host fetches these inputs
     // and the next command, while the other members start.
@@ -66,7 +76,9 @@ class Intake {
     head_prefetched_ = abi::reached(peek(gateway().doorbell.value), number + 2);
     if (head_prefetched_) pull(abi::l1::command(slot_of(number + 1)), abi::command_head_bytes);
     post(command, first_round, members);
+    mark(is_traced, &abi::GatewayMarks::posted);
     FT_GUARD(noc_.await_reads());
+    mark(is_traced, &abi::GatewayMarks::pulled);
     FT_GUARD(
         noc_.await_writes());  // The postings lie in the slot, which the host reuses once it has retired.
     if (!hart_.await_count(abi::Wait::earlier_commands, gateway().retired.value, command.after)) return false;
@@ -74,6 +86,7 @@ class Intake {
     switch (command.kind) {
       case abi::CommandKind::run:
         if (command.released == 0) release(command);
+        mark(is_traced, &abi::GatewayMarks::released);
         break;
       case abi::CommandKind::to_dram:
         noc_.write(command.pull.address, command.dram_xy, command.dram_address, command.pull.bytes);
@@ -154,6 +167,7 @@ class Outflow {
         return finished || *next != 0;
       };
       if (!hart_.await(abi::Wait::members, ready)) return false;
+      mark(command.traced == abi::by_nodes && next == first, &abi::GatewayMarks::first_result);
       if (!finished) noc_.mirror(host_.xy, host_.address, take_notice);
     }
     poke(counts.members.value, 0U);
@@ -168,7 +182,11 @@ class Outflow {
     abi::Line& count = gateway().slot[slot_of(number)].retired;
     publish(count.value, number + 1);
     if (command.kind == abi::CommandKind::run && !collect(command, slot_of(number))) return false;
+    const bool is_traced = command.traced == abi::by_nodes;
+    mark(is_traced, &abi::GatewayMarks::finished);
     push(last.address, last.bytes);
+    if (is_traced) noc_.await_writes();
+    mark(is_traced, &abi::GatewayMarks::pushed);
     // Writes to the host share one channel and one route, and PCIe keeps them in order, so the count needs
     // no wait for the results' acknowledgements. Its source is not reused until the host has seen it.
 

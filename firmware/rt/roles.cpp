@@ -20,14 +20,18 @@ bool perform(Role& state, const abi::Step& step) {
 }  // namespace
 
 bool MoverRole::run() {
-  return walker.walk<abi::role::mover>([this](const abi::Step& step) {
+  const auto visit = [this](const abi::Step& step) {
     // A store's source is free, and its bytes may be loaded again, only once it is acknowledged.
     FT_GUARD(noc.await_bulk_writes());
     if (step.commits != 0) walker.rings().mark_passed(step.target, abi::mover_reader);
     // A step with a source is about to wait for the coprocessor.
     if (step.source != abi::no_buffer) inbox.look_ahead();
     return perform<abi::role::mover>(*this, step);
-  });
+  };
+  Marks marks{abi::node_marks, command().traced == abi::by_nodes};
+  if (!walker.walk<abi::role::mover>(visit, marks.enabled() ? &marks : nullptr)) return false;
+  marks.add_time();
+  return true;
 }
 
 bool StreamRole::run() {
@@ -42,7 +46,10 @@ bool StreamRole::begin_load(const abi::Step& step, uint32_t bytes) {
   if (issued_ - landed_ == depth_) land();
   // What has been asked for must be handed over before any wait for room.
   while (issued_ != landed_ && !rings.has_room(step.target)) land();
-  if (issued_ == landed_ && !rings.await_room(step.target)) return false;
+  if (issued_ == landed_) {
+    if (!rings.await_room(step.target)) return false;
+    marks_.add_time();
+  }
   const uint32_t id = issued_++ % Noc::read_ids;
   hart.trace(abi::Event::read_weights, abi::EventKind::begin, bytes, id);
   noc.tag_reads(id);
@@ -61,6 +68,7 @@ void StreamRole::land() {
   const uint32_t id = landed_++ % Noc::read_ids;
   FT_GUARD(noc.await_tagged_reads(id));
   poke(*loads_[id].filled, loads_[id].value);
+  if (issued_ == landed_) marks_.add_time();
   hart.trace(abi::Event::read_weights, abi::EventKind::end, 0, id);
 }
 

@@ -53,6 +53,7 @@ class StreamRole {
   bool opened_, released_ = false;
   uint32_t depth_ = member().loads_in_flight;
   uint32_t issued_ = 0, landed_ = 0;
+  Marks marks_{abi::stream_marks, command().traced == abi::by_nodes};
   Load loads_[Noc::read_ids];
 };
 

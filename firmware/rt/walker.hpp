@@ -1,6 +1,7 @@
 // One hart's walk through a launch's steps: its loops and calls, and the variables on which offsets depend.
 #pragma once
 
+#include "firmware/rt/marks.hpp"
 #include "firmware/rt/rings.hpp"
 
 namespace fttt::rt {
@@ -10,13 +11,15 @@ class Walker {
   explicit Walker(Hart& hart) : Walker{hart, member(), record<abi::Path>(member().path)} {}
 
   // Calls visit(step) for each step that `role` looks at. False from it, and from here, means a stop.
+  // With `marks`, it notes when it comes to each call, and to each other step outside one.
   template <uint8_t role, class Visit>
-  bool walk(Visit visit) {
+  bool walk(Visit visit, Marks* marks = nullptr) {
     const abi::Step* caller = nullptr;
     for (const abi::Step* step = first_; step != end_; step++) {
       if ((step->roles & role) == 0) {
         if (step->op == abi::Op::repeat) step += step->loop.length;
       } else if (step->op > abi::Op::leave) {
+        if (marks != nullptr && caller == nullptr) mark(*marks, step);
         if (!visit(*step)) return false;
         if (step->commits != 0) rings_.advance(step->target, step->commits * abi::value_unit);
       } else if (step->op == abi::Op::repeat) {
@@ -28,11 +31,13 @@ class Walker {
         // instead.
         if (role != abi::role::math && must_stop()) return false;
       } else if (step->op == abi::Op::call) {
+        if (marks != nullptr) mark(*marks, step);
         caller = step;
         arguments_ = step->call.tensors;
         step = steps_ + variable(step->call.first_step_variable) - 1;
       } else {
         step = caller;
+        caller = nullptr;
       }
     }
     return true;
@@ -70,6 +75,11 @@ class Walker {
     variables_[loop.variable] = loop.first;
     limits_[loop.variable] = loop.limit_variable == 0 ? loop.limit : variable(loop.limit_variable);
     return limits_[loop.variable] != loop.first;
+  }
+
+  void mark(Marks& marks, const abi::Step* step) const {
+    marks.add_time();
+    marks.add(step - steps_);
   }
 
   uint32_t sum_terms(const abi::Offset& offset) const;

@@ -53,7 +53,7 @@ class Dispatcher {
     poke(box.started, inbox_.taken());
     buffers_used_ = record<abi::Path>(member().path).buffer_count;
     number_ = command().number;
-    hart_.start_trace(command().traced != 0);
+    hart_.start_trace(command().traced == abi::by_events);
     hart_.trace(abi::Event::launch, abi::EventKind::instant, member().index);
     if (launch_.released == 0 && !hart_.take_flag(abi::Wait::release, box.released[launch_.slot].value))
       return false;

@@ -34,7 +34,7 @@ inline bool await_launch(Hart& hart, uint32_t launch) {
 // Does a sibling's part of a launch that has started.
 template <class Run>
 bool take_part(Hart& hart, uint32_t launch, Run run) {
-  hart.start_trace(command().traced != 0);
+  hart.start_trace(command().traced == abi::by_events);
   if (!run()) return false;
   hart.finish_trace();
   poke(mailbox().finished[hart.index()], launch);

@@ -1,6 +1,7 @@
 // One launch: gives each tensor a place that the members can reach, and queues the command.
 #include <cstring>
 
+#include "firmware/abi/trace.hpp"
 #include "runtime/exec/non_finite_results.hpp"
 #include "runtime/exec/plan.hpp"
 #include "runtime/tensor/cache.hpp"
@@ -228,7 +229,9 @@ class Plan::Launcher {
 
     const bool inputs_in_place = command.pull.bytes == 0 || !queue.has_host_memory();
     command.released = inputs_in_place && queue.last_conflict() <= queue.retired() ? 1 : 0;
-    command.traced = traced ? 1 : 0;
+    command.traced = !traced                                 ? abi::untraced
+                     : executable.schedule.has_subroutines() ? abi::by_nodes
+                                                             : abi::by_events;
     auto* postings = reinterpret_cast<abi::Posting*>(memory + command.postings);
     for (uint32_t member = 0; member < command.member_count; member++) {
       postings[member].launch.slot = Queue::number(queue.submitted()) % abi::queue_depth;

@@ -1,7 +1,7 @@
 // Collects what a traced launch left in its members' L1.
 #include "firmware/abi/trace.hpp"
 #include "runtime/device/diagnosis.hpp"
-#include "runtime/exec/plan.hpp"
+#include "runtime/exec/graph_trace.hpp"
 
 namespace fttt::exec {
 namespace {
@@ -44,9 +44,11 @@ Result<Ticket> Plan::launch_traced(std::span<const Operand> operands) {
 
 Result<trace::Recording> Plan::run_traced(std::span<const Operand> operands,
                                           std::span<const uint32_t> scalars) {
+  const NocCoord gateway = device_->gateway();
   // The session keeps another traced launch from overwriting the rows before they are read.
   Device::Session session{*device_};
   FT_TRY(session.finish(FT_TRY(launch(session, {operands, scalars}, true))));
+  if (executable().schedule.has_subroutines()) return read_graph_trace(device_->card(), gateway, compiled_);
 
   trace::Recording recording{
       static_cast<uint32_t>(cores_->size()), hw::hart_count, abi::trace_capacity, {}, kernel_names()};

@@ -87,6 +87,7 @@ Result<void> read_scalars(const Value& root, Names& names) {
                   max_clock_mhz);
     }
   }
+  if (const Value* one_clock = member(root, "one_clock")) names.one_clock = *one_clock == true;
   if (const Value* title = member(root, "title")) {
     if (!title->is_string()) return fail(Errc::invalid, R"("title" is not a string)");
     names.title = title->get<std::string>();
@@ -159,7 +160,7 @@ std::string names_to_json(const Names& names) {
   return fmt::format(R"({{
   "version": {},
   "title": {},
-  "clock_mhz": {},
+  "clock_mhz": {},{}
   "events": {},
   "flows": {},
   "harts": {},
@@ -167,8 +168,9 @@ std::string names_to_json(const Names& names) {
 }}
 )",
                      names_version, json_string(names.title), names.clock_mhz,
-                     listed("{}", names.events, event), listed("[]", names.flows, flow),
-                     listed("[]", names.harts, json_string), listed("[]", names.cores, core));
+                     names.one_clock ? "\n  \"one_clock\": true," : "", listed("{}", names.events, event),
+                     listed("[]", names.flows, flow), listed("[]", names.harts, json_string),
+                     listed("[]", names.cores, core));
 }
 
 }  // namespace fttt::trace

@@ -33,6 +33,7 @@ struct Names {
   std::vector<ft_tt_noc_coord> cores;  // Empty, or one for each core.
   std::vector<std::string> harts;      // Empty, or one for each hart.
   std::string title;                   // What ran, and on what.
+  bool one_clock = false;              // All cores' cycle counts are on one time axis.
 };
 
 Result<Names> parse_names(std::string_view json);

@@ -54,9 +54,12 @@ class Decoder {
   }
 
   Result<Timeline> run() && {
-    for (uint32_t core = 0; core < recording_.cores; ++core) {
-      const int64_t origin = FT_TRY(measure_core(core));
-      for (uint32_t hart = 0; hart < recording_.harts; ++hart) decode_row(core, hart, origin);
+    const uint32_t together = recording_.names.one_clock ? recording_.cores : 1;
+    for (uint32_t first = 0; first < recording_.cores; first += together) {
+      const int64_t origin = FT_TRY(measure_cores(first, together));
+      for (uint32_t core = first; core < first + together; ++core) {
+        for (uint32_t hart = 0; hart < recording_.harts; ++hart) decode_row(core, hart, origin);
+      }
     }
     join_flows();
     return std::move(timeline_);
@@ -67,12 +70,12 @@ class Decoder {
     return std::clamp<int64_t>(row[0], 0, recording_.capacity);
   }
 
-  // Notes the core's span and returns its origin.
-  Result<int64_t> measure_core(uint32_t core) {
+  // Notes the span of cores that share a clock, and returns their origin.
+  Result<int64_t> measure_cores(uint32_t core, uint32_t count) {
     int64_t first = INT64_MAX;
     int64_t last = INT64_MIN;
-    for (uint32_t hart = 0; hart < recording_.harts; ++hart) {
-      const auto row = recording_.row(core, hart);
+    for (uint64_t index = 0; index < uint64_t{count} * recording_.harts; ++index) {
+      const auto row = recording_.row(core + index / recording_.harts, index % recording_.harts);
       for (uint64_t i = 0; i < stored_records(row); ++i) {
         first = std::min(first, record_at(row, i).cycles);
         last = std::max(last, record_at(row, i).cycles);
@@ -84,7 +87,7 @@ class Decoder {
                   "core {} has cycle counts from {} to {}, which no clock gives: the trace is damaged", core,
                   first, last);
     }
-    timeline_.span_cycles.push_back(span);
+    timeline_.span_cycles.insert(timeline_.span_cycles.end(), count, span);
     return first;
   }
 

@@ -17,7 +17,7 @@ struct Event {
   Track track;
   uint32_t name = 0;  // An index into Timeline::event_names.
   uint32_t payload = 0;
-  int64_t start_cycles = 0;     // From its core's first record.
+  int64_t start_cycles = 0;     // From its core's first record; with one clock, from the first of all.
   int64_t duration_cycles = 0;  // Negative only if the counter ran backwards.
 
   int64_t end_cycles() const { return start_cycles + duration_cycles; }
