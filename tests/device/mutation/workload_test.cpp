@@ -7,6 +7,7 @@
 #include "runtime/backend/fake.hpp"
 #include "runtime/capi/handles.hpp"
 #include "runtime/fake/chip.hpp"
+#include "tests/device/mutation/nodes.hpp"
 #include "tests/device/mutation/sums.hpp"
 #include "tests/support/card.hpp"
 #include "tests/support/graphs.hpp"
@@ -200,6 +201,8 @@ void run_workload(const std::string& spec, uint32_t seed, std::span<const std::b
   run_alternating_program(device, random);
   run_long_program(device, random);
   run_graphs(device, random);
+  attend_over_three_spans(device, random);
+  read_ahead_behind_a_writer(device, random);
   read_behind_dram_writes(device, random);
   abort_and_go_on(device, random,
                   {.m = 1, .k = 256, .n = 768, .format = Format::bfp8, .options = group_at(1, 2, {2, 3})}, 8);

@@ -91,7 +91,7 @@ class Tripwire::Wire : public Backend {
     return {};
   }
   Result<void> step() {
-    wire_.steps_++;
+    if (wire_.steps_++ == wire_.action_step_) wire_.action_();
     return alive();
   }
 
