@@ -1,4 +1,5 @@
 // ft-generate and ft-bench decode, run as a user would.
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 
