@@ -6,8 +6,8 @@ PUBLIC_HEADERS := $(wildcard runtime/include/fttt/*)
 # An example starts with a comment that names its file.
 $(EXAMPLES)/multiply.cpp: README.md
 $(EXAMPLES)/multiply.c: docs/api.md
-$(EXAMPLES)/perceptron.cpp: docs/pto.md
-$(EXAMPLES)/multiply.cpp $(EXAMPLES)/multiply.c $(EXAMPLES)/perceptron.cpp:
+$(EXAMPLES)/perceptron.cpp $(EXAMPLES)/softmax.cpp: docs/pto.md
+$(EXAMPLES)/multiply.cpp $(EXAMPLES)/multiply.c $(EXAMPLES)/perceptron.cpp $(EXAMPLES)/softmax.cpp:
 	@mkdir -p $(@D)
 	$(call say,GEN)sed -n '/^\/[*\/] $(@F):/,/^```/{/^```/!p}' $^ >$@
 
@@ -19,11 +19,12 @@ $(EXAMPLES)/%.c.o: $(EXAMPLES)/%.c $(PUBLIC_HEADERS)
 $(EXAMPLES)/multiply-c: $(EXAMPLES)/multiply.c.o
 $(EXAMPLES)/multiply-cpp: $(EXAMPLES)/multiply.cpp.o
 $(EXAMPLES)/perceptron: $(EXAMPLES)/perceptron.cpp.o
-$(EXAMPLES)/multiply-c $(EXAMPLES)/multiply-cpp $(EXAMPLES)/perceptron: $(INTERNAL)
+$(EXAMPLES)/softmax: $(EXAMPLES)/softmax.cpp.o
+$(EXAMPLES)/multiply-c $(EXAMPLES)/multiply-cpp $(EXAMPLES)/perceptron $(EXAMPLES)/softmax: $(INTERNAL)
 	$(link)
 
 test-cli/matmul: $(EXAMPLES)/multiply-c $(EXAMPLES)/multiply-cpp
-test-device/programs: $(EXAMPLES)/perceptron
+test-device/programs: $(EXAMPLES)/perceptron $(EXAMPLES)/softmax
 
 # This one is a test case, which the fake's suite includes.
 $(EXAMPLES)/fake_example.inc: docs/fake.md

@@ -1,6 +1,7 @@
 #include "runtime/exec/plan.hpp"
 
 #include <cstring>
+#include <set>
 
 namespace fttt::exec {
 namespace {
@@ -100,9 +101,10 @@ std::vector<std::byte> Plan::write_command(bool carries_code, uint32_t id) const
 
 std::string Plan::explain() const {
   std::string text;
+  std::set<std::string> listed;
   graph::for_each_node(compiled_.graph.nodes(), [&](const auto& node) {
-    if constexpr (requires { library::program_of(node, compiled_.graph); })
-      text += fmt::format("PTO program\n{}\n", pto::to_string(library::program_of(node, compiled_.graph)));
+    const auto [listing, is_new] = listed.insert(pto::to_string(library::program_of(node, compiled_.graph)));
+    if (is_new) text += fmt::format("PTO program\n{}\n", *listing);
   });
   return text + "Plan\n" + compiler::explain(executable());
 }

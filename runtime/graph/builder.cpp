@@ -29,7 +29,7 @@ constexpr NodeFields node_fields[] = {
     {"arg-max", " a into "},
     {"append", " a b cache slots lengths "},
     {"attention", " a c into cache slots lengths scale "},
-    {"program", " program tensors count fidelity "},
+    {"program", " program tensors count fidelity b "},
 };
 static_assert(std::size(node_fields) == FT_TT_NODE_PROGRAM);
 
@@ -359,6 +359,27 @@ Result<ft_tt_value> Builder::add(const ft_tt_node& node) {
   return added.into;
 }
 
+// What is left of the scalars' bounds once this program uses them too.
+Result<std::vector<Interval>> Builder::bounds_with(ft_tt_value scalars, const pto::Checked& program) const {
+  const std::vector<pto::ScalarDeclaration>& declared = program.scalars();
+  if (scalars == 0 && declared.empty()) return std::vector<Interval>{};
+  if (!check_value("b", scalars) || source_of(scalars).kind != SourceKind::scalars ||
+      part(scalars).rows != declared.size())
+    return fail(Errc::invalid,
+                "the program declares {} scalars, so b must be that many from ft_tt_graph_scalars()",
+                declared.size());
+  std::vector<Interval> bounds = source_of(scalars).bounds;
+  bounds.resize(declared.size(), {0, UINT32_MAX});
+  for (size_t index = 0; index < bounds.size(); index++) {
+    auto& [least, most] = bounds[index];
+    least = std::max<int64_t>(least, declared[index].least);
+    most = std::min<int64_t>(most, declared[index].most);
+    if (least > most)
+      return fail(Errc::invalid, "no value of scalar {} suits every program that uses it", index);
+  }
+  return bounds;
+}
+
 Result<void> Builder::add_program(const ft_tt_node& node, pto::Program program, pto::Checked checked) {
   FT_TRY(check_node_fields(node));
   const size_t count = checked.tensors().size();
@@ -366,6 +387,7 @@ Result<void> Builder::add_program(const ft_tt_node& node, pto::Program program, 
     return fail(Errc::invalid, "the program declares {} tensors, but {} were given", count,
                 node.tensors == nullptr ? 0 : node.tensor_count);
   }
+  std::vector<Interval> bounds = FT_TRY(bounds_with(node.b, checked));
   Operation operation{node};
   operation.program.program = std::make_shared<pto::Program>(std::move(program));
   operation.program.checked = std::make_shared<pto::Checked>(std::move(checked));
@@ -392,6 +414,7 @@ Result<void> Builder::add_program(const ft_tt_node& node, pto::Program program, 
       node.tensors[index] = add_source({SourceKind::result, graph::shape_of(declarations[index])});
     operation.tensors.push_back(node.tensors[index]);
   }
+  if (node.b != 0) sources_[part(node.b).source].bounds = std::move(bounds);
   operations_.push_back(std::move(operation));
   return {};
 }

@@ -16,10 +16,11 @@ class Builder {
     enum class Kind : uint8_t { input, output, bound, result, scalars };
 
     Kind kind;
-    TensorShape shape;           // Of scalars: one row for each.
-    bool any_format = false;     // Its node can write FP32 or BF16.
-    bool writable = false;       // Of a bound tensor.
-    uint32_t most = UINT32_MAX;  // The largest scalar that every use allows.
+    TensorShape shape;               // Of scalars: one row for each.
+    bool any_format = false;         // Its node can write FP32 or BF16.
+    bool writable = false;           // Of a bound tensor.
+    uint32_t most = UINT32_MAX;      // The largest scalar that every use allows.
+    std::vector<Interval> bounds{};  // What programs allow of each scalar. Empty if none uses them.
   };
 
   struct Part {
@@ -61,6 +62,7 @@ class Builder {
   ft_tt_value add_source(const Source& source);
   Result<void> check_value(std::string_view field, ft_tt_value value) const;
   Result<void> check_target(std::string_view field, ft_tt_value value) const;
+  Result<std::vector<Interval>> bounds_with(ft_tt_value scalars, const pto::Checked& program) const;
 
   std::vector<Source> sources_;
   std::vector<Part> parts_;  // By handle, from 1.

@@ -93,8 +93,11 @@ class Lowering {
       const Builder::Source& source = builder_.sources()[index];
       if (source.kind == Origin::input || source.kind == Origin::output)
         sources_[index].view = graph_.operand(source.shape);
-      if (source.kind == Origin::scalars)
-        sources_[index].first_scalar = graph_.row_scalars(source.shape.rows, 0, source.most);
+      if (source.kind != Origin::scalars) continue;
+      sources_[index].first_scalar = graph_.scalars().size();
+      if (source.bounds.empty()) graph_.row_scalars(source.shape.rows, 0, source.most);
+      for (const auto& [least, most] : source.bounds)
+        graph_.scalar(least, std::min<int64_t>(most, source.most));
     }
     for (const Builder::Bound& bound : builder_.bound())
       lowered(bound.value).view = graph_.operand(builder_.shape_of(bound.value));
@@ -252,6 +255,9 @@ class Lowering {
     program.tensors.clear();
     for (const Use& use : uses_of(operation))
       program.tensors.push_back(use.writes ? write(use.value) : read(use.value, use.format));
+    for (uint32_t index = 0; index < program.checked->scalars().size(); index++)
+      program.scalars.push_back(
+          Index::variable(abi::variable::scalar(lowered(operation.node.b).first_scalar + index)));
     graph_.add(std::move(program));
   }
 

@@ -68,7 +68,10 @@ class Checker {
   template <class Leaf>
   Result<void> check_leaf(const Leaf& node) {
     const View* in_place = nullptr;
-    if constexpr (std::is_same_v<Leaf, ProgramNode>) FT_TRY(check_tensor_count(node));
+    if constexpr (std::is_same_v<Leaf, ProgramNode>) {
+      FT_TRY(check_tensor_count(node));
+      FT_TRY(check_program_scalars(node));
+    }
     if constexpr (std::is_same_v<Leaf, MatmulNode>) {
       // A member reads only that part of a matrix addend which it then writes.
       if (node.addend_kind == Addend::matrix && node.addend == node.y) in_place = &*node.addend;
@@ -84,6 +87,21 @@ class Checker {
     if (node.tensors.size() == node.checked->tensors().size()) return {};
     return fail(Errc::invalid, "the program declares {} tensors, but {} were given",
                 node.checked->tensors().size(), node.tensors.size());
+  }
+
+  Result<void> check_program_scalars(const ProgramNode& node) const {
+    const std::vector<pto::ScalarDeclaration>& declared = node.checked->scalars();
+    if (node.scalars.size() != declared.size())
+      return fail(Errc::invalid, "the program declares {} scalars, but {} were given", declared.size(),
+                  node.scalars.size());
+    for (size_t index = 0; index < declared.size(); index++) {
+      FT_TRY(check_variables(node.scalars[index]));
+      const Interval given = node.scalars[index].range(variables_);
+      if (given.least >= declared[index].least && given.most <= declared[index].most) continue;
+      return fail(Errc::invalid, "the program's scalar {} is {} to {}, but the graph's can be {} to {}",
+                  index, declared[index].least, declared[index].most, given.least, given.most);
+    }
+    return {};
   }
 
   Result<void> check_values_exist(std::span<const Access> accesses) const {

@@ -45,6 +45,15 @@ TensorShape shape_of(const pto::TensorDeclaration& declaration) {
   return shape;
 }
 
+pto::TensorDeclaration declaration_of(const TensorShape& shape) {
+  pto::TensorDeclaration declaration{
+      shape.rows, shape.columns, shape.format == tile::Format::fp32 ? pto::DType::fp32 : pto::DType::bf16};
+  if (shape.kind == TensorShape::Kind::weight) declaration.storage = pto::Storage::weight_bf16;
+  if (shape.format == tile::Format::bfp8) declaration.storage = pto::Storage::weight_bfp8;
+  if (shape.format == tile::Format::bfp4) declaration.storage = pto::Storage::weight_bfp4;
+  return declaration;
+}
+
 Graph graph_of(const Matmul& matmul, Fidelity fidelity) {
   Graph graph;
   const auto dense = [&](tile::Format format, uint32_t rows, uint32_t columns) {
@@ -68,8 +77,11 @@ Graph graph_of(pto::Program program, pto::Checked checked, Fidelity fidelity) {
   std::vector<View> tensors;
   for (const pto::TensorDeclaration& declaration : checked.tensors())
     tensors.push_back(graph.operand(shape_of(declaration)));
+  std::vector<Index> scalars;
+  for (const auto& [least, most] : checked.scalars()) scalars.push_back(graph.scalar(least, most));
   graph.add(ProgramNode{std::make_shared<pto::Program>(std::move(program)),
-                        std::make_shared<pto::Checked>(std::move(checked)), std::move(tensors), fidelity});
+                        std::make_shared<pto::Checked>(std::move(checked)), std::move(tensors), fidelity,
+                        std::move(scalars)});
   return graph;
 }
 

@@ -98,6 +98,7 @@ void for_each_node(std::span<const Node> nodes, Visit&& visit) {
 }
 
 TensorShape shape_of(const pto::TensorDeclaration& declaration);
+pto::TensorDeclaration declaration_of(const TensorShape& shape);  // A cache is declared as a dense tensor.
 
 // The graphs of one node. A matmul's operands are x, the weight, y and any addend; a program's are its
 // tensors.

@@ -50,6 +50,8 @@ struct ProgramNode {
   std::shared_ptr<const pto::Checked> checked;
   std::vector<View> tensors;  // One for each that it declares.
   Fidelity fidelity = Fidelity::standard;
+  // One for each that it declares, in terms of the graph's scalars and loops, and within its bounds.
+  std::vector<Index> scalars{};
 };
 
 enum class Combine : uint8_t {

@@ -16,21 +16,12 @@ struct Stretch {
   uint32_t count;
 };
 
-pto::TensorDeclaration declaration_of(const TensorShape& shape) {
-  pto::TensorDeclaration declaration{
-      shape.rows, shape.columns, shape.format == tile::Format::fp32 ? pto::DType::fp32 : pto::DType::bf16};
-  if (shape.kind == TensorShape::Kind::weight) declaration.storage = pto::Storage::weight_bf16;
-  if (shape.format == tile::Format::bfp8) declaration.storage = pto::Storage::weight_bfp8;
-  if (shape.format == tile::Format::bfp4) declaration.storage = pto::Storage::weight_bfp4;
-  return declaration;
-}
-
 class MatmulDefinition {
  public:
   MatmulDefinition(const graph::MatmulNode& node, const graph::Graph& graph)
       : node_{node}, bf16_output_{graph.matrix_of(node.y).format == tile::Format::bf16} {
     for (const graph::Access& access : graph::accesses_of(node))
-      program_.tensor(declaration_of(graph.shape_of(*access.view)));
+      program_.tensor(graph::declaration_of(graph.shape_of(*access.view)));
   }
 
   pto::Program write() {

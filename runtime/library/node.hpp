@@ -27,6 +27,8 @@ struct NodeContext {
 struct Coverage {
   TileMask mask{};   // Null if it stores all of them.
   bool once = true;  // And none of them twice.
+  // False if it stores parts of tiles, or if scalars choose what it stores. The mask then has what is sure.
+  bool exact = true;
 };
 
 // Members that do the same thing share one list. Every list has the same channel steps in the same order. A
@@ -60,5 +62,15 @@ pto::Verdict<NodeSteps> write_steps(const graph::AttentionNode& node, const Node
 // A matmul's is for one member, and its steps give what the card would give for that program.
 pto::Program program_of(const graph::MatmulNode& node, const graph::Graph& graph);
 pto::Program program_of(const graph::ProgramNode& node, const graph::Graph& graph);
+pto::Program program_of(const graph::ElementwiseNode& node, const graph::Graph& graph);
+pto::Program program_of(const graph::NormNode& node, const graph::Graph& graph);
+pto::Program program_of(const graph::RotateNode& node, const graph::Graph& graph);
+pto::Program program_of(const graph::RegroupNode& node, const graph::Graph& graph);
+pto::Program program_of(const graph::ArgMaxNode& node, const graph::Graph& graph);
+// These run once for each of the node's rows that is in use. Their scalars are that row's number, and then
+// its own scalars: the row to pick, or the slot and the length.
+pto::Program program_of(const graph::PickNode& node, const graph::Graph& graph);
+pto::Program program_of(const graph::AppendNode& node, const graph::Graph& graph);
+pto::Program program_of(const graph::AttentionNode& node, const graph::Graph& graph);
 
 }  // namespace fttt::library

@@ -2,6 +2,8 @@
 // out which loads a group can share, which sums can stay in Dst, and which weights repeat.
 #include <set>
 
+#include "runtime/library/program_bands.hpp"
+#include "runtime/library/program_buffers.hpp"
 #include "runtime/library/program_coverage.hpp"
 #include "runtime/library/tile_range.hpp"
 
@@ -21,7 +23,15 @@ struct Value {
   Format format = Format::bf16;
   uint32_t stored_rows = tile::side;
   uint32_t tile_rows = 1, tile_columns = 1;
-  bool by_columns = false;  // A right operand: its tiles run down K.
+  bool by_columns = false;         // A right operand: its tiles run down K.
+  uint32_t rows = 0, columns = 0;  // The valid ones.
+  bool row_major = false;
+  bool banded = false;  // It is FP32 whatever its type in the program, and each tile row is a band.
+
+  static Value of(const Bands& bands, bool row_major = true) {
+    return {bands.buffer, bands.format, bands.face_rows, bands.count(), bands.tiles(),
+            false,        bands.rows,   bands.columns,   row_major,     true};
+  }
 
   bool operator==(const Value&) const = default;
   uint32_t tile_bytes() const { return tile::bytes(format) / tile::side * stored_rows; }
@@ -58,6 +68,22 @@ struct Selected {
   }
 };
 
+// Calls visit(what) for each operation but the loops.
+template <class Visit>
+void for_each_operation(std::span<const pto::Op> ops, const Visit& visit) {
+  for (const pto::Op& op : ops) {
+    std::visit(
+        [&]<class What>(const What& what) {
+          if constexpr (std::is_same_v<What, pto::Repeat>) {
+            for_each_operation(what.body, visit);
+          } else {
+            visit(what);
+          }
+        },
+        op.what);
+  }
+}
+
 class Lowering {
  public:
   Lowering(const graph::ProgramNode& node, const NodeContext& context)
@@ -65,14 +91,19 @@ class Lowering {
 
   // A sum is carried on in Dst on the guess that nothing reads its old value. A wrong guess costs a new try.
   Verdict<StepList> run(const pto::Path& path) {
+    for_each_operation(path.ops,
+                       [&]<class What>(const What&) { computes_ |= std::is_same_v<What, pto::Compute>; });
+    const Scope scope{
+        .first_member = path.first_member, .member_count = path.member_count, .scalars = node_.scalars};
     for (;;) {
       const size_t known = read_again_.size();
       state_ = {};
       out_ = {};
-      Verdict<void> lowered = lower_all(path.ops, {path.first_member, path.member_count});
+      Verdict<void> lowered = lower_all(path.ops, scope);
       if (read_again_.size() != known) continue;
       FT_TRY(std::move(lowered));
       flush();
+      if (computes_) share_short_lived(out_);
       return std::move(out_);
     }
   }
@@ -105,6 +136,7 @@ class Lowering {
 
   // An iteration is peeled off for as long as the next one would need other steps.
   Verdict<void> lower_op(const pto::Repeat& loop, const Scope& scope) {
+    if (loop.scalar) return lower_scalar_loop(loop, scope);
     std::vector<NamedStep> body = FT_TRY(lower_body(loop, scope));
     for (uint32_t first = 0;; first++) {
       if (first + 1 == loop.count)
@@ -116,6 +148,55 @@ class Lowering {
       FT_TRY(emit_loop({abi::variable::node_loop(scope.depth), first, first + 1, 0, 0}, body));
       body = std::move(next);
     }
+  }
+
+  // Nothing can be peeled off such a loop, so each iteration must find its tiles in the same buffers.
+  Verdict<void> lower_scalar_loop(const pto::Repeat& loop, const Scope& scope) {
+    const Index& count = node_.scalars[*loop.scalar];
+    const uint32_t variable = count.is_constant() ? 0 : count.terms()[0].variable;
+    if (!count.is_constant() &&
+        (variable < abi::variable::first_scalar || count != Index::variable(variable)))
+      return pto::decline("", "on the card, a loop's count must be a constant or one of the graph's scalars");
+    std::set<pto::TileId> carried;
+    for_each_operation(loop.body, [&](const auto& what) {
+      if constexpr (requires { what.tile; }) {
+        if (std::ranges::count(loop.held, what.tile) != 0) carried.insert(what.tile);
+      }
+    });
+    const std::vector<Value> before = FT_TRY(settle(carried, scope));
+    std::vector<NamedStep> outer = std::exchange(out_.steps, {});
+    FT_TRY(lower_all(loop.body, scope.inside(loop)));
+    if (FT_TRY(settle(carried, scope.inside(loop))) != before) {
+      return pto::decline("",
+                          "on the card, a CUBE tile that a scalar's loop carries must keep its storage; load "
+                          "it from tensors of one format and height");
+    }
+    const uint32_t limit = variable != 0 ? loop.count : count.constant();
+    return emit_loop({abi::variable::node_loop(scope.depth), 0, limit, variable, 0},
+                     std::exchange(out_.steps, std::move(outer)));
+  }
+
+  // Empties Dst, and gives each of these tiles a buffer and a form that do not depend on what wrote it.
+  Verdict<std::vector<Value>> settle(const std::set<pto::TileId>& tiles, const Scope& scope) {
+    flush();
+    std::vector<Value> settled;
+    for (const pto::TileId tile : tiles) {
+      const Value value = FT_TRY(value_of(tile, ""));
+      const Selected all{value, {{0, value.tile_rows}, {0, value.tile_columns}}};
+      if (value.row_major ||
+          (value.format == Format::fp32 && value.rows <= tile::face_side && !value.by_columns)) {
+        const Bands bands = Bands::of(buffer_of(tile, Writer::packer), value.rows, value.columns);
+        BandWriter writer{context_, scope.depth};
+        if (value.buffer != bands.buffer || value.stored_rows != bands.face_rows)
+          writer.copy(FT_TRY(fp32_bands(writer, all, value.rows, value.columns, 0)), bands);
+        out_.append(writer.finish());
+        state_.values[tile] = Value::of(bands, value.row_major);
+      } else if (value.buffer.writer != Writer::mover) {
+        emit_move(tile, all, value.rows, value.columns);
+      }
+      settled.push_back(state_.values[tile]);
+    }
+    return settled;
   }
 
   Verdict<void> emit_loop(abi::LoopStep loop, const std::vector<NamedStep>& body) {
@@ -154,18 +235,89 @@ class Lowering {
     if (state_.in_dst && state_.in_dst->value.buffer.number == tile) flush();
   }
 
+  Verdict<Value> value_of(pto::TileId tile, std::string_view operand) {
+    flush_if(tile);
+    const auto value = state_.values.find(tile);
+    if (value != state_.values.end()) return value->second;
+    read_again_.insert(tile);
+    return pto::decline(operand, "its value is no longer on the core");
+  }
+
   Verdict<Selected> select(const pto::View& view, const Scope& scope, std::string_view operand) {
-    flush_if(view.tile);
-    const auto value = state_.values.find(view.tile);
-    if (value == state_.values.end()) {
-      read_again_.insert(view.tile);
-      return pto::decline(operand, "its value is no longer on the core");
-    }
-    const TileSpan rows =
-        FT_TRY(whole_tiles(scope, {view.row, view.rows, view.parent_rows}, operand, "rows"));
+    const Value value = FT_TRY(value_of(view.tile, operand));
+    TileSpan rows = FT_TRY(whole_tiles(scope, {view.row, view.rows, view.parent_rows}, operand, "rows"));
+    if (value.banded) rows.count = value.tile_rows;
     const TileSpan columns =
         FT_TRY(whole_tiles(scope, {view.column, view.columns, view.parent_columns}, operand, "columns"));
-    return Selected{value->second, {rows, columns}};
+    return Selected{value, {rows, columns}};
+  }
+
+  static Verdict<Bands> bands_of(const Selected& source, uint32_t rows, uint32_t columns) {
+    const Value& value = source.value;
+    if (value.by_columns)
+      return pto::decline(
+          "", "on the card, a right operand can only be multiplied, moved, or stored as whole tiles");
+    Bands bands{value.buffer,
+                value.format,
+                rows,
+                columns,
+                std::min(value.stored_rows, tile::face_side),
+                value.tile_bytes(),
+                value.row_stride(),
+                source.bytes()};
+    // Whole FP32 tiles come only from products and CUBE loads, which have one tile row.
+    if (value.stored_rows == tile::side && value.format == Format::fp32) {
+      if (source.range.rows.count > 1)
+        return pto::decline("", "on the card, a tile of over 32 rows must be stored as whole tiles");
+      bands.band_bytes = value.tile_bytes() / 2;
+    }
+    return bands;
+  }
+
+  static Verdict<Bands> fp32_bands(BandWriter& writer, const Selected& source, uint32_t rows,
+                                   uint32_t columns, uint32_t ordinal) {
+    const Bands bands = FT_TRY(bands_of(source, rows, columns));
+    return bands.format == Format::fp32 ? bands : writer.widen(bands, ordinal);
+  }
+
+  Port port_of(uint32_t tensor) const {
+    return {static_cast<uint16_t>(tensor), matrix_of(tensor), node_.tensors[tensor].region};
+  }
+
+  // Whether a row-major load brings just its rows, and not whole tiles.
+  bool loads_bands(const pto::Load& load, const Scope& scope) const {
+    const pto::Block& block = load.from;
+    const TensorShape& matrix = matrix_of(block.tensor);
+    if (!load.row_major || (block.rows == matrix.rows && block.rows <= tile::face_side)) return false;
+    if (matrix.format != Format::fp32 && block.rows != 1) return false;
+    return computes_ || !node_.scalars.empty() || !index_of(scope, block.row).is_multiple_of(tile::side);
+  }
+
+  Verdict<void> load_bands(const pto::Load& load, const Scope& scope) {
+    const pto::Block& block = load.from;
+    const Port port = port_of(block.tensor);
+    const TileSpan across =
+        FT_TRY(whole_tiles(scope, {block.column, block.columns, port.region.columns}, "source", "columns"));
+    flush_if(load.tile);
+    const Bands bands = Bands::of(buffer_of(load.tile, Writer::mover), block.rows, block.columns);
+    BandWriter writer{context_, scope.depth};
+    writer.load_bands(port, index_of(scope, block.row), across.first, bands);
+    out_.append(writer.finish());
+    state_.values[load.tile] = Value::of(bands);
+    return {};
+  }
+
+  Verdict<void> store_bands(const pto::Block& block, const Selected& source, const Scope& scope) {
+    const Port port = port_of(block.tensor);
+    const TileSpan across = FT_TRY(
+        whole_tiles(scope, {block.column, block.columns, port.region.columns}, "destination", "columns"));
+    flush();
+    BandWriter writer{context_, scope.depth};
+    Bands bands = FT_TRY(bands_of(source, block.rows, block.columns));
+    if (bands.format != Format::fp32 && !bands.can_be_stored()) bands = writer.widen(bands, 0);
+    writer.store_bands(port, index_of(scope, block.row), across.first, bands);
+    out_.append(writer.finish());
+    return {};
   }
 
   // Fills in the tensor's side of a transfer, and the shape of its runs.
@@ -184,6 +336,7 @@ class Lowering {
   }
 
   Verdict<void> lower_op(const pto::Load& load, const Scope& scope) {
+    if (loads_bands(load, scope)) return load_bands(load, scope);
     const pto::Block& block = load.from;
     const Region& region = node_.tensors[block.tensor].region;
     const TensorShape& matrix = matrix_of(block.tensor);
@@ -203,17 +356,14 @@ class Lowering {
                         block.column.per_member == 0;
     const bool weight = matrix.kind == TensorShape::Kind::weight;
     const Writer writer = weight ? Writer::stream : shared ? Writer::channel : Writer::mover;
-    const Value value{buffer_of(load.tile, writer),
-                      matrix.format,
-                      matrix.stored_rows(),
-                      down.count,
-                      across.count,
-                      load.right_operand};
+    const Value value{
+        buffer_of(load.tile, writer), matrix.format, matrix.stored_rows(), down.count,    across.count,
+        load.right_operand,           block.rows,    block.columns,        load.row_major};
     flush_if(load.tile);
     NamedStep& named = emit(weight ? abi::Op::load_weight : shared ? abi::Op::load_shared : abi::Op::load);
     aim(named.step.transfer, block.tensor, {down, across}, value);
     if (writer == Writer::channel) named.step.channel = *context_.sharing_channel;
-    named.repeats = weight && named.step.transfer.tensor_tile.per_loop[0] == 0;
+    named.repeats = weight && !scope.in_scalar_loop && named.step.transfer.tensor_tile.per_loop[0] == 0;
     commit(named, value);
     return {};
   }
@@ -222,11 +372,13 @@ class Lowering {
     const pto::Block& block = store.to;
     const TensorShape shape = context_.graph.shape_of(node_.tensors[block.tensor]);
     Selected source = FT_TRY(select(store.from, scope, "source"));
+    if (source.value.banded) return store_bands(block, source, scope);
     if (source.value.format != shape.format) {
       return pto::decline("source", "on the card, a tile that was loaded as block floats cannot be stored");
     }
-    const TileSpan down =
-        FT_TRY(whole_tiles(scope, {block.row, block.rows, shape.rows}, "destination", "rows"));
+    const Verdict<TileSpan> down =
+        whole_tiles(scope, {block.row, block.rows, shape.rows}, "destination", "rows");
+    if (!down) return store_bands(block, source, scope);
     const TileSpan across =
         FT_TRY(whole_tiles(scope, {block.column, block.columns, shape.columns}, "destination", "columns"));
     if (source.value.tile_rows == 1)
@@ -234,7 +386,7 @@ class Lowering {
 
     NamedStep& named = emit(abi::Op::store);
     abi::TransferStep& transfer = named.step.transfer;
-    aim(transfer, block.tensor, {down, across}, source.value);
+    aim(transfer, block.tensor, {*down, across}, source.value);
     named.source = source.value.buffer;
     transfer.source_bytes = offset(source.bytes());
     transfer.source_run_stride_bytes = source.value.run_stride();
@@ -244,11 +396,18 @@ class Lowering {
 
   Verdict<void> lower_op(const pto::Move& move, const Scope& scope) {
     const Selected source = FT_TRY(select(move.from, scope, "source"));
+    flush_if(move.tile);
+    emit_move(move.tile, source, move.from.rows, move.from.columns);
+    return {};
+  }
+
+  void emit_move(pto::TileId tile, const Selected& source, uint32_t rows, uint32_t columns) {
     Value value = source.value;
-    value.buffer = buffer_of(move.tile, Writer::mover);
+    value.buffer = buffer_of(tile, Writer::mover);
+    value.rows = rows;
+    value.columns = columns;
     value.tile_rows = source.range.rows.count;
     value.tile_columns = source.range.columns.count;
-    flush_if(move.tile);
     NamedStep& named = emit(abi::Op::move);
     named.source = source.value.buffer;
     abi::CopyStep& copy = named.step.copy;
@@ -257,11 +416,22 @@ class Lowering {
     copy.run_bytes = value.run_tiles(source.range) * value.tile_bytes();
     copy.source_run_stride_bytes = source.value.run_stride();
     commit(named, value);
-    return {};
   }
 
-  static Verdict<void> lower_op(const pto::Compute& /*compute*/, const Scope& /*scope*/) {
-    return pto::decline("", "vector operations run only in the interpreter");
+  Verdict<void> lower_op(const pto::Compute& compute, const Scope& scope) {
+    flush();
+    BandWriter writer{context_, scope.depth};
+    std::vector<Bands> sources;
+    for (const pto::View& view : compute.sources) {
+      const Selected source = FT_TRY(select(view, scope, fmt::format("source {}", sources.size())));
+      sources.push_back(FT_TRY(fp32_bands(writer, source, view.rows, view.columns, sources.size())));
+    }
+    const Bands result = Bands::of(buffer_of(compute.tile, Writer::packer), compute.rows, compute.columns);
+    FT_TRY(writer.compute(compute, sources,
+                          {index_of(scope, compute.values[0]), index_of(scope, compute.values[1])}, result));
+    out_.append(writer.finish());
+    state_.values[compute.tile] = Value::of(result);
+    return {};
   }
 
   // Whether C is the whole of what Dst holds, as it is there, and will not be wanted again.
@@ -301,10 +471,11 @@ class Lowering {
 
     const uint32_t rows = multiply.a.rows;
     const uint32_t columns = b.range.columns.count;
-    const Unpacked result{{buffer_of(multiply.tile, Writer::packer),
-                           multiply.element == pto::Element::fp32 ? Format::fp32 : Format::bf16,
-                           rows <= tile::face_side ? rows : tile::side, 1, columns},
-                          multiply.relu};
+    const Unpacked result{
+        {buffer_of(multiply.tile, Writer::packer),
+         multiply.element == pto::Element::fp32 ? Format::fp32 : Format::bf16,
+         rows <= tile::face_side ? rows : tile::side, 1, columns, false, rows, multiply.b.columns},
+        multiply.relu};
     for (uint32_t first = 0; first < columns; first += abi::dst_tiles) {
       const uint32_t tiles = std::min(abi::dst_tiles, columns - first);
       if (!continues) emit_begin(multiply, addend, first, tiles);
@@ -334,6 +505,7 @@ class Lowering {
   const NodeContext& context_;
   std::vector<graph::Access> accesses_;
   std::set<pto::TileId> read_again_;
+  bool computes_ = false;  // The path has a vector operation.
   State state_;
   StepList out_;
 };
@@ -341,7 +513,6 @@ class Lowering {
 }  // namespace
 
 Verdict<NodeSteps> write_steps(const graph::ProgramNode& node, const NodeContext& context) {
-  if (!node.checked->scalars().empty()) return pto::decline("", "scalars run only in the interpreter");
   NodeSteps steps;
   for (const pto::Path& path : node.checked->paths()) {
     steps.list_of_member.resize(path.first_member + path.member_count, steps.lists.size());

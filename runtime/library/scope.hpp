@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/pto/affine.hpp"
+#include "runtime/tensor/index.hpp"
 
 namespace fttt::library {
 
@@ -9,10 +10,13 @@ struct Scope {
   uint32_t first_member = 0, member_count = 1;
   uint32_t depth = 0;
   std::array<uint32_t, pto::max_loop_depth> counts{1, 1, 1, 1};
+  bool in_scalar_loop = false;
+  std::span<const Index> scalars{};  // The program's, as the graph gives them.
 
   Scope inside(const pto::Repeat& loop) const {
     Scope inner = *this;
     inner.counts[inner.depth++] = loop.count;
+    inner.in_scalar_loop = in_scalar_loop || loop.scalar;
     return inner;
   }
 

@@ -11,6 +11,7 @@ std::optional<StoredTiles> tiles_stored_through(const Region& region, const Tens
                                                 const Coverage& coverage,
                                                 std::span<const TensorUse::Loop> loops) {
   if (region.column != 0 || region.columns != shape.columns) return std::nullopt;
+  if (!coverage.exact) return std::nullopt;
   if (coverage.mask && region != Region::whole(shape)) return std::nullopt;
   Index first_row = region.row;
   std::optional<Index> steps;

@@ -23,6 +23,9 @@ struct ElementSpan {
   uint32_t count = 0, limit = 0;
 };
 
+// An offset in the variables of the card's steps.
+Index index_of(const Scope& scope, const pto::Affine& offset);
+
 // A span starts on a tile boundary. It ends on one too, or at the edge, where the padding is zero.
 pto::Verdict<TileSpan> whole_tiles(const Scope& scope, const ElementSpan& span, std::string_view operand,
                                    std::string_view axis);

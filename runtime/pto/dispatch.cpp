@@ -234,8 +234,11 @@ class Dispatcher {
     const Shape shape = FT_TRY(moved_shape(conversion::layout_of(bundle_.attribute_layout), {}));
     FT_TRY(for_operand("destination", produce(0, shape, bundle_.dimensions[2].value_or(shape.columns))));
     const Block block = FT_TRY(block_of(shape, false));
-    out_.op =
-        Op{.what = Load{destinations_[0].tile, element_of(shape.dtype), block, shape.layout == Layout::n8}};
+    out_.op = Op{.what = Load{.tile = destinations_[0].tile,
+                              .element = element_of(shape.dtype),
+                              .from = block,
+                              .right_operand = shape.layout == Layout::n8,
+                              .row_major = shape.layout == Layout::row_major}};
     return {};
   }
 

@@ -53,6 +53,7 @@ struct Load {
   Block from;
   bool right_operand = false;  // Layout N8.
   bool every_member = false;   // No member guard encloses it.
+  bool row_major = false;
 };
 
 struct Store {

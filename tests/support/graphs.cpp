@@ -1,8 +1,11 @@
 #include "tests/support/graphs.hpp"
 
+#include <cmath>
+
 #include "loader/stage/weight.hpp"
 #include "runtime/exec/tensors.hpp"
 #include "runtime/pto/interpret.hpp"
+#include "runtime/tensor/cache.hpp"
 
 namespace fttt::test {
 namespace {
@@ -11,9 +14,8 @@ using Matrices = std::vector<std::vector<float>>;
 
 class GraphInterpreter {
  public:
-  GraphInterpreter(const graph::Graph& graph, std::span<const uint32_t> scalars, uint32_t members,
-                   Matrices& values)
-      : graph_{graph}, members_{members}, values_{values}, variables_(abi::variable::first_scalar) {
+  GraphInterpreter(const graph::Graph& graph, std::span<const uint32_t> scalars, Matrices& values)
+      : graph_{graph}, values_{values}, variables_(abi::variable::first_scalar) {
     variables_.insert(variables_.end(), scalars.begin(), scalars.end());
   }
 
@@ -48,22 +50,43 @@ class GraphInterpreter {
     }
   }
 
+  uint32_t scalar(uint32_t number) const { return variables_.at(abi::variable::scalar(number)); }
+
+  // The scalars of each run of a node's program.
   template <class Leaf>
-  Result<void> run_node(const Leaf& /*node*/) {
-    return fail(Errc::unsupported, "this kind of node has no program");
+  std::vector<std::vector<uint32_t>> runs_of(const Leaf& node, uint32_t rows) const {
+    std::vector<std::vector<uint32_t>> runs;
+    if constexpr (std::is_same_v<Leaf, graph::PickNode>) {
+      for (uint32_t row = 0; row < node.y.region.rows; row++) runs.push_back({row, scalar(node.rows + row)});
+    } else if constexpr (requires { node.sequences; }) {
+      for (uint32_t row = 0; row < rows; row++) {
+        const uint32_t length = scalar(node.sequences.lengths + row);
+        if (length != 0) runs.push_back({row, scalar(node.sequences.slots + row), length});
+      }
+    } else {
+      runs.emplace_back();
+      if constexpr (std::is_same_v<Leaf, graph::ProgramNode>) {
+        for (const Index& index : node.scalars) runs[0].push_back(value_of(index));
+      }
+    }
+    return runs;
   }
 
   template <class Leaf>
-  requires requires(Leaf node, graph::Graph graph) { library::program_of(node, graph); }
   Result<void> run_node(const Leaf& node) {
     const std::vector<graph::Access> accesses = graph::accesses_of(node);
     std::vector<pto::HostTensor> tensors(accesses.size());
     for (size_t index = 0; index < accesses.size(); index++)
       for_each_element(*accesses[index].view,
                        [&](float value, size_t) { tensors[index].values.push_back(value); });
-    const uint32_t members = std::is_same_v<Leaf, graph::MatmulNode> ? 1 : members_;
-    const auto ran = pto::interpret(library::program_of(node, graph_), members, pto::RuleSet::none, tensors);
-    if (!ran) return Failure{ran.error().error()};
+    uint32_t members = 1;
+    if constexpr (std::is_same_v<Leaf, graph::ProgramNode>)
+      members = node.checked->paths().back().first_member + node.checked->paths().back().member_count;
+    const pto::Program program = library::program_of(node, graph_);
+    for (const auto& scalars : runs_of(node, accesses.empty() ? 0 : accesses[0].view->region.rows)) {
+      const auto ran = pto::interpret(program, members, pto::RuleSet::none, tensors, scalars);
+      if (!ran) return Failure{ran.error().error()};
+    }
     for (size_t index = 0; index < accesses.size(); index++) {
       if (!accesses[index].writes) continue;
       for_each_element(*accesses[index].view,
@@ -73,7 +96,6 @@ class GraphInterpreter {
   }
 
   const graph::Graph& graph_;
-  uint32_t members_;
   Matrices& values_;
   std::vector<int64_t> variables_;
   uint32_t depth_ = 0;
@@ -138,6 +160,11 @@ Result<std::unique_ptr<GraphJob>> GraphJob::prepare(const std::shared_ptr<Device
     if (travel) continue;
     if (shape.kind == TensorShape::Kind::weight) {
       tensor = FT_TRY(upload_sparse_weight(*device, shape, job->random_, values));
+    } else if (shape.kind == TensorShape::Kind::cache) {
+      const CacheLayout cache{shape};
+      tensor =
+          FT_TRY(exec::create_cache(*device, cache.slots, cache.heads, cache.head_size, cache.positions));
+      std::ranges::fill(values, NAN);
     } else if ((on_card >> job->operands_.size() % 64 & 1) != 0) {
       tensor = FT_TRY(exec::create_tensor(*device, shape.rows, shape.columns, shape.format));
     }
@@ -148,8 +175,11 @@ Result<std::unique_ptr<GraphJob>> GraphJob::prepare(const std::shared_ptr<Device
 
 Result<Ticket> GraphJob::launch(std::vector<uint32_t> scalars) {
   for (size_t index = 0; index < values_.size(); index++) {
-    if (graph_.values()[index].shape.kind == TensorShape::Kind::weight) continue;
-    for (float& value : values_[index]) value = static_cast<float>(random_() % 3) - 1;
+    if (graph_.values()[index].shape.kind != TensorShape::Kind::dense) continue;
+    for (float& value : values_[index])
+      value = tolerance == 0 ? static_cast<float>(random_() % 3) - 1
+                             : static_cast<float>(random_() % 255) / 64 - 2;
+    if (adjust) adjust(index, values_[index]);
     if (tensors_[index]) FT_TRY(exec::write_tensor(plan_->device(), *tensors_[index], values_[index]));
   }
   expected_ = values_;
@@ -160,19 +190,30 @@ Result<Ticket> GraphJob::launch(std::vector<uint32_t> scalars) {
 
 Result<void> GraphJob::finish() {
   FT_TRY(plan_->device().wait(ticket_));
-  const uint32_t members = plan_->executable().placement().member_count();
-  FT_TRY(GraphInterpreter{graph_, scalars_, members, expected_}.run(graph_.nodes()));
+  FT_TRY(GraphInterpreter{graph_, scalars_, expected_}.run(graph_.nodes()));
   for (size_t index = 0; index < values_.size(); index++) {
     const auto& [shape, travel] = graph_.values()[index];
-    if (travel || shape.kind == TensorShape::Kind::weight) continue;
+    if (shape.kind == TensorShape::Kind::cache) values_[index] = expected_[index];
+    if (travel || shape.kind != TensorShape::Kind::dense) continue;
     if (tensors_[index]) FT_TRY(exec::read_tensor(plan_->device(), *tensors_[index], values_[index]));
-    const auto [got, wanted] = std::ranges::mismatch(values_[index], expected_[index]);
-    if (got == values_[index].end()) continue;
-    const size_t at = got - values_[index].begin();
-    return fail(Errc::error, "value {} has {} at row {}, column {}, but it should have {}", index, *got,
-                at / shape.columns, at % shape.columns, *wanted);
+    FT_TRY(compare(index));
   }
   return {};
+}
+
+Result<void> GraphJob::compare(size_t value) const {
+  float largest = 0;
+  for (const float wanted : expected_[value])
+    largest = std::isfinite(wanted) ? std::max(largest, std::abs(wanted)) : largest;
+  const auto [got, wanted] =
+      std::ranges::mismatch(values_[value], expected_[value], [&](float left, float right) {
+        return left == right || std::abs(left - right) <= tolerance * largest ||
+               (std::isnan(left) && std::isnan(right));
+      });
+  if (got == values_[value].end()) return {};
+  const size_t at = got - values_[value].begin(), columns = graph_.values()[value].shape.columns;
+  return fail(Errc::error, "value {} has {} at row {}, column {}, but it should have {}", value, *got,
+              at / columns, at % columns, *wanted);
 }
 
 Result<void> GraphJob::run(std::vector<uint32_t> scalars) {

@@ -1,6 +1,7 @@
 // Graphs for tests, and their oracle: each node's PTO program, run by the interpreter.
 #pragma once
 
+#include <functional>
 #include <random>
 
 #include "runtime/exec/plan.hpp"
@@ -15,7 +16,8 @@ TensorShape weight_matrix(uint32_t k, uint32_t n, tile::Format format = tile::Fo
 graph::Graph perceptron_graph(uint32_t most_blocks, uint32_t k, uint32_t hidden, uint32_t n,
                               graph::Travel travel);
 
-// A plan with operands of small whole numbers, on which the card and the interpreter agree exactly.
+// A plan with operands of small whole numbers, on which the card and the interpreter agree exactly. For nodes
+// that round, set `tolerance`. A cache lasts from launch to launch, and only attention shows what it holds.
 class GraphJob {
  public:
   // Bit i of `on_card` puts dense operand i in DRAM.
@@ -30,11 +32,19 @@ class GraphJob {
   Result<void> finish();
   Result<void> run(std::vector<uint32_t> scalars = {});
 
+  // Unless it is zero, operands are fractions, and an element may be wrong by this share of its matrix's
+  // largest.
+  double tolerance = 0;
+  // If set, it may change each dense operand's values after they are drawn.
+  std::function<void(graph::ValueId, std::span<float>)> adjust;
+
   exec::Plan& plan() { return *plan_; }
   std::span<const exec::Operand> operands() const { return operands_; }
 
  private:
   GraphJob(graph::Graph graph, uint32_t seed) : graph_{std::move(graph)}, random_{seed} {}
+
+  Result<void> compare(size_t value) const;
 
   graph::Graph graph_;
   std::mt19937 random_;

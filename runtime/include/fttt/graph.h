@@ -77,7 +77,9 @@ typedef enum ft_tt_node_kind {
    *  mask c has a column for each position, and minus infinity in it hides that position. A row whose length
    *  is 0 gives undefined values. */
   FT_TT_NODE_ATTENTION = 12,
-  /** Runs `program` on its `tensors`, on [count] cores; one by default. Also [fidelity]. There is no y. */
+  /** Runs `program` on its `tensors`, on [count] cores; one by default. Also [fidelity]. There is no y.
+   *  If the program declares scalars, b is that many scalars, and a launch must keep each within its bounds.
+   */
   FT_TT_NODE_PROGRAM = 13
 } ft_tt_node_kind;
 

@@ -93,12 +93,14 @@ class Graph {
 
   // `program` is a pto::Program. Each 0 in `tensors` is replaced with a new value, which the program stores.
   template <class Program>
-  void program(const Program& program, std::span<Value> tensors, uint32_t cores = 1) {
+  void program(const Program& program, std::span<Value> tensors, uint32_t cores = 1,
+               Value program_scalars = 0) {
     ft_tt_node running = of(FT_TT_NODE_PROGRAM, 0);
     running.program = program.get();
     running.tensors = tensors.data();
     running.tensor_count = tensors.size();
     running.count = cores;
+    running.b = program_scalars;
     node(running);
   }
 

@@ -11,6 +11,7 @@
 #include "runtime/capi/pto_program.hpp"
 #include "runtime/fake/chip.hpp"
 #include "tests/device/programs/estimate.hpp"
+#include "tests/device/programs/launching.hpp"
 #include "tests/support/card.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/programs/mutation.hpp"
@@ -19,54 +20,11 @@
 namespace fttt::test {
 namespace {
 
-template <class T>
-T given(ft_tt::Result<T> result) {
-  if (!result) FAIL(result.error().message);
-  if constexpr (!std::is_void_v<T>) return std::move(*result);
-}
-
 ft_tt::PlanOptions placement(const Sample& sample, uint32_t seed) {
   return {.sharing = seed % 5 == 0 ? FT_TT_SHARING_READ : FT_TT_SHARING_MULTICAST,
           .group_rows = sample.group_rows,
           .group_columns = sample.group_columns,
           .leader = seed % sample.members()};
-}
-
-ft_tt::Tensor put_on_card(const ft_tt::Device& device, const SampleTensor& tensor) {
-  if (!tensor.is_weight) {
-    ft_tt::Tensor dense = given(device.tensor(tensor.rows, tensor.columns, tensor.format));
-    given(dense.write(tensor.values));
-    return dense;
-  }
-  std::vector<float> by_output(tensor.values.size());
-  for (size_t index = 0; index < by_output.size(); ++index) {
-    by_output[index] = tensor.values[index % tensor.rows * tensor.columns + index / tensor.rows];
-  }
-  return given(
-      ft_tt::make_weight(device, {0, tensor.format, tensor.rows, tensor.columns, 0, 0, nullptr}, by_output));
-}
-
-// Every tensor's values after the launches.
-std::vector<std::vector<float>> launched(const ft_tt::Device& device, const ft_tt::Plan& plan,
-                                         const Sample& sample, bool twice = false) {
-  std::vector<std::vector<float>> values;
-  std::map<size_t, ft_tt::Tensor> on_card;
-  std::vector<ft_tt_operand> operands;
-  for (const SampleTensor& tensor : sample.tensors) {
-    std::vector<float>& host = values.emplace_back(tensor.values);
-    if (tensor.on_card) {
-      operands.push_back(
-          ft_tt::on_card(on_card.emplace(operands.size(), put_on_card(device, tensor)).first->second));
-    } else {
-      operands.push_back(tensor.is_result ? ft_tt::out(host) : ft_tt::in(host));
-    }
-  }
-  if (twice) given(plan.launch(operands));
-  given(device.wait(given(plan.launch(operands))));
-  for (const auto& [index, tensor] : on_card) {
-    if (sample.tensors[index].is_result) given(tensor.read(values[index]));
-  }
-  return values;
 }
 
 void expect_within_bound(const Sample& sample, const std::vector<std::vector<float>>& results) {
@@ -86,10 +44,6 @@ void expect_within_bound(const Sample& sample, const std::vector<std::vector<flo
       break;
     }
   }
-}
-
-bool same_bits(const std::vector<float>& left, const std::vector<float>& right) {
-  return std::ranges::equal(std::as_bytes(std::span{left}), std::as_bytes(std::span{right}));
 }
 
 }  // namespace
@@ -112,11 +66,11 @@ TEST_CASE("random programs agree with the interpreter within the bound, and with
       ++too_large;
       continue;
     }
-    const auto results = launched(device, *plan, sample, seed % 3 == 0);
+    const auto results = launched(device, *plan, sample, {}, seed % 3 == 0);
     expect_within_bound(sample, results);
     if (device_spec() == "fake" && seed % 4 != 1) continue;
-    const auto second = given(ft_tt::Plan::program(fake, sample.program, placement(sample, seed + 1)));
-    CHECK(std::ranges::equal(results, launched(fake, second, sample), same_bits));
+    const auto second = ok(ft_tt::Plan::program(fake, sample.program, placement(sample, seed + 1)));
+    CHECK(std::ranges::equal(results, launched(fake, second, sample), have_same_bits));
   }
   CHECK(too_large <= seeds / 10);
 }
@@ -133,14 +87,14 @@ TEST_CASE("the bound is nearly reached when seven products are each half a unit 
   p.tstore(p.tensor(1, 1, FT_TT_FORMAT_FP32).block(0, 0, 1, 1), p.tgemv(a, b));
 
   const ft_tt::Device device{open_handle()};
-  const float result = launched(device, given(ft_tt::Plan::program(device, p)), sample)[2][0];
+  const float result = launched(device, ok(ft_tt::Plan::program(device, p)), sample)[2][0];
   const Estimate expected = estimate(sample)[2][0];
   CHECK(std::abs(result - expected.value) <= expected.bound);
   CHECK(std::abs(result - expected.value) > 0.8F * expected.bound);
 }
 
 TEST_CASE("random illegal programs fault without touching the device" * only_on_fake()) {
-  const ft_tt::Device device = given(ft_tt::Device::open("fake"));
+  const ft_tt::Device device = ok(ft_tt::Device::open("fake"));
   const fake::Chip& chip = *fake_behind(device.get()->device->card().slot());
   for (uint32_t seed = 0; seed < seed_count(6); ++seed) {
     const Sample sample = random_sample(seed);
@@ -160,7 +114,7 @@ TEST_CASE("random illegal programs fault without touching the device" * only_on_
   }
   // The counter does see a plan that is made.
   const uint64_t written_bytes = chip.counters().bar_write_bytes;
-  given(ft_tt::Plan::program(device, random_sample(0).program, placement(random_sample(0), 0)));
+  ok(ft_tt::Plan::program(device, random_sample(0).program, placement(random_sample(0), 0)));
   CHECK(chip.counters().bar_write_bytes > written_bytes);
 }
 
@@ -180,7 +134,7 @@ TEST_CASE("tiles of several tile rows are moved and stored in every layout that 
         const auto from = p.tensor(102, 122, format);
         const auto to = p.tensor(70, 90, format);
         p.tstore(to.block(0, 0, 70, 90), p.tmov(p.tload(from.block(32, 32, 70, 90), layout)));
-        CHECK(launched(device, given(ft_tt::Plan::program(device, p)), sample) == interpreted(sample));
+        CHECK(launched(device, ok(ft_tt::Plan::program(device, p)), sample) == interpreted(sample));
       }
     }
   }
@@ -204,13 +158,13 @@ TEST_CASE("queued launches that store parts of one host array leave the rest of 
           p.tstore(to.block(i * -64 + 64, ft_tt::pto::member * 64 + left, 32, 32), tile);
         });
       });
-      const ft_tt::Plan plan = given(ft_tt::Plan::program(device, p, {.group_rows = 1, .group_columns = 2}));
-      last = given(plan.launch({ft_tt::in(ones), ft_tt::out(y), {}}));
+      const ft_tt::Plan plan = ok(ft_tt::Plan::program(device, p, {.group_rows = 1, .group_columns = 2}));
+      last = ok(plan.launch({ft_tt::in(ones), ft_tt::out(y), {}}));
       REQUIRE(p.interpret(2, {ft_tt::in(ones), ft_tt::out(expected), {}}).has_value());
     }
-    given(device.wait(last));
+    ok(device.wait(last));
     CHECK(std::ranges::count(y, 1.0F) == 8 * 32 * 32);
-    CHECK(same_bits(y, expected));
+    CHECK(have_same_bits(y, expected));
   }
 }
 
@@ -237,9 +191,9 @@ TEST_CASE("weights are kept in L1 in every loop that gains by it, and not where 
     p.repeat(streamed, [&](ft_tt::pto::Offset i) { add(i * 32); });
     p.tstore(p.tensor(32, 32, FT_TT_FORMAT_FP32).block(0, 0, 32, 32), sum);
 
-    const ft_tt::Plan plan = given(ft_tt::Plan::program(device, p));
+    const ft_tt::Plan plan = ok(ft_tt::Plan::program(device, p));
     CHECK(launched(device, plan, sample) == interpreted(sample));
-    const std::string text{given(plan.explain())};
+    const std::string text{ok(plan.explain())};
     size_t count = 0;
     for (size_t at = text.find("kept in L1"); at != text.npos; at = text.find("kept in L1", at + 1)) ++count;
     return count;
@@ -256,7 +210,7 @@ TEST_CASE("the interpreter reads weights and dense tensors back from the card") 
   std::vector<float> experts(2 * n * k);
   for (size_t index = 0; index < experts.size(); ++index) experts[index] = static_cast<float>(index % 13) - 6;
   const ft_tt::Tensor w =
-      given(ft_tt::make_weight(device, {0, FT_TT_FORMAT_BFP4_B, k, n, 2, 0, nullptr}, experts));
+      ok(ft_tt::make_weight(device, {0, FT_TT_FORMAT_BFP4_B, k, n, 2, 0, nullptr}, experts));
   std::vector<float> x(k);
   std::iota(x.begin(), x.end(), 1.0F);
   const ft_tt::Tensor card_x = put_on_card(device, {1, k, FT_TT_FORMAT_BF16, false, true, false, x});
@@ -273,7 +227,7 @@ TEST_CASE("the interpreter reads weights and dense tensors back from the card") 
 
   CHECK_FALSE(p.interpret(1, {on_card(card_x), on_card(w, 2), ft_tt::out(y)}).has_value());
   CHECK_FALSE(p.interpret(1, {on_card(w), on_card(w), ft_tt::out(y)}).has_value());
-  const ft_tt::Tensor card_y = given(device.tensor(1, n, FT_TT_FORMAT_FP32));
+  const ft_tt::Tensor card_y = ok(device.tensor(1, n, FT_TT_FORMAT_FP32));
   CHECK_FALSE(p.interpret(1, {on_card(card_x), on_card(w), on_card(card_y)}).has_value());
 }
 

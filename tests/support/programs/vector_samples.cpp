@@ -193,6 +193,7 @@ void write_pages(KernelSample& s, uint32_t rows) {
             {.into = sum});
   });
   p.tstore(kernel_result(s, rows, 96).block(0, place * 32, rows, 32), sum);
+  s.tensors.back().on_card = true;
   s.launches = {{0, 0, 1}, {2, 1, 0}, {3, 5, 2}};
   s.tolerance = 0;
   s.wanted = [](const Values& v, Scalars scalars, uint32_t row, uint32_t column) -> double {
