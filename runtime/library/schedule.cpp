@@ -8,6 +8,25 @@
 namespace fttt::library {
 namespace {
 
+// By value: whether attention takes it, or a copy of it, as its mask.
+std::vector<bool> find_masks(const graph::Graph& graph) {
+  std::vector<bool> is_mask(graph.values().size());
+  std::vector<std::pair<graph::ValueId, graph::ValueId>> copies;
+  graph::for_each_node(graph.nodes(), [&]<class Leaf>(const Leaf& node) {
+    if constexpr (std::is_same_v<Leaf, graph::AttentionNode>) {
+      if (node.mask) is_mask[node.mask->value] = true;
+    } else if constexpr (std::is_same_v<Leaf, graph::ElementwiseNode>) {
+      if (node.combine == graph::Combine::copy) copies.emplace_back(node.a.value, node.y.value);
+    } else if constexpr (std::is_same_v<Leaf, graph::RegroupNode>) {
+      copies.emplace_back(node.x.value, node.y.value);
+    }
+  });
+  for (; !copies.empty(); copies.pop_back()) {
+    if (is_mask[copies.back().second]) is_mask[copies.back().first] = true;
+  }
+  return is_mask;
+}
+
 class Scheduler {
  public:
   Scheduler(const graph::Graph& graph, Placement placement)
@@ -87,9 +106,6 @@ class Scheduler {
     NodeSteps steps = FT_TRY(
         write_steps(node, {graph_, schedule_.placement, sharing_, barrier_, has_calls_, is_constant_, before,
                            schedule_.terms, schedule_.own, schedule_.words, schedule_.settled}));
-    if constexpr (std::is_same_v<Leaf, graph::AttentionNode>) {
-      if (node.mask) masks_.push_back(&*node.mask);
-    }
     return add_written({graph::accesses_of(node), std::move(steps)});
   }
 
@@ -112,7 +128,7 @@ class Scheduler {
       const graph::Access& access = node.accesses[index];
       TensorUse& use = schedule_.tensors[arguments[index]];
       if (access.writes) use.add_writer(access.view->region, node.steps.coverage[index], loops_of_[number]);
-      use.is_mask = use.is_mask || std::ranges::count(masks_, access.view) != 0;
+      use.is_mask = use.is_mask || is_mask_[access.view->value];
     }
     std::optional<uint64_t> runs = 1;
     for (const TensorUse::Loop& loop : loops_of_[number])
@@ -210,7 +226,7 @@ class Scheduler {
   uint8_t barrier_ = 0;
   bool has_calls_ = false;
   std::vector<bool> is_constant_;
-  std::vector<const graph::View*> masks_;
+  std::vector<bool> is_mask_ = find_masks(graph_);
   std::vector<TensorUse::Loop> loops_;
   // By node.
   std::vector<WrittenNode> written_;
