@@ -11,6 +11,7 @@
 
 #include "runtime/base/log.hpp"
 #include "tests/host/boundary/child.hpp"
+#include "tests/support/decoder/tiny_model.hpp"
 
 namespace fttt::test {
 namespace {
@@ -27,12 +28,21 @@ struct Handles {
     REQUIRE(ft_tt_model_attach(device, "twice", &model) == FT_TT_OK);
     REQUIRE(ft_tt_plan_matmul(weight, 1, nullptr, nullptr, &plan) == FT_TT_OK);
     REQUIRE(ft_tt_fake_from_device(device, &fake) == FT_TT_OK);
+    REQUIRE(ft_tt_graph_create(device, &graph) == FT_TT_OK);
+    const TinyModel tiny{{.name = "", .layers = 1}};
+    const std::string artifact =
+        must(convert_model(must(tiny.save_folder(scratch.path())), scratch / "tiny.fttw", {}));
+    REQUIRE(ft_tt_model_load(device, artifact.c_str(), nullptr, &language_model) == FT_TT_OK);
+    REQUIRE(ft_tt_decoder_open(language_model, nullptr, &decoder) == FT_TT_OK);
   }
   ~Handles() { close(); }
   Handles(const Handles&) = delete;
   Handles& operator=(const Handles&) = delete;
 
   void close() {
+    ft_tt_decoder_close(std::exchange(decoder, nullptr));
+    ft_tt_model_close(std::exchange(language_model, nullptr));
+    ft_tt_graph_close(std::exchange(graph, nullptr));
     ft_tt_fake_close(std::exchange(fake, nullptr));
     ft_tt_plan_close(std::exchange(plan, nullptr));
     ft_tt_model_close(std::exchange(model, nullptr));
@@ -61,6 +71,9 @@ struct Handles {
   ft_tt_model* model = nullptr;
   ft_tt_plan* plan = nullptr;
   ft_tt_fake* fake = nullptr;
+  ft_tt_graph* graph = nullptr;
+  ft_tt_model* language_model = nullptr;
+  ft_tt_decoder* decoder = nullptr;
 };
 
 int status_of_opening(const std::string& spec) {
@@ -88,7 +101,13 @@ Calls calls_on(const Handles& h, const ft_tt_pto_program* program, Anywhere& out
     return static_cast<void>(program), static_cast<void>(out), name(__VA_ARGS__); \
   }
   FT_CALL(ft_tt_abort, h.device);
+  FT_CALL(ft_tt_cache_create, h.device, out, out);
   FT_CALL(ft_tt_coord_dram_bank, h.device, 0, out);
+  FT_CALL(ft_tt_decoder_feed, h.decoder, out);
+  FT_CALL(ft_tt_decoder_get_info, h.decoder, out);
+  FT_CALL(ft_tt_decoder_get_length, h.decoder, 0, out);
+  FT_CALL(ft_tt_decoder_open, h.language_model, nullptr, out);
+  FT_CALL(ft_tt_decoder_truncate, h.decoder, 0, 0);
   FT_CALL(ft_tt_device_get_counters, h.device, out);
   FT_CALL(ft_tt_device_get_info, h.device, out);
   FT_CALL(ft_tt_device_get_noc_access, h.device, out);
@@ -105,10 +124,21 @@ Calls calls_on(const Handles& h, const ft_tt_pto_program* program, Anywhere& out
   FT_CALL(ft_tt_fake_power_down, h.fake);
   FT_CALL(ft_tt_fake_run, h.fake, 1);
   FT_CALL(ft_tt_fake_stall_core, h.fake, {1, 2}, 1);
+  FT_CALL(ft_tt_graph_add, h.graph, out, out);
+  FT_CALL(ft_tt_graph_bind, h.graph, h.weight, 0, out);
+  FT_CALL(ft_tt_graph_create, h.device, out);
+  FT_CALL(ft_tt_graph_input, h.graph, 1, 1, FT_TT_FORMAT_FP32, out);
+  FT_CALL(ft_tt_graph_output, h.graph, 1, FT_TT_FORMAT_FP32);
+  FT_CALL(ft_tt_graph_scalars, h.graph, 1, out);
+  FT_CALL(ft_tt_graph_view, h.graph, 1, 0, 0, 1, 1, out);
   FT_CALL(ft_tt_launch, h.plan, nullptr, 0, out);
   FT_CALL(ft_tt_launch_traced, h.plan, nullptr, 0, out);
+  FT_CALL(ft_tt_launch_traced_with_scalars, h.plan, nullptr, 0, nullptr, 0, out);
+  FT_CALL(ft_tt_launch_with_scalars, h.plan, nullptr, 0, nullptr, 0, out);
   FT_CALL(ft_tt_model_attach, h.device, "twice", out);
   FT_CALL(ft_tt_model_get_info, h.model, out);
+  FT_CALL(ft_tt_model_get_setting, h.language_model, "general.architecture", out);
+  FT_CALL(ft_tt_model_get_setting_at, h.language_model, 0, out);
   FT_CALL(ft_tt_model_get_tensor_name, h.model, 0, out);
   FT_CALL(
       ft_tt_model_list, h.device, [](void*, const ft_tt_model_info*) { return 0; }, nullptr);
@@ -118,6 +148,7 @@ Calls calls_on(const Handles& h, const ft_tt_pto_program* program, Anywhere& out
   FT_CALL(ft_tt_model_verify, h.model, nullptr, nullptr);
   FT_CALL(ft_tt_plan_explain, h.plan, out);
   FT_CALL(ft_tt_plan_get_info, h.plan, out);
+  FT_CALL(ft_tt_plan_graph, h.graph, nullptr, out);
   FT_CALL(ft_tt_plan_matmul, h.weight, 1, nullptr, nullptr, out);
   FT_CALL(ft_tt_plan_program, h.device, program, nullptr, out);
   FT_CALL(ft_tt_tensor_create, h.device, 1, 1, FT_TT_FORMAT_FP32, out);
@@ -129,6 +160,7 @@ Calls calls_on(const Handles& h, const ft_tt_pto_program* program, Anywhere& out
   FT_CALL(
       ft_tt_weight_create_from_rows, h.device, &h.weight_options,
       [](void*, uint64_t, uint32_t, float*) { return 0; }, nullptr, out);
+  FT_CALL(ft_tt_weight_read_rows, h.weight, 0, 1, out, side);
 #undef FT_CALL
   return calls;
 }
@@ -172,7 +204,7 @@ TEST_CASE_FIXTURE(Handles,
 
   // The record of the interface shows whether the list is whole.
   const std::regex takes_handle{
-      R"(function (\w+)@.*: int \((const )?ft_tt_(device|tensor|model|plan|fake) \*.*)"};
+      R"(function (\w+)@.*: int \((const )?ft_tt_(device|tensor|model|plan|fake|graph|decoder) \*.*)"};
   std::istringstream interface { read_text(data_path("../install/abi.txt")) };
   size_t listed = 0;
   for (std::string line; std::getline(interface, line);) {
@@ -181,7 +213,7 @@ TEST_CASE_FIXTURE(Handles,
     CHECK_MESSAGE(calls.contains(match[1]), line);
     ++listed;
   }
-  CHECK(listed >= 39);
+  CHECK(listed >= 58);
 
   REQUIRE(doubles(1));
   const std::vector<std::byte> dram = read_file(scratch / "card");
@@ -204,9 +236,9 @@ TEST_CASE_FIXTURE(Handles, "a child uses a device of its own, though not with an
   CHECK(complaints_of_child([&] {
           Handles own;
           std::string complaints = own.doubles(5) ? "" : "its own product is wrong\n";
-          const ft_tt_operand operand{weight, nullptr, nullptr, 0, 0, 0, 0};
+          const std::vector operands(3, ft_tt_operand{weight, nullptr, nullptr, 0, 0, 0, 0});
           ft_tt_ticket ticket = 0;
-          complaints += unless_refused("launch", ft_tt_launch(own.plan, &operand, 1, &ticket));
+          complaints += unless_refused("launch", ft_tt_launch(own.plan, operands.data(), 3, &ticket));
           close();  // Its descriptors' numbers may be the child's by now.
           if (status_of_opening(own.spec) != FT_TT_EBUSY) complaints += "it lost its own lock\n";
           if (status_of_opening(spec) != FT_TT_EBUSY) complaints += "it opened its parent's card\n";
