@@ -2,9 +2,10 @@
 
 .PHONY: soak mutate check-vector check-model test-convert-peer test-qemu
 
-# The recovery suite at full size: 200 seeds, 1,000 dead owners and 100,000 launches.
+# The recovery and decoder suites at full size: 200 seeds, 1,000 dead owners, 100,000 launches, a token cut short
+# at 300 points, and each tiny model's whole text.
 soak:
-	+FTTT_TEST_SOAK=1 $(MAKE) --no-print-directory test-recovery
+	+FTTT_TEST_SOAK=1 $(MAKE) --no-print-directory test-recovery test-decoder
 
 # Removes each fence, stall and wait from the firmware in turn, and expects the fake to notice. SITES=REGEX
 # picks some of them by FILE:LINE.

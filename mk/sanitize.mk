@@ -6,7 +6,7 @@
 #   make test-asan-quick   CI's part: only the library is instrumented, and the slowest suites are left out
 
 # They spend their time in the fake's harts, which the other device suites run too.
-SLOW_SUITES := cli/fake cli/matmul device/mutation device/programs device/recovery host/boards
+SLOW_SUITES := cli/fake cli/generate cli/matmul device/mutation device/programs device/recovery host/boards
 
 # clang and lld build instrumented code in about half the time.
 sanitized_make = $(MAKE) --no-print-directory CC=clang CXX=clang++ TEST_CXX=clang++ LDFLAGS=-fuse-ld=lld

@@ -99,13 +99,13 @@ TEST_CASE_FIXTURE(Converted, "Ctrl-C stops ft-generate, and leaves no output") {
 
 TEST_CASE("ft-bench decode reads every layer's bytes, although the layers share them") {
   const auto bench = [](const std::string& layers) {
-    return run_ok({"ft-bench", "decode", "--shape", "256,512,4,2,64,320,biases,head-norms", "--layers",
+    return run_ok({"ft-bench", "decode", "--shape", "128,256,4,2,32,320,biases,head-norms", "--layers",
                    layers, "--format", "bf16", "--context", "64", "--sequences", "2", "--json"});
   };
   const std::string one = bench("1"), three = bench("3");
   CHECK(json_number(three, "/layers_run") == 3);
-  const double layer_bytes = 2 * 256 * (256 + 128 + 128 + 256 + 3 * 512) + 2 * 64 * 2 * 128 * 2;
-  const double bytes = 3 * layer_bytes + 2 * 256 * 320;
+  const double layer_bytes = 2 * 128 * (128 + 64 + 64 + 128 + 3 * 256) + 2 * 64 * 2 * 64 * 2;
+  const double bytes = 3 * layer_bytes + 2 * 128 * 320;
   CHECK(json_number(three, "/limit_tokens_per_second") == doctest::Approx(2 * 512e9 / bytes).epsilon(0.01));
   CHECK(json_number(three, "/dram_read_bytes") - json_number(one, "/dram_read_bytes") >= 2 * layer_bytes);
   CHECK(json_number(three, "/tokens_per_second") ==

@@ -139,7 +139,8 @@ TEST_CASE_FIXTURE(GraphRig,
   const Value values = graph.input(3, 32);
   const ft_tt::Graph::Cached cached{graph.bind(cache), graph.scalars(3), graph.scalars(3)};
   graph.append(values, values, cached);
-  graph.output(graph.attention(values, cached, 1, graph.input(3, 32)));
+  const Value shared_mask = graph.input(3, 32);
+  graph.output(graph.attention(graph.attention(values, cached, 1, shared_mask), cached, 1, shared_mask));
   const ft_tt::Plan plan = ok(graph.plan());
   const Floats rows = whole_numbers(size_t{3} * 32, 1);
   Floats mask(rows.size(), -INFINITY), y(rows.size()), wanted;
@@ -149,7 +150,13 @@ TEST_CASE_FIXTURE(GraphRig,
     wanted.insert(wanted.end(), &rows[position * 32], &rows[position * 32] + 32);
   }
   const std::array operands{ft_tt::in(rows), ft_tt::in(mask), ft_tt::out(y)};
-  const ft_tt::Trace trace = ok(ft_tt::Trace::of_launch(plan, operands, Tokens{1, 1, 1, 1, 2, 3}));
+  std::string warnings;
+  ft_tt_set_log_callback([](void* text, const char* line) { *static_cast<std::string*>(text) += line; },
+                         &warnings);
+  auto traced = ft_tt::Trace::of_launch(plan, operands, Tokens{1, 1, 1, 1, 2, 3});
+  ft_tt_set_log_callback(nullptr, nullptr);
+  const ft_tt::Trace trace = ok(std::move(traced));
+  CHECK(warnings == "");
   CHECK(ok(trace.info()).events > 0);
   for (size_t i = 0; i < y.size(); i++) CHECK(y[i] == doctest::Approx(wanted[i]).epsilon(1e-3));
 
@@ -208,7 +215,7 @@ TEST_CASE_FIXTURE(GraphRig, "a bad node is refused by field, and leaves the grap
   const Floats values = whole_numbers(size_t{2} * 64, 2);
   Floats swapped(values.size());
   run(ok(graph.plan()), {ft_tt::in(values), {}, ft_tt::out(swapped)}, {1, 0});
-  std::ranges::rotate(swapped, swapped.begin() + 64);
+  std::rotate(swapped.begin(), swapped.begin() + 64, swapped.end());
   CHECK(swapped == values);
 }
 

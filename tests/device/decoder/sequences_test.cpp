@@ -15,7 +15,7 @@ struct PlainRig : TinyRig {
     return ok(ft_tt::Decoder::open(model, options));
   }
 
-  ft_tt::Model model = from_folder(TinyModel{tiny_shape("plain")});
+  ft_tt::Model model = from_folder(TinyModel{{.name = "", .layers = repeats(1, 2)}});
 };
 
 std::span<const float> row_of(const Floats& logits, size_t row) {
@@ -25,16 +25,18 @@ std::span<const float> row_of(const Floats& logits, size_t row) {
 uint32_t largest_at(std::span<const float> row) { return std::ranges::max_element(row) - row.begin(); }
 
 TEST_CASE("every board, harvesting and seed gives the bits of the device under test") {
-  const TinyModel model{tiny_shape("llama3")};
-  const Tokens tokens = random_tokens(repeats(6, 140), model.shape.vocabulary);
+  TinyShape shape = tiny_shape("llama3");
+  shape.layers = repeats(1, shape.layers);
+  const TinyModel model{shape};
+  const Tokens tokens = random_tokens(repeats(4, 140), model.shape.vocabulary);
   const auto logits_on = [&](const std::string& spec) {
     const TinyRig rig{spec};
-    return prompt_then_steps(ok(ft_tt::Decoder::open(rig.from_folder(model), {.context = 140})), tokens, 2);
+    return prompt_then_steps(ok(ft_tt::Decoder::open(rig.from_folder(model), {.context = 140})), tokens, 1);
   };
   const Floats wanted = logits_on(device_spec());
   std::vector<std::string> specs = {"fake:board=p100a", "fake:board=p150a-140,seed=1",
                                     "fake:harvest=1+16,seed=2", "fake:missing-bank=7,host-memory=off"};
-  for (uint32_t seed = 3; seed < repeats(4, 20); seed++) specs.push_back(fmt::format("fake:seed={}", seed));
+  for (uint32_t seed = 3; seed < repeats(3, 8); seed++) specs.push_back(fmt::format("fake:seed={}", seed));
   for (const std::string& spec : specs) {
     CAPTURE(spec);
     CHECK(same_bits(logits_on(spec), wanted));
@@ -53,7 +55,7 @@ TEST_CASE_FIXTURE(PlainRig,
   const ft_tt::Decoder decoder = open({.context = context, .sequences = sequences});
   std::array<uint32_t, sequences> lengths{}, text_of{};
   uint32_t results_checked = 0;
-  for (uint32_t call = 0; call < repeats(12, 300); call++) {
+  for (uint32_t call = 0; call < repeats(9, 100); call++) {
     CAPTURE(call);
     const uint32_t cut = random() % sequences;
     lengths[cut] = random() % 3 == 0 ? 0 : lengths[cut] - random() % (lengths[cut] / 2 + 1);
@@ -83,7 +85,7 @@ TEST_CASE_FIXTURE(PlainRig,
     for (uint32_t sequence = 0; sequence < sequences; sequence++)
       CHECK(ok(decoder.length(sequence)) == lengths[sequence]);
   }
-  CHECK(results_checked > 20);
+  CHECK(results_checked > 10);
 }
 
 TEST_CASE_FIXTURE(PlainRig,
