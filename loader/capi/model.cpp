@@ -159,6 +159,13 @@ int ft_tt_model_unload(ft_tt_device* device, const char* name) {
   });
 }
 
+int ft_tt_model_rename(ft_tt_device* device, const char* name, const char* new_name) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("device, name or new_name", device, name, new_name));
+    return device->device->store().rename(name, new_name);
+  });
+}
+
 int ft_tt_model_list(ft_tt_device* device, ft_tt_model_callback callback, void* user) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device", device));

@@ -3,6 +3,7 @@
 #include "runtime/capi/guard.hpp"
 #include "runtime/capi/handles.hpp"
 #include "runtime/capi/pto_program.hpp"
+#include "runtime/exec/cache_values.hpp"
 #include "runtime/exec/tensors.hpp"
 #include "runtime/graph/builder.hpp"
 
@@ -119,5 +120,23 @@ int ft_tt_cache_create(ft_tt_device* device, const ft_tt_cache_options* options,
         fttt::exec::create_cache(*device->device, given.slots, given.heads, given.head_size, given.context));
     *out = new ft_tt_tensor{device->device, std::move(cache)};
     return {};
+  });
+}
+
+int ft_tt_cache_read(ft_tt_tensor* cache, uint32_t slot, uint32_t first, uint32_t positions, float* keys,
+                     float* values, size_t count) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("cache", cache));
+    return fttt::exec::read_cache(*cache->device, cache->tensor, {slot, first, positions}, keys, values,
+                                  count);
+  });
+}
+
+int ft_tt_cache_write(ft_tt_tensor* cache, uint32_t slot, uint32_t first, uint32_t positions,
+                      const float* keys, const float* values, size_t count) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("cache", cache));
+    return fttt::exec::write_cache(*cache->device, cache->tensor, {slot, first, positions}, keys, values,
+                                   count);
   });
 }

@@ -378,6 +378,17 @@ Result<void> Store::remove(std::string_view name) {
   return state_->update(model->name, nullptr);
 }
 
+Result<void> Store::rename(std::string_view name, std::string_view new_name) {
+  const std::scoped_lock lock{state_->mutex};
+  const ModelPointer old = FT_TRY(state_->find(name));
+  if (name == new_name) return {};
+  auto renamed = std::make_shared<StoredModel>(*old);
+  renamed->name = new_name;
+  FT_TRY(state_->check_record(*renamed));
+  FT_TRY(state_->update(renamed->name, renamed));
+  return state_->update(old->name, nullptr);
+}
+
 Result<void> Store::condemn(std::span<const uint32_t> addresses) {
   std::vector<uint32_t> sorted{addresses.begin(), addresses.end()};
   std::ranges::sort(sorted);

@@ -66,6 +66,8 @@ class Store {
   // Flushes, then atomically adds the model, or replaces the one of its name.
   Result<ModelPointer> commit(StoredModel model);
   Result<void> remove(std::string_view name);
+  // Commits the model under the new name, and then removes the old one.
+  Result<void> rename(std::string_view name, std::string_view new_name);
   // Marks the tensors at these addresses as damaged, in every model that has them.
   Result<void> condemn(std::span<const uint32_t> addresses);
 

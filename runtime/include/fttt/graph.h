@@ -131,6 +131,18 @@ typedef struct ft_tt_cache_options {
 FT_TT_API int ft_tt_cache_create(ft_tt_device* device, const ft_tt_cache_options* options,
                                  ft_tt_tensor** out);
 
+/** Reads `positions` positions of one slot, from position `first`, once queued launches have run. `keys` and
+ *  `values` each get a row for each position, with the heads side by side. Either may be NULL.
+ *  @return FT_TT_OK; FT_TT_EINVAL if the tensor is not a cache, if it lacks a position, or if `count` is not
+ *          positions * heads * head_size. */
+FT_TT_API int ft_tt_cache_read(ft_tt_tensor* cache, uint32_t slot, uint32_t first, uint32_t positions,
+                               float* keys, float* values, size_t count);
+
+/** Replaces those positions' keys, values or both, rounded to BF16. Until it returns, no other thread may
+ *  append to that slot or write it. */
+FT_TT_API int ft_tt_cache_write(ft_tt_tensor* cache, uint32_t slot, uint32_t first, uint32_t positions,
+                                const float* keys, const float* values, size_t count);
+
 #ifdef __cplusplus
 }
 #endif

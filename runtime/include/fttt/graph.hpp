@@ -149,6 +149,35 @@ class Graph {
   return Tensor{made};
 }
 
+// Consecutive positions of one slot of a cache.
+struct CacheRange {
+  uint32_t slot, first, positions;
+};
+
+namespace detail {
+// Of keys and values, of which either may be empty. Two sizes that differ give a count that is refused.
+template <class Float>
+size_t count_of(std::span<Float> keys, std::span<Float> values) {
+  return keys.empty() || values.empty() || keys.size() == values.size() ? std::max(keys.size(), values.size())
+                                                                        : SIZE_MAX;
+}
+}  // namespace detail
+
+// An empty span stands for NULL.
+[[nodiscard]] inline Result<void> read_cache(const Tensor& cache, const CacheRange& range,
+                                             std::span<float> keys, std::span<float> values) {
+  return detail::check(ft_tt_cache_read(
+      cache.get(), range.slot, range.first, range.positions, keys.empty() ? nullptr : keys.data(),
+      values.empty() ? nullptr : values.data(), detail::count_of(keys, values)));
+}
+
+[[nodiscard]] inline Result<void> write_cache(const Tensor& cache, const CacheRange& range,
+                                              std::span<const float> keys, std::span<const float> values) {
+  return detail::check(ft_tt_cache_write(
+      cache.get(), range.slot, range.first, range.positions, keys.empty() ? nullptr : keys.data(),
+      values.empty() ? nullptr : values.data(), detail::count_of(keys, values)));
+}
+
 }  // namespace ft_tt
 
 #endif

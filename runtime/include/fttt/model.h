@@ -95,6 +95,10 @@ FT_TT_API int ft_tt_model_verify(const ft_tt_model* model, ft_tt_progress_callba
 /** Removes a staged model. Its DRAM is free once no other model and no open handle uses it. */
 FT_TT_API int ft_tt_model_unload(ft_tt_device* device, const char* name);
 
+/** Gives a staged model another name, replacing any model of that name. Nothing is uploaded, and open handles
+ *  stay usable. If the process dies meanwhile, the model may be left with both names. */
+FT_TT_API int ft_tt_model_rename(ft_tt_device* device, const char* name, const char* new_name);
+
 /** `info` is valid during the call, which may use the library. It returns 0 to go on, or else stops the list.
  */
 typedef int (*ft_tt_model_callback)(void* user, const ft_tt_model_info* info);

@@ -34,6 +34,11 @@ class Model {
     return detail::check(ft_tt_model_unload(device.get(), name.c_str()));
   }
 
+  [[nodiscard]] static Result<void> rename(const Device& device, const std::string& name,
+                                           const std::string& new_name) {
+    return detail::check(ft_tt_model_rename(device.get(), name.c_str(), new_name.c_str()));
+  }
+
   // The names of the staged models.
   [[nodiscard]] static Result<std::vector<std::string>> list(const Device& device) {
     std::vector<std::string> names;
