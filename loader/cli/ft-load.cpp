@@ -7,6 +7,7 @@
 
 #include "loader/cli/load/notify.hpp"
 #include "loader/cli/load/report.hpp"
+#include "loader/cli/load/staged_list.hpp"
 #include "loader/stage/attach.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
@@ -67,18 +68,49 @@ bool ends_with_process(const std::string& device) {
   return device.starts_with("ttsim") || (device.starts_with("fake") && state_file_of(device).empty());
 }
 
-Result<void> list(const Settings& settings) {
-  print_artifact(FT_TRY(fttw::Artifact::open(settings.artifact)), settings.json);
+// A model is often named after its checkpoint's folder, and a name may have a slash in it.
+bool could_name_a_model(const std::string& argument) {
+  struct stat status {};
+  const bool is_file = stat(argument.c_str(), &status) == 0 && !S_ISDIR(status.st_mode);
+  return !is_file && !argument.ends_with(".fttw");
+}
+
+// For an observer, which works while the card is in use. The owner may then be committing, which can look
+// like damage once but not repeatedly.
+Result<std::unique_ptr<Store>> observe_store(Card& card) {
+  auto store = FT_TRY(Store::open(card));
+  for (int attempt = 1; attempt < status_attempts && !store->health(); ++attempt)
+    store = FT_TRY(Store::open(card));
+  return store;
+}
+
+Result<void> list_staged(const Settings& settings) {
+  FT_TRY(require_state_file(settings.device));
+  const auto card = FT_TRY(Card::open(settings.device, Access::observer));
+  const auto store = FT_TRY(observe_store(*card));
+  for (const Store::ModelPointer& model : store->models()) {
+    if (model->name != settings.artifact) continue;
+    print_staged_model(*model, settings.device, settings.json);  // Even a damaged one, which find() refuses.
+    return {};
+  }
+  FT_TRY(store->find(settings.artifact));
   return {};
 }
 
-// As an observer, so that it works while the card is in use. The owner may then be committing, which can look
-// like damage once but not repeatedly.
+Result<void> list(const Settings& settings) {
+  if (!could_name_a_model(settings.artifact)) {
+    print_artifact(FT_TRY(fttw::Artifact::open(settings.artifact)), settings.json);
+    return {};
+  }
+  const Result<void> listed = list_staged(settings);
+  if (!listed)
+    return in_context(fmt::format("there is no file {}", quote(settings.artifact)), listed.error());
+  return {};
+}
+
 Result<void> status(const Settings& settings) {
   const auto card = FT_TRY(Card::open(spec_for_looking(settings.device), Access::observer));
-  auto store = FT_TRY(Store::open(*card));
-  for (int attempt = 1; attempt < status_attempts && !store->health(); ++attempt)
-    store = FT_TRY(Store::open(*card));
+  const auto store = FT_TRY(observe_store(*card));
   return print_status(*card, *store, settings.device, settings.json);
 }
 
@@ -146,11 +178,7 @@ Result<void> stage_artifact(Device& device, const Settings& settings) {
 // Owns the card for the work, and gives back an observer if it is to be held. That is opened first, so the
 // card is never without a descriptor.
 Result<std::unique_ptr<Card>> work_as_owner(const Settings& settings) {
-  // A model is often named after its checkpoint's folder, and a name may have a slash in it.
-  struct stat status {};
-  const bool is_file = stat(settings.artifact.c_str(), &status) == 0 && !S_ISDIR(status.st_mode);
-  const bool names_a_model =
-      settings.verify && !settings.load.name && !is_file && !settings.artifact.ends_with(".fttw");
+  const bool names_a_model = settings.verify && !settings.load.name && could_name_a_model(settings.artifact);
   const bool staging = !settings.artifact.empty() && !names_a_model;
   if (staging) {
     FT_TRY(fttw::Artifact::open(settings.artifact));  // A bad file is reported with or without a card.
@@ -217,6 +245,7 @@ int main(int argc, char** argv) {
   command.example("ft-load llama.fttw --hold", "Stage it as 'llama' and keep the card awake.");
   command.example("ft-load llama.fttw --device fake:state=card.dram --verify", "Try it without a card.");
   command.example("ft-load --list llama.fttw", "Check the file and list its tensors.");
+  command.example("ft-load --list llama", "List the tensors and settings of a staged model.");
   command.example("ft-load --unload-matching 'ggml/*'", "Remove the weights that llama.cpp staged.");
 
   CLI::Option* artifact =
@@ -238,7 +267,9 @@ int main(int argc, char** argv) {
       command.add_flag("--plain-reads", settings.load.reading.plain_reads, "Read the file without io_uring")
           ->needs(artifact)};
   CLI::Option* list =
-      command.add_flag("--list", settings.list, "Validate and list ARTIFACT; needs no device")
+      command
+          .add_flag("--list", settings.list,
+                    "Check and list ARTIFACT, which needs no device; or list the staged model of that name")
           ->needs(artifact);
   CLI::Option* status =
       command.add_flag("--status", settings.status, "Show the staged models and free space")

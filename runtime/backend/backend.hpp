@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "firmware/hw/tlb.hpp"
 #include "runtime/base/result.hpp"
@@ -124,6 +125,8 @@ class Backend {
   virtual HostLink link() const = 0;
   // Whether some other connection owns the chip. Asking takes no lock, so it turns nobody away.
   virtual Result<bool> has_other_owner() = 0;
+  // The processes of which one is that owner, as far as they can be seen from here.
+  virtual std::vector<uint32_t> possible_owners() { return {}; }
 };
 
 // Where a chip is found. A simulated chip keeps its state for as long as its slot lives.

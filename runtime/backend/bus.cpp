@@ -179,14 +179,17 @@ class BusBackend final : public Backend {
   HostLink link() const override { return bus_->link(); }
   Result<bool> has_other_owner() override { return bus_->locked_by_other(bus_lock::owner, 1).has_value(); }
 
+  std::vector<uint32_t> possible_owners() override {
+    const auto mark = bus_->locked_by_other(bus_lock::owner_pid, bus_lock::pid_count);
+    if (!mark) return {};
+    return {*mark - bus_lock::owner_pid};
+  }
+
  private:
   static uint64_t bus_address_of(uint32_t region) { return first_bus_address + region * region_span; }
 
   Result<void> take_ownership() {
-    if (!FT_TRY(bus_->try_lock(bus_lock::owner))) {
-      const auto mark = bus_->locked_by_other(bus_lock::owner_pid, bus_lock::pid_count);
-      return owned_by(mark ? fmt::format("process {}", *mark - bus_lock::owner_pid) : "");
-    }
+    if (!FT_TRY(bus_->try_lock(bus_lock::owner))) return owned_by(possible_owners());
     FT_TRY(bus_->try_lock(bus_lock::owner_pid + getpid()));
     return {};
   }

@@ -63,7 +63,9 @@ uint64_t read_back_address(uint64_t address) {
   return address >= hw::tile::local_ram ? hw::tile::soft_reset : address - address % sizeof(uint32_t);
 }
 
-Failure owned_by(std::string_view holders) {
+Failure owned_by(const std::vector<uint32_t>& pids) {
+  std::string holders;
+  for (const uint32_t pid : pids) holders += fmt::format("{}{}", holders.empty() ? "process " : " or ", pid);
   return fail(Errc::busy, "busy: held by {}; wait for it to finish, or choose another device",
               holders.empty() ? "a process that is not visible from here" : holders);
 }

@@ -21,7 +21,7 @@ void warn_power_refused();
 // A word in the same window that is safe to read after a write to `address`. Not every register is.
 uint64_t read_back_address(uint64_t address);
 
-// `holders` is such as "process 12"; it may be empty.
-Failure owned_by(std::string_view holders);
+// One of `pids` is the owner. There may be none.
+Failure owned_by(const std::vector<uint32_t>& pids);
 
 }  // namespace fttt

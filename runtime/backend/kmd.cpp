@@ -61,7 +61,7 @@ class KmdWindow final : public Window {
 };
 
 // The driver knows who has the card open, but not which of them holds a lock.
-std::string other_users(System& system, uint32_t number, bool we_are_listed) {
+std::vector<uint32_t> other_users(System& system, uint32_t number, bool we_are_listed) {
   const std::string text =
       system.read_file(fmt::format("/proc/driver/tenstorrent/{}/pids", number)).value_or("");
   std::set<uint64_t> pids;
@@ -72,9 +72,7 @@ std::string other_users(System& system, uint32_t number, bool we_are_listed) {
     if (pid == static_cast<uint64_t>(getpid()) && std::exchange(we_are_listed, false)) continue;
     if (pid != 0) pids.insert(pid);
   }
-  std::string names;
-  for (const uint64_t pid : pids) names += fmt::format("{}{}", names.empty() ? "process " : " or ", pid);
-  return names;
+  return {pids.begin(), pids.end()};
 }
 
 Failure no_such_card(System& system, const std::string& path) {
@@ -122,10 +120,11 @@ class KmdBackend final : public Backend {
       : system_{std::move(system)}, driver_{*system_, file.fd()}, file_{std::move(file)} {}
 
   Result<void> start(uint32_t number, Access access) {
+    number_ = number;
     FT_TRY(identify());
     if (access == Access::owner) {
       const auto lock = FT_TRY(attempt("lock the card", driver_.ask(TryLock{.index = ownership_lock})));
-      if (lock.taken == 0) return owned_by(other_users(*system_, number, true));
+      if (lock.taken == 0) return owned_by(possible_owners());
     }
     FT_TRY(map_pcie_niu());
     FT_TRY(require_usable_noc(*this));
@@ -188,6 +187,8 @@ class KmdBackend final : public Backend {
     return lock.holders == TestLock::held_by_anyone;
   }
 
+  std::vector<uint32_t> possible_owners() override { return other_users(*system_, number_, true); }
+
  private:
   Result<void> identify() {
     const auto device = FT_TRY(attempt("identify the card", driver_.ask(GetDeviceInfo{})));
@@ -238,6 +239,7 @@ class KmdBackend final : public Backend {
   std::vector<LentMemory> memory_;
   std::optional<SystemFile> file_;
   std::unique_ptr<Aperture> pcie_niu_;
+  uint32_t number_ = 0;
   uint8_t next_buffer_ = 0;
   HostLink link_;
 };

@@ -45,6 +45,36 @@ uint32_t training_status(const Floorplan& floorplan) {
   return status;
 }
 
+using TelemetryEntries = std::vector<std::pair<uint32_t, uint32_t>>;
+
+// Heat and power are not modelled: these are round figures, or what the spec says.
+TelemetryEntries sensor_readings(const Options& options) {
+  namespace sensors = hw::sensors;
+  namespace tag = sensors::tag;
+  constexpr uint32_t throttled_mhz = 1000;
+  const Faults& faults = options.faults;
+  const uint32_t limit_mhz =
+      faults.throttle == sensors::LimitCause::none ? hw::arc::full_clock_mhz : throttled_mhz;
+  TelemetryEntries entries{
+      {tag::core_watts, 30},
+      {tag::chip_celsius, faults.celsius * sensors::celsius_unit},
+      {tag::fan_rpm, 2000},
+      {tag::uncorrected_errors, faults.uncorrected_bank ? 1U << 2 * *faults.uncorrected_bank : 0},
+      {tag::dram_celsius, 40},
+      {tag::board_limit_watts, 300},
+      {tag::board_watts, 60},
+      {tag::throttle_celsius, 90},
+      {tag::thermal_trips, 0},
+      {tag::most_clock_mhz, hw::arc::full_clock_mhz},
+      {tag::clock_limit, static_cast<uint32_t>(faults.throttle) << sensors::limit_cause_shift | limit_mhz}};
+  for (uint32_t pair = 0; pair < hw::grid::banks / 2; ++pair) {
+    const uint32_t reads = faults.corrected_bank / 2 == pair ? faults.corrected_errors : 0;
+    entries.emplace_back(tag::corrected_errors + pair, reads << 16 * (faults.corrected_bank % 2));
+  }
+  if (options.dram_bytes) entries.emplace_back(tag::bank_bytes, options.bank_bytes());
+  return entries;
+}
+
 }  // namespace
 
 std::optional<uint32_t> Arc::read_register(uint64_t address) const {
@@ -82,7 +112,7 @@ void Arc::publish_telemetry() {
   const Board board = floorplan_.board();
   const uint32_t type = board == Board::p100a ? hw::arc::board_p100a : hw::arc::board_p150a;
   const uint32_t all_banks = (1U << hw::grid::banks) - 1;
-  const std::pair<uint32_t, uint32_t> entries[] = {
+  TelemetryEntries entries{
       {tag::board_id_high, type << hw::arc::board_type_shift},
       {tag::board_id_low, 0xFA4E},
       {tag::clock_mhz, published_clock_mhz_},
@@ -92,7 +122,8 @@ void Arc::publish_telemetry() {
       {tag::enabled_columns, column_mask(floorplan_)},
       {tag::enabled_banks, all_banks & ~(1U << floorplan_.missing_bank().value_or(hw::grid::banks))},
   };
-  const uint32_t count = std::size(entries);
+  for (const auto& entry : sensor_readings(context_.options)) entries.push_back(entry);
+  const uint32_t count = entries.size();
   word(table_offset) = 1;
   word(table_offset + 4) = count;
   for (uint32_t entry = 0; entry < count; ++entry) {

@@ -38,7 +38,28 @@ struct Chip::Parts {
       : context{options},
         floorplan{options},
         noc{context, floorplan, std::move(dram), std::move(l1), !options.powered_down},
-        bars{context, noc} {}
+        bars{context, noc},
+        failing_access{options.faults.failing_access} {}
+
+  Result<void> schedule_faults() {
+    const Faults& faults = context.options.faults;
+    if (faults.lose_card_cycle)
+      context.scheduler.at(*faults.lose_card_cycle, [this] { host_memory().cut_link(); });
+    if (const auto& bad = faults.bad_dram) {
+      if (floorplan.missing_bank().value_or(hw::grid::banks) == bad->bank ||
+          bad->address >= context.options.bank_bytes())
+        return fail(Errc::invalid, "the fake's bad-dram lies outside its working DRAM");
+    }
+    if (!faults.stall) return {};
+    const Place* place = find(Place::Kind::tensix, faults.stall->x, faults.stall->y);
+    if (place == nullptr) {
+      return fail(Errc::invalid, "the fake cannot stall ({}, {}): it is not a working core", faults.stall->x,
+                  faults.stall->y);
+    }
+    context.scheduler.at(faults.stall->cycle,
+                         [this, place] { noc.endpoints().tile(*place).set_stalled(true); });
+    return {};
+  }
 
   // Runs the chip's units, unless something has stopped them.
   template <class Action>
@@ -90,7 +111,7 @@ struct Chip::Parts {
   Noc noc;
   Bars bars;
   std::optional<Error> fault;
-  uint64_t failing_access = 0;
+  uint64_t failing_access;
   VainWait vain_wait;
 };
 
@@ -105,7 +126,9 @@ Result<std::unique_ptr<Chip>> Chip::create(const Options& options) {
   Random random{~options.seed};
   auto l1 = FT_TRY(
       garbage_pages(size_t{hw::grid::tensix_columns} * hw::grid::tensix_rows, hw::tile::l1_bytes, random));
-  return std::unique_ptr<Chip>{new Chip{std::make_unique<Parts>(options, std::move(dram), std::move(l1))}};
+  auto parts = std::make_unique<Parts>(options, std::move(dram), std::move(l1));
+  FT_TRY(parts->schedule_faults());
+  return std::unique_ptr<Chip>{new Chip{std::move(parts)}};
 }
 
 Chip::Chip(std::unique_ptr<Parts> parts) : parts_{std::move(parts)} {}
@@ -226,7 +249,7 @@ Result<void> Chip::corrupt_dram(uint32_t x, uint32_t y, uint64_t address, uint64
   constexpr uint64_t piece_bytes = 1 << 16;
   const std::lock_guard lock{parts_->mutex};
   const Place* port = parts_->find(Place::Kind::dram, x, y);
-  if (port == nullptr || !fits_within(address, bytes, hw::grid::bank_usable_bytes)) {
+  if (port == nullptr || !fits_within(address, bytes, parts_->context.options.bank_bytes())) {
     return fail(Errc::invalid, "cannot corrupt {} bytes at {:#x} of ({}, {}): no working bank has them",
                 bytes, address, x, y);
   }

@@ -58,7 +58,7 @@ class Chip {
   // What each hart of the core waits for, on one line. Empty if the core was never started.
   std::string describe_core(uint32_t x, uint32_t y) const;
 
-  // Faults to order. Coordinates are translated ones.
+  // Fault injection. Coordinates are translated ones.
   Result<void> stall_core(uint32_t x, uint32_t y, bool stalled);
   void set_throttled(
       bool throttled);  // Tells the cores that the board is over its power limit, or no longer.

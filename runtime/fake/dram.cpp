@@ -4,12 +4,13 @@
 #include <cstring>
 
 #include "firmware/hw/grid.hpp"
+#include "runtime/base/text.hpp"
 
 namespace fttt::fake {
 namespace {
 
 // Banks take turns in chunks, so that a file which holds only low addresses is short.
-constexpr uint64_t chunk_bytes = 2 << 20;
+constexpr uint64_t chunk_bytes = dram_chunk_bytes;
 constexpr size_t garbage_words = 1021;  // A prime, so that no power-of-two stride meets the same garbage.
 constexpr size_t file_write_bytes = 256 << 10;  // Stays in the host's cache between masking and writing.
 
@@ -35,18 +36,24 @@ void exclusive_or(const std::byte* a, const std::byte* b, std::byte* out, size_t
 }  // namespace
 
 Result<Dram> Dram::open(const Options& options) {
-  if (options.state_path.empty()) return Dram{std::nullopt, options.seed};
+  if (options.state_path.empty()) return Dram{std::nullopt, options.seed, options.faults.bad_dram};
   StateFile file = FT_TRY(StateFile::open(options.state_path, options.seed));
   if (options.powered_down) {
     FT_TRY(file.check_unowned());
     FT_TRY(file.erase());
   }
+  // Otherwise the models beyond the end would pass for a damaged directory, and the rest be overwritten.
+  if (file.data_bytes() > storage_offset(0, options.bank_bytes())) {
+    return fail(Errc::invalid,
+                "the state file {} was used with more DRAM than this; raise dram=, or use another file",
+                quote(options.state_path));
+  }
   const uint64_t garbage_seed = file.garbage_seed();
-  return Dram{std::move(file), garbage_seed};
+  return Dram{std::move(file), garbage_seed, options.faults.bad_dram};
 }
 
-Dram::Dram(std::optional<StateFile> file, uint64_t garbage_seed)
-    : file_{std::move(file)}, garbage_(garbage_words) {
+Dram::Dram(std::optional<StateFile> file, uint64_t garbage_seed, std::optional<Faults::BadDram> bad)
+    : file_{std::move(file)}, bad_{bad}, garbage_(garbage_words) {
   Random{garbage_seed}.fill_with_garbage(garbage_);
   if (file_) {
     masked_.resize(file_write_bytes);
@@ -80,6 +87,11 @@ Result<void> Dram::read(uint32_t bank, uint64_t address, std::span<std::byte> ou
     } else {
       const Pages& chunk = chunks_[offset / chunk_bytes];
       mask(offset, chunk ? chunk.get() + offset % chunk_bytes : nullptr, piece);
+    }
+    if (bad_ && bad_->bank == bank) {
+      const uint64_t end = std::min(bad_->address + bad_->bytes, address + piece.size());
+      for (uint64_t at = std::max(bad_->address, address); at < end; ++at)
+        piece[at - address] ^= std::byte{0xFF};
     }
     address += piece.size();
     out = out.subspan(piece.size());

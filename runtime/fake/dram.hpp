@@ -24,10 +24,11 @@ class Dram {
   Result<void> lose_contents();
 
  private:
-  Dram(std::optional<StateFile> file, uint64_t garbage_seed);
+  Dram(std::optional<StateFile> file, uint64_t garbage_seed, std::optional<Faults::BadDram> bad);
   void mask(uint64_t offset, const std::byte* from, std::span<std::byte> to) const;
 
   std::optional<StateFile> file_;
+  std::optional<Faults::BadDram> bad_;
   std::vector<Pages> chunks_;  // Without a file.
   std::vector<uint64_t> garbage_;
   std::vector<std::byte> masked_;  // On its way to the file.

@@ -20,6 +20,7 @@ Endpoints::Endpoints(Context& context, const Floorplan& floorplan, Noc& noc, Dra
                      bool powered)
     : context_{context},
       noc_{noc},
+      bank_bytes_{context.options.bank_bytes()},
       dram_{std::move(dram)},
       arc_{context, floorplan, *this, powered},
       host_memory_{context},
@@ -65,7 +66,7 @@ void Endpoints::check(const Location& location, uint64_t bytes, const Culprit& c
     }
     case Place::Kind::dram:
       if (!arc_.powers(hw::arc::power::dram_awake)) refuse(HazardKind::powered_down, "DRAM is asleep");
-      if (fits_within(address, bytes, hw::grid::bank_usable_bytes)) return;
+      if (fits_within(address, bytes, bank_bytes_)) return;
       return refuse(HazardKind::bad_address, "that is past the end of the bank");
     case Place::Kind::pcie:
       return host_memory_.check(address, bytes, culprit);

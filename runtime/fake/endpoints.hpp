@@ -50,6 +50,7 @@ class Endpoints {
 
   Context& context_;
   Noc& noc_;
+  uint32_t bank_bytes_;
   Dram dram_;
   Arc arc_;
   HostMemory host_memory_;

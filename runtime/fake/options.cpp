@@ -8,6 +8,7 @@
 
 #include "firmware/hw/arc.hpp"
 #include "firmware/hw/grid.hpp"
+#include "runtime/base/arithmetic.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/fake/hazard.hpp"
 #include "runtime/fake/tensix/coprocessor.hpp"
@@ -122,6 +123,93 @@ Result<std::pair<uint32_t, uint32_t>> parse_core(std::string_view value) {
   return std::pair<uint32_t, uint32_t>{x, y};
 }
 
+struct Unit {
+  std::string_view suffix;
+  uint64_t factor;
+};
+
+std::optional<uint64_t> number_with_unit(std::string_view text, std::span<const Unit> units) {
+  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const auto unit = std::ranges::find(units, text.substr(digits), &Unit::suffix);
+  if (unit == units.end()) return std::nullopt;
+  return checked_mul(whole_number(text.substr(0, digits)), unit->factor);
+}
+
+Result<uint64_t> parse_size(std::string_view value) {
+  constexpr Unit units[] = {{"", 1},          {"K", 1 << 10},   {"M", 1 << 20},  {"G", 1 << 30},
+                            {"KiB", 1 << 10}, {"MiB", 1 << 20}, {"GiB", 1 << 30}};
+  if (const auto bytes = number_with_unit(value, units)) return *bytes;
+  return fail(Errc::invalid,
+              "write a size as a whole number of bytes, or with K, M or G after it, as in 512M");
+}
+
+Result<uint64_t> parse_time(std::string_view value) {
+  constexpr uint64_t cycles_per_us = hw::arc::full_clock_mhz;
+  constexpr Unit units[] = {
+      {"us", cycles_per_us}, {"ms", 1000 * cycles_per_us}, {"s", 1'000'000 * cycles_per_us}};
+  if (value == "0") return 0;
+  if (const auto cycles = number_with_unit(value, units)) return *cycles;
+  return fail(Errc::invalid, "write a time as a whole number with us, ms or s after it, as in 20ms");
+}
+
+Result<uint64_t> parse_up_to(std::string_view value, uint64_t least, uint64_t most) {
+  const std::optional<uint64_t> number = whole_number(value);
+  if (number && *number >= least && *number <= most) return *number;
+  return fail(Errc::invalid, "use a whole number from {} to {}", least, most);
+}
+
+Result<Faults::Stall> parse_stall(std::string_view value) {
+  const size_t at = value.find('@');
+  const auto [x, y] = FT_TRY(parse_core(value.substr(0, at)));
+  const uint64_t cycle = at == value.npos ? 0 : FT_TRY(parse_time(value.substr(at + 1)));
+  return Faults::Stall{x, y, cycle};
+}
+
+Result<Faults::BadDram> parse_bad_dram(std::string_view value) {
+  const std::vector<std::string_view> pieces = split(value, '+');
+  if (pieces.size() != 3) return fail(Errc::invalid, "use a bank, an address and a size, as in 3+9M+4K");
+  const uint32_t bank = FT_TRY(parse_bank(pieces[0]));
+  const uint64_t address = FT_TRY(parse_size(pieces[1]));
+  const uint64_t bytes = FT_TRY(parse_size(pieces[2]));
+  if (bytes == 0 || !fits_within(address, bytes, hw::grid::bank_bytes))
+    return fail(Errc::invalid, "use a range that is not empty, and ends at 4G or before");
+  return Faults::BadDram{bank, address, bytes};
+}
+
+// False if no fault has that key.
+Result<bool> apply_fault(std::string_view key, std::string_view value, Faults& faults) {
+  constexpr uint64_t most_celsius = 150;
+  using hw::sensors::LimitCause;
+  if (key == "stall") {
+    faults.stall = FT_TRY(parse_stall(value));
+  } else if (key == "lose-card") {
+    faults.lose_card_cycle = FT_TRY(parse_time(value));
+  } else if (key == "fail-access") {
+    faults.failing_access = FT_TRY(parse_up_to(value, 1, UINT64_MAX));
+  } else if (key == "bad-dram") {
+    faults.bad_dram = FT_TRY(parse_bad_dram(value));
+  } else if (key == "temperature") {
+    faults.celsius = FT_TRY(parse_up_to(value, 0, most_celsius));
+  } else if (key == "throttle") {
+    if (value != "power" && value != "temperature") return fail(Errc::invalid, "use power or temperature");
+    faults.throttle = value == "power" ? LimitCause::board_power : LimitCause::temperature;
+  } else if (key == "corrected-errors") {
+    const std::vector<std::string_view> pieces = split(value, '+');
+    if (pieces.size() != 2) return fail(Errc::invalid, "use a bank and a count, as in 3+17");
+    faults.corrected_bank = FT_TRY(parse_bank(pieces[0]));
+    faults.corrected_errors = FT_TRY(parse_up_to(pieces[1], 0, hw::sensors::most_corrected_errors));
+  } else if (key == "uncorrected-error") {
+    faults.uncorrected_bank = FT_TRY(parse_bank(value));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+uint32_t fitted_banks(const Options& options) {
+  return hw::grid::banks - (options.missing_bank || options.board == Board::p100a ? 1 : 0);
+}
+
 Result<void> apply_option(std::string_view key, std::string_view value, Options& options) {
   if (key == "board") {
     options.board = FT_TRY(parse_board(value));
@@ -149,15 +237,28 @@ Result<void> apply_option(std::string_view key, std::string_view value, Options&
     options.dirty_core = FT_TRY(parse_core(value));
   } else if (key == "allow") {
     options.allowed_hazards = FT_TRY(parse_hazards(value));
-  } else {
+  } else if (key == "dram") {
+    constexpr uint64_t least_bytes = 128 << 20;
+    const uint64_t bytes = FT_TRY(parse_size(value));
+    if (bytes < least_bytes || bytes > hw::grid::banks * hw::grid::bank_bytes)
+      return fail(Errc::invalid, "use a size from 128M to 32G");
+    options.dram_bytes = bytes;
+  } else if (!FT_TRY(apply_fault(key, value, options.faults))) {
     return fail(Errc::invalid,
                 "the options are board, harvest, missing-bank, untrained-bank, seed, state, power-down, "
-                "failed-init, dirty, dirty-core, host-memory and allow, each as KEY=VALUE");
+                "failed-init, dirty, dirty-core, host-memory, allow, dram, stall, lose-card, fail-access, "
+                "bad-dram, temperature, throttle, corrected-errors and uncorrected-error, each as KEY=VALUE");
   }
   return {};
 }
 
 }  // namespace
+
+uint32_t Options::bank_bytes() const {
+  if (!dram_bytes) return hw::grid::bank_usable_bytes;
+  const uint64_t share = *dram_bytes / fitted_banks(*this);
+  return std::min<uint64_t>(share - share % dram_chunk_bytes, hw::grid::bank_usable_bytes);
+}
 
 Result<Options> parse_spec(std::string_view spec) {
   constexpr std::string_view prefix = "fake:";

@@ -86,6 +86,10 @@ Result<StateFile> StateFile::open(const std::string& path, uint64_t garbage_seed
   return StateFile{std::move(file), path, header.garbage_seed, least_bytes};
 }
 
+uint64_t StateFile::data_bytes() const {
+  return std::max(least_bytes_, state_data_offset) - state_data_offset;
+}
+
 Result<void> StateFile::check_unowned() const {
   struct flock whole_file {};
   whole_file.l_type = F_WRLCK;

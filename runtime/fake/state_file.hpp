@@ -16,6 +16,7 @@ class StateFile {
   static Result<StateFile> open(const std::string& path, uint64_t garbage_seed);
 
   uint64_t garbage_seed() const { return garbage_seed_; }  // The one that the file was created with.
+  uint64_t data_bytes() const;  // The end of what has been written, as far as the file records it.
 
   // The bus back end marks a chip's owner with byte-range locks on this file.
   Result<void> check_unowned() const;

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "firmware/hw/arc.hpp"
+#include "firmware/hw/sensors.hpp"
 
 namespace fttt {
 namespace {
@@ -158,6 +159,7 @@ Result<Topology> topology_from(const Telemetry& telemetry) {
   if (const uint32_t version = tag_or(telemetry, hw::arc::tag::firmware_version, 0); version != 0) {
     topology.firmware = fmt::format("{}.{}.{}", version >> 24, version >> 16 & 0xFF, version >> 8 & 0xFF);
   }
+  topology.bank_bytes = std::min(topology.bank_bytes, tag_or(telemetry, hw::sensors::tag::bank_bytes, ~0U));
   FT_TRY(find_cores(telemetry, topology));
   FT_TRY(find_banks(telemetry, topology));
   return topology;

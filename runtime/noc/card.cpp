@@ -226,4 +226,13 @@ Result<bool> Card::has_other_owner() {
   return state_->connection.exclusively([](Backend& backend) { return backend.has_other_owner(); });
 }
 
+std::vector<uint32_t> Card::possible_owners() {
+  const auto ask = [](Backend& backend) -> Result<std::vector<uint32_t>> {
+    return backend.possible_owners();
+  };
+  return state_->connection.exclusively(ask).value_or(std::vector<uint32_t>{});
+}
+
+Result<Telemetry> Card::read_telemetry() { return state_->connection.read_telemetry(); }
+
 }  // namespace fttt

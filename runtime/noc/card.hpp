@@ -73,6 +73,8 @@ class Card {
   Result<void> check_alive();
 
   Result<bool> has_other_owner();
+  std::vector<uint32_t> possible_owners();  // See Backend.
+  Result<Telemetry> read_telemetry();
 
  private:
   struct State;

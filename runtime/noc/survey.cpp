@@ -36,8 +36,8 @@ std::vector<std::string> problems_of(const Topology& topology, const HostLink& l
 }  // namespace
 
 Result<Survey> survey(const std::shared_ptr<Slot>& slot) {
-  const auto card = FT_TRY(Card::open(slot, Access::observer));
-  Survey found{card->topology(), card->link(), {}, problems_of(card->topology(), card->link())};
+  const std::shared_ptr<Card> card = FT_TRY(Card::open(slot, Access::observer));
+  Survey found{card->topology(), card->link(), {}, problems_of(card->topology(), card->link()), card};
   for (const NocCoord core : found.topology.cores()) {
     const auto reset = card->read32(core, hw::tile::soft_reset);
     if (!reset) return in_context(slot->name(), reset.error());

@@ -9,11 +9,14 @@
 
 namespace fttt {
 
+class Card;
+
 struct Survey {
   Topology topology;
   HostLink link;
   std::vector<NocCoord> busy_cores;   // Those with a hart out of reset.
   std::vector<std::string> problems;  // Each with its remedy.
+  std::shared_ptr<Card> card;         // Still open, as an observer.
 };
 
 Result<Survey> survey(const std::shared_ptr<Slot>& slot);
