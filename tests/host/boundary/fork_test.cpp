@@ -102,6 +102,8 @@ Calls calls_on(const Handles& h, const ft_tt_pto_program* program, Anywhere& out
   }
   FT_CALL(ft_tt_abort, h.device);
   FT_CALL(ft_tt_cache_create, h.device, out, out);
+  FT_CALL(ft_tt_cache_read, h.weight, 0, 0, 1, out, out, side);
+  FT_CALL(ft_tt_cache_write, h.weight, 0, 0, 1, out, out, side);
   FT_CALL(ft_tt_coord_dram_bank, h.device, 0, out);
   FT_CALL(ft_tt_decoder_feed, h.decoder, out);
   FT_CALL(ft_tt_decoder_get_info, h.decoder, out);
@@ -144,6 +146,7 @@ Calls calls_on(const Handles& h, const ft_tt_pto_program* program, Anywhere& out
       ft_tt_model_list, h.device, [](void*, const ft_tt_model_info*) { return 0; }, nullptr);
   FT_CALL(ft_tt_model_load, h.device, data_path("fttw/valid/v2-small.fttw").c_str(), nullptr, nullptr);
   FT_CALL(ft_tt_model_open_tensor, h.model, FT_TT_WEIGHT_TENSOR, out);
+  FT_CALL(ft_tt_model_rename, h.device, "twice", "double");
   FT_CALL(ft_tt_model_unload, h.device, "twice");
   FT_CALL(ft_tt_model_verify, h.model, nullptr, nullptr);
   FT_CALL(ft_tt_plan_explain, h.plan, out);
