@@ -33,10 +33,14 @@
   ROW(vector,       vector,   math,          unpack_reader, false)     \
   ROW(pack_faces,   faces,    math | pack,   unpack_reader, false)     \
   ROW(commit,       none,     pack,          unpack_reader, false)     \
+  ROW(release,      none,     unpack,        unpack_reader, false)     \
   ROW(look_up,      lanes,    mover,         mover_reader,  false)     \
   ROW(convert,      convert,  mover,         mover_reader,  false)     \
   ROW(append,       append,   mover,         mover_reader,  false)     \
   ROW(load_pages,   transfer, mover,         mover_reader,  false)     \
+  ROW(set_limits,   limits,   math,          unpack_reader, false)     \
+  ROW(find_block,   search,   everybody,     mover_reader,  false)     \
+  ROW(next_span,    search,   everybody,     mover_reader,  false)     \
   ROW(find_span,    search,   everybody,     mover_reader,  false)     \
   ROW(find_heads,   search,   everybody,     mover_reader,  false)
 // clang-format on
@@ -77,6 +81,7 @@ enum class Record : uint8_t {
   vector,
   convert,
   append,
+  limits,
   search
 };
 

@@ -15,11 +15,12 @@ inline constexpr uint32_t max_loop_depth = 4;   // Of the loops inside one node.
 inline constexpr uint32_t max_graph_depth = 2;  // Of the loops around nodes.
 inline constexpr uint32_t dst_tiles = 4;        // In one half of Dst.
 // With one slot, the writer would wait for the reader to free it, while the reader frees it only on getting
-// the next value.
+// the next value. A buffer whose values a release step frees has only one.
 inline constexpr uint32_t min_slots = 2;
 inline constexpr uint8_t no_buffer = 0xFF;
 inline constexpr uint32_t value_unit = 64;     // Values start at multiples of this many bytes.
 inline constexpr uint32_t max_arguments = 20;  // The tensors of one call.
+inline constexpr uint32_t barrier_rounds = 2;  // Each has a channel, counting from the step's.
 
 // The numbers of the variables on which an offset may depend.
 namespace variable {
@@ -32,7 +33,7 @@ inline constexpr uint32_t place = group + 1;    // and its place in that group.
 
 // Steps set these. look_up gives a number, and its quotient and remainder by the side of a tile.
 enum Found : uint32_t { found = place + 1, found_tile, found_in_tile };
-// find_span and find_heads give the next piece of attention that falls to this member.
+// The find steps give the next piece of attention that falls to this member.
 enum Piece : uint32_t {
   row = place + 1,
   head,            // Of the cache.
@@ -43,8 +44,17 @@ enum Piece : uint32_t {
   positions,       // In use in the span.
   settled_blocks,  // Its first blocks, which this launch does not write,
   fresh_blocks,    // and the others in use.
+  only_span,       // 1 if the row has no other span,
+  other_spans,     // and 1 if it has.
   turn,            // Where the search has got to.
-  pieces,          // The limit of the loop over pieces: zero if there is none, and otherwise endless.
+  // For a block of rows: its number, the slot that it is attending to, the longest of that slot's rows, a bit
+  // for each row whose slot is yet to come, and the limit of the loop over the spans after its first.
+  block,
+  slot,
+  longest,
+  rows_left,
+  later_spans,
+  pieces,  // The limit of the loop over pieces: zero if there is none, and otherwise endless.
 };
 
 inline constexpr uint32_t first_scalar = pieces + 1;
@@ -148,6 +158,8 @@ struct FacesStep {
   Offset bytes, faces;
   uint16_t first_row;
   uint8_t buffer_rows, dst_rows;
+  // Rows of the buffer that are passed over after the first face of each pair, and after the second.
+  uint8_t gaps[2];
   uint8_t format;  // The hardware's code.
   uint8_t flags;
 };
@@ -188,6 +200,13 @@ struct AppendStep {
   uint8_t rows, buffer_rows, is_value;
 };
 
+// Puts in each of the first four vector registers how many positions of the present span one row attends to.
+struct LimitsStep {
+  Offset first_row;
+  CacheRecord cache;
+  uint32_t row_limit;
+};
+
 // Finds this member's first piece of attention, or as the last step of the loop over pieces, its next one.
 struct SearchStep {
   CacheRecord cache;
@@ -218,6 +237,7 @@ struct Step {
     VectorStep vector;
     ConvertStep convert;
     AppendStep append;
+    LimitsStep limits;
     SearchStep search;
   };
 };

@@ -7,18 +7,21 @@ Channels::Channels(Hart& hart, Noc& noc)
 
 // Signals may overtake each other, so they add to the count instead of writing it.
 void Channels::signal(Peers peers) {
-  for (const uint32_t xy : peers) {
-    if (xy != noc_.own_xy()) noc_.increment(xy, own_counter_, mailbox().discarded);
-  }
+  noc_.increment_each(peers.first, peers.limit, own_counter_, mailbox().discarded);
 }
 
 bool Channels::await(Peers peers, abi::Wait reason) {
+  const uint32_t own_xy = noc_.own_xy();
   for (const uint32_t xy : peers) {
-    if (xy == noc_.own_xy()) continue;
+    if (xy == own_xy) continue;
     const uint32_t& count = mailbox().signals[abi::core_number(xy)].value;
     const uint8_t taken = taken_[abi::core_number(xy)]++;
-    if (!hart_.await(reason, [&] { return static_cast<uint8_t>(peek(count)) != taken; })) return false;
+    const auto has_come = [&] { return static_cast<uint8_t>(peek(count)) != taken; };
+    // A stale count is only ever too low, so the first look needs no fence.
+    if (!has_come() && !hart_.await(reason, has_come)) return false;
   }
+  // What the peers wrote before they signalled may be read next.
+  FT_GUARD(fence());
   return true;
 }
 

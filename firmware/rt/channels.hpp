@@ -24,8 +24,8 @@ struct Peers {
 // This member's ends of a step's channel.
 class Channel {
  public:
-  explicit Channel(const abi::Step& step)
-      : ends_{record<abi::ChannelEnds>(member().channels, step.channel)} {}
+  explicit Channel(const abi::Step& step, uint32_t round = 0)
+      : ends_{record<abi::ChannelEnds>(member().channels, step.channel + round)} {}
 
   Peers sources() const { return peers(ends_.sources, ends_.source_count); }
   Peers destinations() const { return peers(ends_.destinations, ends_.destination_count); }

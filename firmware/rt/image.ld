@@ -1,7 +1,7 @@
 /* Two segments, with abi::Control and the mailbox between them. firmware/abi/l1.hpp has the same addresses.
  *
  * Every core gets the first segment. Only workers get the second, since the gateway has other uses for that part
- * of L1. Code and constants go to the second unless they are named below, so a kernel needs no entry here.
+ * of L1. Code and constants go to the second unless they are named below.
  * "Prohibited cross reference" means that the gateway uses something that is not named: add it. */
 ENTRY(_start)
 SECTIONS {
@@ -13,6 +13,8 @@ SECTIONS {
     /* Constants that the compiler pools, and does not name. */
     *(.rodata .rodata.cst* .srodata .srodata.cst*)
   }
+  /* The gateway never runs this, but there is room for it here. */
+  .mover : { *(.text*._ZN4fttt2rt13lead_launches* .text*._ZN4fttt6kernel*) }
   ASSERT(. <= 0x8000, "the first segment runs into abi::Control")
 
   .worker 0x9000 : {
@@ -28,3 +30,4 @@ SECTIONS {
   ASSERT(SIZEOF(.data) == 0, "five harts share this image, so it can have no mutable globals")
 }
 NOCROSSREFS_TO(.worker .common)
+NOCROSSREFS_TO(.mover .common)

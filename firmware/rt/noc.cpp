@@ -103,6 +103,23 @@ void Noc::increment(uint32_t xy, uint32_t line, abi::Line& reply) {
   atomics_++;
 }
 
+void Noc::increment_each(const uint16_t* xy, const uint16_t* limit, uint32_t line, abi::Line& reply) {
+  const uint32_t registers = claim(adder), own_xy = own_xy_;
+  reg(registers + niu::target_low) = line;
+  reg(registers + niu::return_low) = address_of(&reply);
+  uint32_t sent = 0;
+  for (; xy != limit; xy++) {
+    const uint32_t target = *xy;
+    if (target == own_xy) continue;
+    await_departure(registers + niu::send);
+    reg(registers + niu::target_xy) = target;
+    reg(registers + niu::send) = 1;
+    sent++;
+  }
+  last_send_ = registers + niu::send;
+  atomics_ += sent;
+}
+
 void Noc::multicast(uint32_t address, uint32_t bytes, uint32_t corners, uint32_t destinations) {
   while (bytes != 0) {
     const uint32_t packet = packet_bytes(bytes);

@@ -66,6 +66,8 @@ class Noc {
   void write_flag(const void* from, uint32_t to_xy, uint32_t to, uint32_t bytes = sizeof(uint32_t));
   // Adds one to a Line, and puts its old value in `reply`.
   void increment(uint32_t xy, uint32_t line, abi::Line& reply);
+  // The same on each of some cores but this one.
+  void increment_each(const uint16_t* xy, const uint16_t* limit, uint32_t line, abi::Line& reply);
   // To the same address on each destination. It returns once acknowledged, since a multicast that meets
   // another can hang the NoC.
   void multicast(uint32_t address, uint32_t bytes, uint32_t corners, uint32_t destinations);

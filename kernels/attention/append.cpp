@@ -1,4 +1,4 @@
-// Writes new keys and values into a cache, 16 elements at a time. Nothing is read back.
+// Writes new keys and values into a cache, face by face. Nothing is read back.
 #include "kernels/transfer/extents.hpp"
 
 namespace fttt::kernel {
@@ -17,18 +17,26 @@ bool append(rt::MoverRole& role, const abi::Step& step) {
   if (!rings.await_value(step.source)) return false;
 
   const rt::Traced range{role.hart, abi::Event::write_result, append.rows};
-  for (uint32_t row = first_row; row < first_row + append.rows && row < append.row_limit; row++) {
-    const uint32_t length = rt::scalar(cache.lengths + row);
+  const uint32_t limit =
+      first_row + append.rows < append.row_limit ? first_row + append.rows : append.row_limit;
+  for (uint32_t row = first_row, rows = 0; row < limit; row += rows) {
+    const uint32_t length = rt::scalar(cache.lengths + row), slot = rt::scalar(cache.slots + row);
+    rows = 1;
     if (length == 0) continue;
     const uint32_t position = length - 1;
-    const uint32_t tile = cache.first_tile(cache.first_span(rt::scalar(cache.slots + row), head)) +
+    // Rows that follow each other in one face of the cache go together.
+    while (row + rows < limit && (position + rows) % face_rows != 0 &&
+           rt::scalar(cache.lengths + row + rows) == length + rows &&
+           rt::scalar(cache.slots + row + rows) == slot)
+      rows++;
+    const uint32_t tile = cache.first_tile(cache.first_span(slot, head)) +
                           position / abi::page_positions * cache.page_tiles() +
                           append.is_value * cache.head_tiles;
     const Extent extent = locate(place, role.noc.index(), tile, cache.head_tiles);
     uint32_t near = rings.current(step.source) + (row - first_row) * row_bytes;
     uint32_t far = extent.address + position / face_rows % 2 * down + position % face_rows * row_bytes;
     uint32_t stride = across;
-    role.noc.begin_pieces(true, extent.xy, row_bytes);
+    role.noc.begin_pieces(true, extent.xy, rows * row_bytes);
     role.noc.send_pieces(true, 2 * cache.head_tiles, [&](uint32_t& from, uint32_t& to) {
       from = near;
       to = far;

@@ -50,9 +50,12 @@ bool load_shared(rt::MoverRole& role, const abi::Step& step) {
 
 // No member goes on until every member's earlier loads and stores are complete.
 bool barrier(rt::MoverRole& role, const abi::Step& step) {
-  const rt::Channel channel{step};
-  role.channels.signal(channel.destinations());
-  return role.channels.await(channel.sources(), abi::Wait::members);
+  for (uint32_t round = 0; round < abi::barrier_rounds; round++) {
+    const rt::Channel channel{step, round};
+    role.channels.signal(channel.destinations());
+    if (!role.channels.await(channel.sources(), abi::Wait::members)) return false;
+  }
+  return true;
 }
 
 }  // namespace fttt::kernel

@@ -11,45 +11,51 @@ uint32_t least(uint32_t left, uint32_t right) { return left < right ? left : rig
 void move_rows(rt::MoverRole& role, const abi::RowsStep& step, uint32_t value, bool writes) {
   const abi::TensorPlace& place = role.walker.tensor(step.tensor);
   const uint32_t row = role.walker.evaluate(step.row);
+  if (row >= step.tensor_rows) return;
   const uint32_t rows = least(step.rows, step.tensor_rows - row);
   const uint32_t piece_bytes = rows * step.row_bytes;
   const uint32_t face_bytes = least(step.tensor_rows, face_side) * step.row_bytes,
                  tile_bytes = place.tile_bytes;
   const uint32_t buffer_face_bytes = step.buffer_rows * step.row_bytes;
-  const bool is_one_run =
-      2 * piece_bytes == tile_bytes && piece_bytes == face_bytes && piece_bytes == buffer_face_bytes;
+  // Whole faces that follow each other on both sides go two or more at a time.
+  const bool has_whole_faces =
+      piece_bytes == face_bytes && piece_bytes == buffer_face_bytes && step.runs == 1;
+  const bool is_one_run = has_whole_faces && 2 * piece_bytes == tile_bytes;
   const uint32_t in_tile = row % side / face_side * 2 * face_bytes + row % face_side * step.row_bytes;
   const uint32_t first_tile = row / side * step.tensor_tile_columns;
+  const uint32_t run_faces = step.faces, row_bytes = step.row_bytes;
 
   uint32_t face = role.walker.evaluate(step.face);
-  for (uint32_t run = 0; run < step.runs; run++) {
-    uint32_t near = value + step.buffer_bytes + run * step.row_bytes;
-    const uint32_t limit = least(face + step.faces, 2 * step.tensor_tile_columns);
-    while (face < limit) {
-      const Extent extent =
-          locate(place, role.noc.index(), first_tile + face / 2, (limit + 1) / 2 - face / 2);
-      const uint32_t faces = least(2 * extent.tiles - face % 2, limit - face);
-      uint32_t far = extent.address + in_tile + face % 2 * face_bytes;
-      if (is_one_run) {
-        if (writes) {
-          role.noc.write(near, extent.xy, far, faces * piece_bytes);
-        } else {
-          role.noc.read(extent.xy, far, near, faces * piece_bytes);
-        }
-        near += faces * piece_bytes;
+  const uint32_t limit = least(face + step.runs * run_faces, 2 * step.tensor_tile_columns);
+  const uint32_t together = has_whole_faces && (face | limit) % 2 == 0 ? 2 : 1;
+  uint32_t run_start = value + step.buffer_bytes, near = run_start, left = run_faces;
+  while (face < limit) {
+    const Extent extent = locate(place, role.noc.index(), first_tile + face / 2, (limit + 1) / 2 - face / 2);
+    const uint32_t faces = least(2 * extent.tiles - face % 2, limit - face);
+    uint32_t far = extent.address + in_tile + face % 2 * face_bytes;
+    if (is_one_run) {
+      if (writes) {
+        role.noc.write(near, extent.xy, far, faces * piece_bytes);
       } else {
-        uint32_t stride = face % 2 == 0 ? face_bytes : tile_bytes - face_bytes;
-        role.noc.begin_pieces(writes, extent.xy, piece_bytes);
-        role.noc.send_pieces(writes, faces, [&](uint32_t& from, uint32_t& to) {
-          from = writes ? near : far;
-          to = writes ? far : near;
-          near += buffer_face_bytes;
-          far += stride;
-          stride = tile_bytes - stride;
-        });
+        role.noc.read(extent.xy, far, near, faces * piece_bytes);
       }
-      face += faces;
+      near += faces * piece_bytes;
+    } else {
+      uint32_t stride = together == 2 ? tile_bytes : face % 2 == 0 ? face_bytes : tile_bytes - face_bytes;
+      const uint32_t both_strides = together * tile_bytes, near_stride = together * buffer_face_bytes;
+      role.noc.begin_pieces(writes, extent.xy, together * piece_bytes);
+      role.noc.send_pieces(writes, faces / together, [&](uint32_t& from, uint32_t& to) {
+        from = writes ? near : far;
+        to = writes ? far : near;
+        near += near_stride;
+        far += stride;
+        stride = both_strides - stride;
+        if (--left != 0) return;
+        left = run_faces;
+        near = run_start += row_bytes;
+      });
     }
+    face += faces;
   }
 }
 

@@ -12,27 +12,38 @@ constexpr uint32_t exponent_bytes = tile_elements / face_side;
 
 uint32_t widen_bf16(uint32_t address) { return uint32_t{rt::at<uint16_t>(address)} << 16; }
 
-// As the unpacker does it. `code` is a sign and seven bits of magnitude.
+// As the unpacker does it. `code` is a sign and seven bits of magnitude. A wrong guess at a branch costs more
+// than these shifts.
 uint32_t widen_block_float(uint32_t exponent, uint32_t code) {
   const uint32_t sign = code >> 7 << 31;
   uint32_t magnitude = code & 0x7F;
   if (magnitude == 0) return sign != 0 ? 0xFF80'0000 : 0;
-  for (; magnitude < 0x40; magnitude <<= 1) exponent--;
+#pragma GCC unroll 3
+  for (uint32_t power = 2; power != UINT32_MAX; power--) {
+    const uint32_t shift = static_cast<uint32_t>(magnitude < 0x80U >> (1U << power)) << power;
+    magnitude <<= shift;
+    exponent -= shift;
+  }
   return sign | (exponent & 0xFF) << 23 | (magnitude & 0x3F) << 17;
 }
 
-// Of tiles that follow each other down a weight's column.
-uint32_t weight_element(uint32_t tiles, Format format, uint32_t row, uint32_t column) {
-  const uint32_t face = row % side / face_side * 2 + column / face_side;
-  const uint32_t face_row = face * face_side + row % face_side;
-  const uint32_t index = face_row * face_side + column % face_side;
-  if (format == Format::bf16) return widen_bf16(tiles + 2 * (row / side * tile_elements + index));
-  const bool is_narrow = format == Format::bfp4;
-  const auto* tile =
-      &rt::at<const uint8_t>(tiles + row / side * (exponent_bytes + tile_elements / (is_narrow ? 2 : 1)));
-  const uint8_t* codes = tile + exponent_bytes;
-  return widen_block_float(tile[face_row],
-                           is_narrow ? codes[index / 2] << (index % 2 == 0 ? 4 : 0) & 0xF0 : codes[index]);
+// Calls emit(bits) for a column's elements, in tiles that follow each other down a weight.
+template <class Emit>
+void read_column(uint32_t tile, Format format, uint32_t column, uint32_t tiles, Emit emit) {
+  const uint32_t code_bits = format == Format::bf16 ? 16 : format == Format::bfp8 ? 8 : 4;
+  const uint32_t header_bytes = format == Format::bf16 ? 0 : exponent_bytes,
+                 row_bytes = face_side * code_bits / 8;
+  const uint32_t shift = code_bits == 4 && column % 2 == 0 ? 4 : 0, mask = code_bits == 4 ? 0xF0 : 0xFF;
+  for (uint32_t half = 0; half < 2 * tiles; half++) {
+    const uint32_t first_row = (half % 2 * 2 + column / face_side) * face_side;
+    uint32_t code = tile + header_bytes + first_row * row_bytes + column % face_side * code_bits / 8;
+    for (uint32_t row = first_row; row != first_row + face_side; row++, code += row_bytes) {
+      emit(format == Format::bf16
+               ? widen_bf16(code)
+               : widen_block_float(rt::at<uint8_t>(tile + row), rt::at<uint8_t>(code) << shift & mask));
+    }
+    if (half % 2 == 1) tile += header_bytes + tile_elements * code_bits / 8;
+  }
 }
 
 // As the packer does it: ties go away from zero, a NaN becomes an infinity, and a denormal +0.
@@ -66,22 +77,26 @@ bool convert(rt::MoverRole& role, const abi::Step& step) {
       (convert.stored_rows < face_side ? convert.stored_rows : face_side) * face_side;
   const uint32_t row_start = line / face_side * 2 * face_elements + line % face_side * face_side;
   const auto element = [&](uint32_t index) {
-    if (convert.line == abi::ConvertStep::column) return weight_element(source, format, index, line);
     if (convert.line == abi::ConvertStep::row)
       index = index / side * side * convert.stored_rows + index / face_side % 2 * face_elements + row_start +
               index % face_side;
     return format == Format::bf16 ? widen_bf16(source + 2 * index) : rt::at<uint32_t>(source + 4 * index);
   };
   uint32_t to = rings.next(step.target) + role.walker.evaluate(convert.target_bytes);
-  for (uint32_t run = 0; run < convert.runs; run++) {
-    for (uint32_t index = 0; index < convert.to; index++) {
-      const uint32_t bits = index < convert.from ? element(run * convert.from + index) : 0;
-      if (narrows) {
-        rt::at<uint16_t>(to) = narrow(bits);
-      } else {
-        rt::at<uint32_t>(to) = bits;
-      }
-      to += narrows ? 2 : 4;
+  const auto emit = [&](uint32_t bits) {
+    if (narrows) {
+      rt::at<uint16_t>(to) = narrow(bits);
+    } else {
+      rt::at<uint32_t>(to) = bits;
+    }
+    to += narrows ? 2 : 4;
+  };
+  if (convert.line == abi::ConvertStep::column) {
+    read_column(source, format, line, convert.to / side, emit);
+  } else {
+    for (uint32_t run = 0; run < convert.runs; run++) {
+      for (uint32_t index = 0; index < convert.to; index++)
+        emit(index < convert.from ? element(run * convert.from + index) : 0);
     }
   }
   // The mover's own NoC request may be next to read the value.

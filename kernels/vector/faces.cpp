@@ -8,8 +8,13 @@ namespace {
 using Flag = abi::FacesStep::Flag;
 
 tensix::Faces faces_of(const rt::Walker& walker, const abi::FacesStep& step, uint32_t value) {
-  return {value + walker.evaluate(step.bytes), walker.evaluate(step.faces), step.buffer_rows, step.first_row,
-          step.dst_rows};
+  return {value + walker.evaluate(step.bytes),
+          walker.evaluate(step.faces),
+          step.buffer_rows,
+          step.first_row,
+          step.dst_rows,
+          step.gaps[0],
+          step.gaps[1]};
 }
 
 }  // namespace
@@ -74,6 +79,14 @@ bool pack_faces(rt::PackRole& role, const abi::Step& step) {
     if (step.commits != 0) rings.mark_filled(step.target);
   }
   if ((step.faces.flags & Flag::closes) != 0) role.dst.free_half();
+  return true;
+}
+
+// Frees the source's value now, so that its next can be written in the same place.
+bool release(rt::UnpackRole& role, const abi::Step& step) {
+  FT_GUARD(if (role.reading) rt::finish(role.hart, role.unpacker));
+  role.reading = false;
+  role.walker.rings().mark_passed(step.source, abi::unpack_reader);
   return true;
 }
 

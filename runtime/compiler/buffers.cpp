@@ -67,6 +67,7 @@ struct BufferKey {
   bool is_private;
   Writer writer;
   uint32_t place;
+  bool is_attentions;
   auto operator<=>(const BufferKey&) const = default;
 };
 
@@ -82,9 +83,10 @@ std::vector<std::array<std::optional<BufferKey>, 3>> find_keys(const library::Pa
     const auto key_of = [&](const std::optional<BufferName>& name) -> std::optional<BufferKey> {
       if (!name) return std::nullopt;
       // A built-in node may count on what the one before it left in a buffer.
-      const bool is_fixed = path.first_step != 0 && name->owner == BufferName::Owner::library;
+      const bool is_fixed = path.first_step != 0 && name->owner != BufferName::Owner::program;
       return BufferKey{name->writer != Writer::channel, name->writer,
-                       is_fixed ? name->number : places.at(*name)};
+                       is_fixed ? name->number : places.at(*name),
+                       name->owner == BufferName::Owner::attention};
     };
     for (const NamedStep& named : steps)
       keys.push_back({key_of(named.target), key_of(named.source), key_of(named.second_source)});
@@ -100,33 +102,44 @@ pto::Verdict<void> size_buffers(NumberedPath& path, uint32_t first_address, uint
   const auto operand_slots = [&](const abi::Buffer& buffer) {
     return std::clamp(ring_bytes / buffer.slot_bytes, min_slots, max_operand_slots);
   };
-  std::vector<uint64_t> slots(buffers.size(), min_slots);
-  uint64_t used = 0, weight_round_bytes = 0;
-  for (size_t index = 0; index < buffers.size(); index++) {
-    if (path.writers[index] == Writer::channel) slots[index] = operand_slots(buffers[index]);
-    if (path.writers[index] == Writer::stream) weight_round_bytes += buffers[index].slot_bytes;
-    used += slots[index] * buffers[index].slot_bytes;
-  }
-  if (used > room) {
+  // The rings of the mover and the packer lie in two layers, of which attention's is the second.
+  enum Part : uint8_t { channels, first_layer, second_layer, streams, part_count };
+  const auto part_of = [&](size_t index) {
+    if (path.writers[index] == Writer::channel) return channels;
+    if (path.writers[index] == Writer::stream) return streams;
+    return path.overlays[index] ? second_layer : first_layer;
+  };
+  std::vector<uint64_t> slots(buffers.size());
+  std::array<uint64_t, part_count> part_bytes{};
+  const auto layer_bytes = [&] { return std::max(part_bytes[first_layer], part_bytes[second_layer]); };
+  const auto used = [&] { return part_bytes[channels] + layer_bytes() + part_bytes[streams]; };
+  const auto add_slots = [&](size_t index, uint64_t count) {
+    slots[index] += count;
+    part_bytes[part_of(index)] += count * buffers[index].slot_bytes;
+  };
+  for (size_t index = 0; index < buffers.size(); index++)
+    add_slots(index, path.is_released[index]      ? 1
+                     : part_of(index) == channels ? operand_slots(buffers[index])
+                                                  : min_slots);
+  if (used() > room) {
     return pto::decline("", "the program's tiles need {} bytes of L1 as Tensix tiles, and a core has {}",
-                        used, room);
+                        used(), room);
   }
+  const uint64_t weight_round_bytes = std::max<uint64_t>(part_bytes[streams] / min_slots, 1);
   const auto grow = [&](size_t index, uint64_t extra) {
-    extra = std::min(extra, (room - used) / buffers[index].slot_bytes);
-    slots[index] += extra;
-    used += extra * buffers[index].slot_bytes;
+    add_slots(index, std::min(extra, (room - used()) / buffers[index].slot_bytes));
   };
   for (size_t index = 0; index < buffers.size(); index++) {
-    if (path.writers[index] != Writer::stream) grow(index, operand_slots(buffers[index]) - slots[index]);
+    if (part_of(index) == first_layer && !path.is_released[index])
+      grow(index, operand_slots(buffers[index]) - slots[index]);
   }
-  const uint64_t rounds = (room - used) / std::max<uint64_t>(weight_round_bytes, 1);
-  uint32_t address = first_address;
+  const uint64_t rounds = (room - used()) / weight_round_bytes, layers = first_address + part_bytes[channels];
+  std::array<uint64_t, part_count> next_address{first_address, layers, layers, layers + layer_bytes()};
   for (size_t index = 0; index < buffers.size(); index++) {
-    if (path.writers[index] == Writer::stream)
-      grow(index, std::min<uint64_t>(rounds, max_weight_slots - min_slots));
-    buffers[index].address = address;
+    if (part_of(index) == streams) grow(index, std::min<uint64_t>(rounds, max_weight_slots - min_slots));
+    buffers[index].address = next_address[part_of(index)];
     buffers[index].bytes = slots[index] * buffers[index].slot_bytes;
-    address += buffers[index].bytes;
+    next_address[part_of(index)] += buffers[index].bytes;
   }
   return {};
 }
@@ -175,10 +188,16 @@ pto::Verdict<NumberedPath> number_buffers(const library::Path& named) {
         "", "on the card, a program holds at most {} tiles at once; in a loop, write to tiles that exist",
         abi::max_buffers);
   }
+  // A user's program may still be packing a tile that it never stores when the mover starts the next node.
+  const bool may_overlay = std::ranges::none_of(named.list.slot_bytes, [](const auto& entry) {
+    return entry.first.owner == BufferName::Owner::program;
+  });
   NumberedPath path;
+  path.is_released.resize(numbers.size());
   for (auto& [key, number] : numbers) {
     number = path.writers.size();
     path.writers.push_back(key.writer);
+    path.overlays.push_back(may_overlay && key.is_attentions);
   }
   std::vector<abi::Buffer>& buffers = path.records.buffers;
   buffers.resize(numbers.size());
@@ -192,6 +211,7 @@ pto::Verdict<NumberedPath> number_buffers(const library::Path& named) {
     step.target = number_of(keys[index][0]);
     step.source = number_of(keys[index][1]);
     step.second_source = number_of(keys[index][2]);
+    if (step.op == abi::Op::release) path.is_released[step.source] = true;
     if (step.commits != 0) {
       // Programs in one graph use the same names for different tiles, so only the step knows its own size.
       const uint32_t bytes = step.commits != UINT16_MAX ? step.commits * abi::value_unit

@@ -13,7 +13,9 @@ struct PathRecords {
 // A path whose buffers have numbers and readers, but only their least number of slots and no addresses.
 struct NumberedPath {
   PathRecords records;
-  std::vector<library::Writer> writers;  // By buffer.
+  // By buffer.
+  std::vector<library::Writer> writers;
+  std::vector<bool> overlays, is_released;
 };
 
 pto::Verdict<NumberedPath> number_buffers(const library::Path& path);

@@ -66,6 +66,8 @@ std::string record_text(const library::TermTable& terms, const abi::Step& step) 
       return fmt::format(": {} of {} rows from row {}, head {}",
                          step.append.is_value != 0 ? "values" : "keys", step.append.rows,
                          offset_text(terms, step.append.row), offset_text(terms, step.append.head));
+    case abi::Record::limits:
+      return ": from row " + offset_text(terms, step.limits.first_row);
     case abi::Record::search:
       return step.search.is_first != 0 ? ": the first" : ": the next";
     case abi::Record::copy:

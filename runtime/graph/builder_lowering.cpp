@@ -47,7 +47,13 @@ class Lowering {
 
   Lowered& lowered(ft_tt_value value) { return sources_[builder_.part(value).source]; }
 
-  static std::vector<Use> uses_of(const Operation& operation) {
+  tile::Format format_of_a(const ft_tt_node& node) const {
+    const bool attends_in_blocks =
+        node.kind == FT_TT_NODE_ATTENTION && builder_.part(node.a).rows > tile::side;
+    return node.kind == FT_TT_NODE_MATMUL || attends_in_blocks ? bf16 : fp32;
+  }
+
+  std::vector<Use> uses_of(const Operation& operation) const {
     const ft_tt_node& node = operation.node;
     std::vector<Use> uses;
     if (node.kind == FT_TT_NODE_PROGRAM) {
@@ -59,7 +65,7 @@ class Lowering {
       }
       return uses;
     }
-    uses = {{node.a, node.kind == FT_TT_NODE_MATMUL ? bf16 : fp32},
+    uses = {{node.a, format_of_a(node)},
             {node.b, fp32},
             {node.c, fp32},
             {node.kind == FT_TT_NODE_APPEND ? node.cache : node.into, fp32, false, true}};
@@ -241,8 +247,8 @@ class Lowering {
       case FT_TT_NODE_APPEND:
         return graph_.add(AppendNode{read(node.a), read(node.b), view_of(node.cache), sequences_of(node)});
       default:
-        return graph_.add(AttentionNode{read(node.a), view_of(node.cache), y(), read_if_given(node.c),
-                                        sequences_of(node), node.scale});
+        return graph_.add(AttentionNode{read(node.a, format_of_a(node)), view_of(node.cache), y(),
+                                        read_if_given(node.c), sequences_of(node), node.scale});
     }
   }
 

@@ -123,7 +123,9 @@ struct AppendNode {
 };
 
 // For each row and query head: softmax(scale q K^T + mask) V over the positions in use. Consecutive query
-// heads share a head of the cache. q and the probabilities are rounded to BF16.
+// heads share a head of the cache. q and the probabilities are rounded to BF16. Over 32 rows of q may be BF16
+// already. They then share their reads of the cache, which is much quicker for a prompt and gives the same
+// bits.
 struct AttentionNode {
   View q, cache, y;
   // A row for each of q's, and a column for each position. Minus infinity replaces a score.

@@ -176,7 +176,8 @@ Result<void> check_shapes(const AppendNode& node, const Graph& graph) {
 Result<void> check_shapes(const AttentionNode& node, const Graph& graph) {
   const uint32_t rows = node.q.region.rows, columns = node.q.region.columns;
   const CacheLayout cache = FT_TRY(check_cache(graph, node.cache, node.sequences, rows));
-  FT_TRY(check_fp32(graph, "q", node.q));
+  FT_TRY(rows > tile::side ? check_either_format(graph, "q", node.q, rows, columns)
+                           : check_fp32(graph, "q", node.q));
   if (columns == 0 || columns % (cache.heads * cache.head_size) != 0) {
     return fail(Errc::invalid,
                 "q's {} columns are not the same number of heads for each of the cache's {} heads of {}",

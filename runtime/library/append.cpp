@@ -9,10 +9,10 @@ pto::Verdict<NodeSteps> write_steps(const graph::AppendNode& node, const NodeCon
   const CacheLayout cache{context.graph.matrix_of(node.cache)};
   const uint32_t rows = node.keys.region.rows, head_tiles = cache.head_tiles(),
                  faces = head_tiles * faces_per_tile;
-  const uint32_t strip_rows = std::min(rows, reducing_strip_rows);
+  const uint32_t strip_rows = head_strip(rows, head_tiles).rows;
   const Strip strip{strip_rows, strip_rows};
-  const Deal deal =
-      deal_tiles({rows, strip.rows, cache.heads * head_tiles, head_tiles}, context.placement.member_count());
+  const Deal deal = deal_tiles({rows, strip.rows, cache.heads * head_tiles, head_tiles, true},
+                               context.placement.member_count());
   std::vector<uint32_t> first_heads;
   first_heads.reserve(deal.size());
   for (const Share& share : deal) first_heads.push_back(share.first_tile / head_tiles);

@@ -1,20 +1,15 @@
-// Attention in two phases; kernels/attention/pieces.cpp deals both to the members.
+// Attention for rows that each have a sequence of their own, in two phases; kernels/attention/pieces.cpp
+// deals both to the members.
 //
 // In the first, a member attends to one span for one row. The query heads that share a head of the cache are
-// the rows of its products, so the cache is read once. That gives a partial result: an output, the sum of its
-// weights, and the largest score. After a barrier, the second merges each row's partial results in the order
-// of their positions.
-#include <bit>
-#include <limits>
-
-#include "runtime/library/cache_record.hpp"
-#include "runtime/library/vector_steps.hpp"
+// the rows of its products, so the cache is read once. A row with one span is then finished. After a barrier,
+// the second merges each other row's partial results in the order of their positions.
+#include "runtime/library/attention_steps.hpp"
 
 namespace fttt::library {
 namespace {
 
 constexpr uint32_t max_group_heads = 8;
-constexpr uint32_t block_faces = abi::block_positions / tile::face_side;
 // In a sum of up to eight rows, the lower faces of the first tile are free.
 constexpr uint32_t statistics_row = 2 * tile::face_side;
 
@@ -23,49 +18,29 @@ constexpr BufferName fresh_pages = loaded_buffer(0), loaded_rows = loaded_buffer
 constexpr BufferName scores = packed_buffer(0), queries = packed_buffer(1), weights = packed_buffer(2),
                      results = packed_buffer(3);
 
-Index piece(abi::variable::Piece variable) { return Index::variable(variable); }
+// A partial result has, for each half of Dst that its output takes, those tiles and a tile of its sum and
+// largest score.
+uint32_t partial_tiles(const CacheLayout& cache) {
+  return cache.head_tiles() + ceil_div(cache.head_tiles(), abi::dst_tiles);
+}
 
-struct AttentionShape {
-  AttentionShape(const graph::AttentionNode& node, const graph::Graph& graph)
-      : cache{graph.matrix_of(node.cache)} {
-    const uint32_t sharing = node.q.region.columns / cache.head_size / cache.heads;
-    for (group_heads = std::min(sharing, max_group_heads); sharing % group_heads != 0;) group_heads--;
-    groups = sharing / group_heads;
-    const uint32_t rows = round_up(group_heads, sfpu::group_rows);
-    strip = {rows, rows};
-  }
-
-  // A partial result has, for each half of Dst that its output takes, those tiles and a tile of its sum and
-  // largest score.
-  uint32_t partial_tiles() const { return cache.head_tiles() + ceil_div(cache.head_tiles(), abi::dst_tiles); }
-  uint64_t pieces(uint32_t rows) const { return uint64_t{rows} * cache.heads * groups * cache.spans; }
-
-  CacheLayout cache;
-  uint32_t group_heads,
-      groups;  // Query heads that are attended together, and such groups for each head of the cache.
-  Strip strip{};
-};
-
-class AttentionWriter : VectorWriter {
+class RowAttentionWriter : AttentionSteps {
  public:
-  AttentionWriter(const graph::AttentionNode& node, const NodeContext& context, const AttentionShape& shape,
-                  const TensorShape& partials)
-      : VectorWriter{context, graph::accesses_of(node)},
-        node_{node},
-        shape_{shape},
-        strip_{shape.strip},
+  RowAttentionWriter(const graph::AttentionNode& node, const NodeContext& context, const HeadGroups& groups,
+                     const TensorShape& partials)
+      : AttentionSteps{node, context, groups},
+        strip_{partials.rows, partials.rows},
         partials_{temporary(partials)},
-        head_faces_{shape.cache.head_tiles() * faces_per_tile},
-        group_{piece(abi::variable::head) * shape.groups + piece(abi::variable::head_group)},
-        first_partial_{(piece(abi::variable::row) * (int64_t{shape.cache.heads} * shape.groups) + group_) *
-                       shape.cache.spans},
+        head_faces_{cache_.head_tiles() * faces_per_tile},
+        first_partial_{(piece(abi::variable::row) * (int64_t{cache_.heads} * groups.count) + group_) *
+                       cache_.spans},
         blocks_{piece(abi::variable::settled_blocks) + piece(abi::variable::fresh_blocks)} {}
 
   StepList write() {
     for_each_piece(abi::Op::find_span, [&] {
       gather_queries();
       score();
-      weigh();
+      weigh_scores();
       sum_values();
     });
     barrier();
@@ -74,20 +49,17 @@ class AttentionWriter : VectorWriter {
   }
 
  private:
-  static constexpr uint32_t largest_of(uint32_t group) { return reg::kept(2 * group); }
-  static constexpr uint32_t sum_of(uint32_t group) { return reg::kept(2 * group + 1); }
-
   template <class Body>
   void for_each_piece(abi::Op op, Body body) {
-    search(op, true);
-    repeat({abi::variable::pieces, static_cast<uint32_t>(shape_.pieces(node_.q.region.rows))},
+    search_by_banks(op, true);
+    repeat({abi::variable::pieces, partials_.matrix.tile_columns() / partial_tiles(cache_)},
            [&](const Index&) {
              body();
-             search(op, false);
+             search_by_banks(op, false);
            });
   }
 
-  void search(abi::Op op, bool is_first) {
+  void search_by_banks(abi::Op op, bool is_first) {
     const uint32_t members = context().placement.member_count();
     // With fewer members than banks, all take turns at all the spans.
     const uint32_t banks = members < context().placement.banks ? 1 : context().placement.banks;
@@ -96,26 +68,13 @@ class AttentionWriter : VectorWriter {
       turn[member] = counts[bank[member] = bank_of(member, members, banks)]++;
     for (uint32_t member = 0; member < members; member++) takers[member] = counts[bank[member]];
 
-    abi::SearchStep& step = add(op).step.search;
-    step.cache = record_of(shape_.cache, node_.sequences);
+    abi::SearchStep& step = search(op, is_first);
     step.settled = context().settled.first_for(node_);
-    step.rows = node_.q.region.rows;
-    step.head_groups = shape_.groups;
-    step.members = members;
     step.banks = banks;
-    step.rotation_spans = shape_.cache.rotation_spans(banks);
+    step.rotation_spans = cache_.rotation_spans(banks);
     step.bank_variable = context().own.variable(bank);
     step.takers_variable = context().own.variable(takers);
     step.turn_variable = context().own.variable(turn);
-    step.is_first = is_first ? 1 : 0;
-  }
-
-  // Calls body(first tile, tiles) for each part of a head that a half of Dst can sum.
-  template <class Body>
-  void for_each_head_part(Body body) const {
-    const uint32_t head_tiles = shape_.cache.head_tiles();
-    for (uint32_t first = 0; first < head_tiles; first += abi::dst_tiles)
-      body(first, std::min(abi::dst_tiles, head_tiles - first));
   }
 
   // Calls body(block, is_fresh) for the span's blocks in use.
@@ -127,13 +86,20 @@ class AttentionWriter : VectorWriter {
            [&](const Index& block) { body(piece(abi::variable::settled_blocks) + block, true); });
   }
 
-  void as_heads(NamedStep& named) const {
-    named.step.rows.rows = 1;
-    named.step.rows.runs = shape_.group_heads;
+  // `condition` is 0 or 1.
+  template <class Body>
+  void only_if(abi::variable::Piece condition, Body body) {
+    repeat({condition, 1}, [&](const Index&) { body(); });
   }
 
-  Index first_face() const { return group_ * (int64_t{shape_.group_heads} * head_faces_); }
+  void as_heads(NamedStep& named) const {
+    named.step.rows.rows = 1;
+    named.step.rows.runs = groups_.heads;
+  }
+
+  Index first_face() const { return group_ * (int64_t{groups_.heads} * head_faces_); }
   uint32_t tile_bytes(tile::Format format) const { return strip_.bytes(faces_per_tile, format); }
+  tile::Format y_format() const { return matrix_of(node_.y).format; }
 
   void gather_queries() {
     as_heads(
@@ -142,35 +108,15 @@ class AttentionWriter : VectorWriter {
     pack_value(queries, head_faces_, strip_, tile::Format::bf16);
   }
 
-  // Multiplies by `tiles` tiles of each of a block's pages. Pages that are not in use are not read, and what
-  // lies in their place does no harm: its scores are replaced, and its values multiplied by zero.
-  void multiply_pages(const Index& block, bool is_fresh, bool are_keys, uint32_t first, uint32_t tiles) {
-    const CacheLayout& cache = shape_.cache;
+  void multiply_block(const Index& block, bool is_fresh, bool are_keys, uint32_t first, uint32_t tiles) {
     const BufferName buffer = is_fresh ? fresh_pages : stream_buffer;
-    const Index tile = piece(abi::variable::cache_tile) +
-                       block * (int64_t{abi::block_pages} * cache.page_tiles()) +
-                       (are_keys ? first : cache.head_tiles() + first);
-    NamedStep& load =
-        transfer(is_fresh ? abi::Op::load_pages : abi::Op::load_ahead, port(node_.cache), 0, tile, tiles);
-    load.step.transfer.runs = abi::block_pages;
-    load.step.transfer.tensor_run_stride = cache.page_tiles();
-    const uint32_t page_tile_bytes = tile::bytes(tile::Format::bf16);
-    commit(load, buffer, abi::block_pages * tiles * page_tile_bytes);
-
-    NamedStep& product = add(abi::Op::multiply);
-    product.source = are_keys ? queries : weights;
-    product.second_source = buffer;
-    abi::MultiplyStep& step = product.step.multiply;
-    step.a_bytes = offset((are_keys ? first : block * abi::block_pages) * tile_bytes(tile::Format::bf16));
-    step.b_stride_bytes = (are_keys ? tiles : 1) * page_tile_bytes;
-    step.k_tiles = are_keys ? tiles : abi::block_pages;
-    step.columns = are_keys ? abi::block_pages : tiles;
-    step.b_format = hardware_code(tile::Format::bf16);
-    step.b_transposed = are_keys ? 1 : 0;
-    step.b_by_rows = are_keys ? 0 : 1;
-    step.rows = multiplied_rows(strip_.rows);
-    step.a_stored_rows = strip_.rows;
-    step.phases = phases_of(graph::Fidelity::standard, tile::Format::bf16);
+    load_pages(is_fresh ? abi::Op::load_pages : abi::Op::load_ahead,
+               block * (int64_t{abi::block_pages} * cache_.page_tiles()) +
+                   (are_keys ? first : cache_.head_tiles() + first),
+               tiles, abi::block_pages, buffer);
+    multiply_pages({are_keys ? queries : weights, buffer,
+                    (are_keys ? first : block * abi::block_pages) * tile_bytes(tile::Format::bf16), 0,
+                    strip_.rows, tiles, are_keys});
   }
 
   void score() {
@@ -178,194 +124,127 @@ class AttentionWriter : VectorWriter {
     for_each_block([&](const Index& block, bool is_fresh) {
       add(abi::Op::begin_zero);
       for_each_head_part(
-          [&](uint32_t first, uint32_t tiles) { multiply_pages(block, is_fresh, true, first, tiles); });
+          [&](uint32_t first, uint32_t tiles) { multiply_block(block, is_fresh, true, first, tiles); });
       if (!node_.mask) {
         pack_tiles(scores, block * block_bytes, abi::block_pages, strip_.rows, tile::Format::fp32);
         return;
       }
       commit(pack_tiles(weights, 0, abi::block_pages, strip_.rows, tile::Format::fp32), weights, block_bytes);
-      apply_mask(block);
+      unpack(weights, block_faces, strip_);
+      load_rows(port(*node_.mask), piece(abi::variable::row),
+                (piece(abi::variable::span) * abi::span_blocks + block) * block_faces, block_faces, {1, 1},
+                mask_row);
+      unpack_repeated(mask_row, block_faces, strip_, second_operand);
+      apply_mask(block_faces, strip_);
       pack(scores, block_faces, strip_, tile::Format::fp32, block * block_bytes);
     });
     commit(add(abi::Op::commit), scores, abi::span_blocks * block_bytes);
   }
 
-  // It scales the scores too.
-  void apply_mask(const Index& block) {
-    using namespace reg;
-    unpack(weights, block_faces, strip_);
-    load_rows(port(*node_.mask), piece(abi::variable::row),
-              (piece(abi::variable::span) * abi::span_blocks + block) * block_faces, block_faces, {1, 1},
-              mask_row);
-    unpack_repeated(mask_row, block_faces, strip_, second_operand);
-    run(Routine{}.set(t2, node_.scale).set_bits(t3, minus_infinity));
-    run(Routine{}
-            .load(x, 0)
-            .load(t1, second_operand)
-            .multiply_add(x, x, t2, t1)
-            .if_at_most(t1, t3)
-            .copy(x, t3)
-            .all_lanes()
-            .store(x, 0),
-        0, block_faces * strip_.rows / odd_columns, odd_columns);
-  }
-
-  // The softmax, but for its division. It leaves each group's largest score and sum in registers.
-  void weigh() {
-    using namespace reg;
-    const Index faces = blocks_ * block_faces, earlier = blocks_ - 1;
+  void weigh_scores() {
+    const Index faces = blocks_ * block_faces;
     unpack(scores, faces, strip_);
-    fill_tail(earlier * (int64_t{block_faces} * strip_.rows), block_faces, strip_,
-              piece(abi::variable::positions) - earlier * abi::block_positions, minus_infinity);
-    // The largest is finite even if every score is masked, so that no difference is a NaN.
-    Routine begin, compare, fold_largest, fold_sums;
     for (uint32_t group = 0; group < strip_.groups(); group++) {
-      const uint32_t at = group * sfpu::group_rows;
-      begin.set(largest_of(group), std::numeric_limits<float>::lowest()).set_bits(sum_of(group), 0);
-      compare.load(x, at).load(t1, at + odd_columns).sort(x, largest_of(group)).sort(t1, largest_of(group));
-      fold_largest.fold_lanes(Fold::maximum, largest_of(group));
-      fold_sums.fold_lanes(Fold::sum, sum_of(group));
+      set_lanes(reg::t2, piece(abi::variable::positions));
+      weigh(group, faces, strip_, {});
     }
-    run(begin);
-    run(compare, 0, faces, strip_.rows);
-    run(fold_largest);
-    for (uint32_t group = 0; group < strip_.groups(); group++) {
-      Routine vector;
-      vector.load(x, 0)
-          .subtract(x, x, largest_of(group))
-          .set(t1, score_scale())
-          .multiply(x, x, t1)
-          .exponential();
-      vector.add(sum_of(group), sum_of(group), x).store(x, 0);
-      for (const uint32_t odd : {0U, odd_columns})
-        run(vector, group * sfpu::group_rows + odd, faces, strip_.rows);
-    }
-    run(fold_sums);
     commit(pack(weights, faces, strip_, tile::Format::bf16), weights,
            strip_.bytes(abi::span_blocks * block_faces, tile::Format::bf16));
   }
 
-  float score_scale() const { return node_.mask ? 1 : node_.scale; }
-
   void sum_values() {
+    for_each_head_part([&](uint32_t first, uint32_t tiles) {
+      add(abi::Op::begin_zero);
+      for_each_block(
+          [&](const Index& block, bool is_fresh) { multiply_block(block, is_fresh, false, first, tiles); });
+      only_if(abi::variable::only_span, [&] { pack_output(first, tiles); });
+      only_if(abi::variable::other_spans, [&] { pack_partial(first, tiles); });
+    });
+    only_if(abi::variable::only_span, [&] { store_output(); });
+    only_if(abi::variable::other_spans, [&] {
+      transfer(abi::Op::store, partials_, 0,
+               (first_partial_ + piece(abi::variable::span)) * partial_tiles(cache_), partial_tiles(cache_))
+          .source = results;
+    });
+  }
+
+  void pack_output(uint32_t first, uint32_t tiles) {
+    Routine factors, one_tile;
+    for (uint32_t group = 0; group < strip_.groups(); group++) {
+      invert_sum(factors.copy(reg::x, sum_of(group))).copy(largest_of(group), reg::x);
+      for (uint32_t face = 0; face < faces_per_tile; face++)
+        scale_group(one_tile, face * tile::face_side + group * sfpu::group_rows, largest_of(group));
+    }
+    run(factors);
+    run(one_tile, 0, tiles, half_rows / abi::dst_tiles);
+    NamedStep& packed =
+        pack_tiles(results, int64_t{first} * tile_bytes(y_format()), tiles, strip_.rows, y_format());
+    if (first + tiles == cache_.head_tiles()) commit(packed, results, strip_.bytes(head_faces_, y_format()));
+  }
+
+  void pack_partial(uint32_t first, uint32_t tiles) {
     Routine keep;
     for (uint32_t group = 0; group < strip_.groups(); group++) {
       const uint32_t at = statistics_row + group * sfpu::group_rows;
       keep.store_both(sum_of(group), at).store_both(largest_of(group), at + strip_.rows);
     }
+    run(keep);
     const uint32_t bytes = tile_bytes(tile::Format::fp32);
-    for_each_head_part([&](uint32_t first, uint32_t tiles) {
-      const int64_t start = first + first / abi::dst_tiles;
-      add(abi::Op::begin_zero);
-      for_each_block(
-          [&](const Index& block, bool is_fresh) { multiply_pages(block, is_fresh, false, first, tiles); });
-      run(keep);
-      pack(results, faces_per_tile, strip_, tile::Format::fp32, (start + tiles) * bytes, statistics_row)
-          .step.faces.flags = 0;
-      NamedStep& last = pack_tiles(results, start * bytes, tiles, strip_.rows, tile::Format::fp32);
-      if (first + tiles == shape_.cache.head_tiles()) commit(last, results, shape_.partial_tiles() * bytes);
-    });
-    transfer(abi::Op::store, partials_, 0,
-             (first_partial_ + piece(abi::variable::span)) * shape_.partial_tiles(), shape_.partial_tiles())
-        .source = results;
+    const int64_t start = first + first / abi::dst_tiles;
+    pack_part(results, faces_per_tile, strip_, tile::Format::fp32, (start + tiles) * bytes, statistics_row);
+    NamedStep& last = pack_tiles(results, start * bytes, tiles, strip_.rows, tile::Format::fp32);
+    if (first + tiles == cache_.head_tiles()) commit(last, results, partial_tiles(cache_) * bytes);
   }
 
-  // Brings the result so far and the next span's to the larger of their two largest scores, and adds them.
-  void add_span(uint32_t faces) {
-    using namespace reg;
-    Routine factors, face;
-    for (uint32_t group = 0; group < strip_.groups(); group++) {
-      const uint32_t old = largest_of(group), next = sum_of(group);
-      const uint32_t at = group * sfpu::group_rows, largest = (faces + 1) * strip_.rows + at;
-      factors.load(old, largest)
-          .load(next, second_operand + largest)
-          .copy(x, old)
-          .copy(t2, next)
-          .sort(x, t2)
-          .store(t2, largest);
-      factors.subtract(x, x, t2).set(t1, score_scale()).multiply(x, x, t1).exponential();
-      factors.copy(t1, old)
-          .copy(t2, next)
-          .copy(old, one)
-          .copy(next, x)
-          .if_at_most(t1, t2)
-          .copy(old, x)
-          .copy(next, one)
-          .all_lanes();
-      face.load(x, at).load(t1, at + odd_columns).multiply(x, x, old).multiply(t1, t1, old);
-      face.load(t2, second_operand + at).load(t3, second_operand + at + odd_columns);
-      face.multiply_add(x, t2, next, x)
-          .multiply_add(t1, t3, next, t1)
-          .store(x, at)
-          .store(t1, at + odd_columns);
-    }
-    run(factors);
-    run(face, 0, faces + 1, strip_.rows);
-  }
-
-  void divide(uint32_t faces) {
-    using namespace reg;
-    Routine factors, face;
-    for (uint32_t group = 0; group < strip_.groups(); group++) {
-      const uint32_t at = group * sfpu::group_rows, factor = sum_of(group);
-      // The sum is at least 1, unless every score was masked; then the output is zero.
-      factors.load(x, faces * strip_.rows + at).sort(one, x).reciprocal().copy(factor, x);
-      face.load(x, at)
-          .load(t1, at + odd_columns)
-          .multiply(x, x, factor)
-          .multiply(t1, t1, factor)
-          .store(x, at)
-          .store(t1, at + odd_columns);
-    }
-    run(factors);
-    run(face, 0, faces, strip_.rows);
+  void store_output() {
+    as_heads(
+        store_rows(port(node_.y), piece(abi::variable::row), first_face(), head_faces_, strip_, results));
   }
 
   void merge() {
-    const tile::Format format = matrix_of(node_.y).format;
     for_each_head_part([&](uint32_t first, uint32_t tiles) {
       const uint32_t faces = tiles * faces_per_tile;
       const auto unpack_partial = [&](const Index& span, uint32_t first_row) {
         load(abi::Op::load, partials_, 0,
-             (first_partial_ + span) * shape_.partial_tiles() + (first + first / abi::dst_tiles), tiles + 1,
+             (first_partial_ + span) * partial_tiles(cache_) + (first + first / abi::dst_tiles), tiles + 1,
              loaded_rows);
         unpack(loaded_rows, faces + faces_per_tile, strip_, first_row);
       };
       unpack_partial(0, 0);
       begin_loop_of_unpacks();
-      repeat({abi::variable::span, shape_.cache.spans - 1}, [&](const Index& span) {
+      repeat({abi::variable::span, cache_.spans - 1}, [&](const Index& span) {
         unpack_partial(span + 1, second_operand);
-        add_span(faces);
+        add_span(faces, strip_);
       });
-      divide(faces);
-      NamedStep& packed = pack(results, faces, strip_, format, int64_t{first} * tile_bytes(format));
-      if (first + tiles == shape_.cache.head_tiles())
-        commit(packed, results, strip_.bytes(head_faces_, format));
+      divide(faces, strip_);
+      NamedStep& packed = pack(results, faces, strip_, y_format(), int64_t{first} * tile_bytes(y_format()));
+      if (first + tiles == cache_.head_tiles())
+        commit(packed, results, strip_.bytes(head_faces_, y_format()));
     });
-    as_heads(
-        store_rows(port(node_.y), piece(abi::variable::row), first_face(), head_faces_, strip_, results));
+    store_output();
   }
 
-  const graph::AttentionNode& node_;
-  const AttentionShape& shape_;
   Strip strip_;
   Port partials_;
   uint32_t head_faces_;
-  Index group_;  // Among all of a row's groups of query heads.
   Index first_partial_, blocks_;
 };
 
 }  // namespace
 
 pto::Verdict<NodeSteps> write_steps(const graph::AttentionNode& node, const NodeContext& context) {
-  const AttentionShape shape{node, context.graph};
-  const uint64_t pieces = shape.pieces(node.q.region.rows);
-  if (pieces > UINT32_MAX / tile::side / shape.partial_tiles())
+  if (context.graph.matrix_of(node.q).format == tile::Format::bf16)
+    return write_block_attention(node, context);
+  const CacheLayout cache{context.graph.matrix_of(node.cache)};
+  const HeadGroups groups{node, cache, max_group_heads};
+  const uint64_t pieces = uint64_t{node.q.region.rows} * cache.heads * groups.count * cache.spans;
+  if (pieces > UINT32_MAX / tile::side / partial_tiles(cache))
     return pto::decline("", "attention of {} rows over {} has too many partial results", node.q.region.rows,
                         describe(context.graph.matrix_of(node.cache)));
-  const TensorShape partials{TensorShape::Kind::dense, tile::Format::fp32, shape.strip.rows,
-                             static_cast<uint32_t>(pieces * shape.partial_tiles() * tile::side)};
-  return NodeSteps{.lists = {AttentionWriter{node, context, shape, partials}.write()},
+  const TensorShape partials{TensorShape::Kind::dense, tile::Format::fp32,
+                             round_up(groups.heads, sfpu::group_rows),
+                             static_cast<uint32_t>(pieces * partial_tiles(cache) * tile::side)};
+  return NodeSteps{.lists = {RowAttentionWriter{node, context, groups, partials}.write()},
                    .list_of_member = std::vector<uint32_t>(context.placement.member_count()),
                    .temporary = partials};
 }

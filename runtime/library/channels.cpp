@@ -1,6 +1,7 @@
 #include "runtime/library/channels.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace fttt::library {
@@ -33,10 +34,25 @@ Channel sharing_channel(const Placement& placement) {
   return channel;
 }
 
-Channel barrier_channel(uint32_t members) {
-  std::vector<uint8_t> all(members);
-  std::iota(all.begin(), all.end(), 0);
-  return Channel(members, {all, all});
+std::array<Channel, abi::barrier_rounds> barrier_channels(uint32_t members) {
+  constexpr uint32_t longest_single_row = 8;  // A second round costs as much as several more signals.
+  const auto rows = members <= longest_single_row ? 1 : static_cast<uint32_t>(std::sqrt(members));
+  const auto start_of = [&](uint32_t row) { return row * members / rows; };
+  Channel along(members), across(members);
+  for (uint32_t row = 0; row < rows; row++) {
+    std::vector<uint8_t> own_row(start_of(row + 1) - start_of(row));
+    std::iota(own_row.begin(), own_row.end(), start_of(row));
+    for (const uint8_t member : own_row) {
+      along[member] = {own_row, own_row};
+      for (uint32_t other = 0; other < rows; other++) {
+        const uint32_t source =
+            start_of(other) + (member - own_row[0]) % (start_of(other + 1) - start_of(other));
+        across[member].sources.push_back(source);
+        across[source].destinations.push_back(member);
+      }
+    }
+  }
+  return {along, across};
 }
 
 }  // namespace fttt::library

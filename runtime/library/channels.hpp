@@ -8,7 +8,8 @@ namespace fttt::library {
 // In each group, from the leader to the others: by multicast or along a chain, as the placement says.
 Channel sharing_channel(const Placement& placement);
 
-// From each member to every other.
-Channel barrier_channel(uint32_t members);
+// The rounds of a barrier. Members stand in rows of about the square root of their number. In the first round
+// each signals its own row, and in the second one member of every other row, so each has then heard of all.
+std::array<Channel, abi::barrier_rounds> barrier_channels(uint32_t members);
 
 }  // namespace fttt::library

@@ -19,11 +19,9 @@ Deal deal_tiles(const DealRequest& request, uint32_t members) {
     return static_cast<uint32_t>(std::min<uint64_t>(part * count / parts * size, limit));
   };
   Deal deal(members);
-  for (uint32_t member = 0; member < members; member++) {
-    const uint32_t number = member * shares / members;
-    if ((member + 1) * shares / members == number) continue;
+  for (uint32_t number = 0; number < shares; number++) {
     const uint32_t down = number % row_parts, across = number / row_parts;
-    Share& share = deal[member];
+    Share& share = deal[(2 * number + 1) * members / (2 * shares)];
     share.first_row = edge(down, row_parts, strips, request.strip_rows, request.rows);
     share.rows = edge(down + 1, row_parts, strips, request.strip_rows, request.rows) - share.first_row;
     share.first_tile = edge(across, column_parts, units, request.unit_tiles, request.tile_columns);

@@ -25,6 +25,7 @@ struct DealRequest {
 };
 
 // Shares are spread evenly over the members, so a member's share of a weight lies in the bank beside it.
+// Each goes to the middle of its run of members, so that two small nodes tend to run side by side.
 Deal deal_tiles(const DealRequest& request, uint32_t members);
 
 }  // namespace fttt::library

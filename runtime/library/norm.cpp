@@ -1,6 +1,6 @@
-// The RMS norm. Each lane sums the squares of its two columns in every face, from left to right, and then a
-// row's lanes are folded. A member that scales part of a wide row sums the whole row for itself, so the bits
-// do not depend on the deal.
+// The RMS norm. A lane adds the squares of its two columns in a face, and adds that to its sum, from the
+// first face to the last. Then a row's lanes are folded. A member that scales part of a wide row sums the
+// whole row for itself, so the bits do not depend on the deal.
 #include "runtime/library/vector_steps.hpp"
 
 namespace fttt::library {
@@ -65,14 +65,31 @@ class NormWriter : VectorWriter {
                     second_operand);
   }
 
+  // A single row lies in Dst without gaps if it can, with four faces to a register.
+  bool is_gapless() const { return strip_.dst_rows == 1; }
+  uint32_t groups() const { return ceil_div(strip_.dst_rows, sfpu::group_rows); }
+  void run_over(const Routine& routine, uint32_t tiles, uint32_t first_row = 0) {
+    const uint32_t stride = groups() * sfpu::group_rows;
+    run(routine, first_row, tiles * faces_per_tile * strip_.dst_rows / stride, stride);
+  }
+
   // After the last, each group's register holds its rows' factors.
   void add_squares(uint32_t tiles, bool is_first, bool is_last) {
     using namespace reg;
     Routine clear, face, factor;
-    for (uint32_t group = 0; group < strip_.groups(); group++) {
+    for (uint32_t group = 0; group < groups(); group++) {
       const uint32_t sum = kept(group), at = group * sfpu::group_rows;
       clear.set_bits(sum, 0);
-      face.load(x, at).load(t1, at + odd_columns).multiply_add(sum, x, x, sum).multiply_add(sum, t1, t1, sum);
+      face.load(x, at).multiply(x, x, x).load(t1, at + odd_columns).multiply_add(x, t1, t1, x);
+      if (is_gapless()) {
+        // This brings each face to the first row of a register, and leaves the first row of the sum where it
+        // is.
+        face.word(sfpu::nop).word(sfpu::transpose);
+        for (const uint32_t from : {x, t1, t2, t3}) face.add(sum, sum, from);
+        factor.copy(kept(1), sum).copy(kept(2), sum).copy(kept(3), sum).word(sfpu::transpose);
+      } else {
+        face.add(sum, sum, x);
+      }
       factor.fold_lanes(Fold::sum, sum).set(t1, 1.F / static_cast<float>(node_.count)).set(t2, node_.epsilon);
       factor.multiply_add(x, sum, t1, t2).reciprocal_root().copy(sum, x);
     }
@@ -80,25 +97,36 @@ class NormWriter : VectorWriter {
     if (is_last && node_.width % tile::side != 0)
       fill_tail(int64_t{tiles - 1} * faces_per_tile * strip_.dst_rows, faces_per_tile, strip_,
                 node_.width % tile::side, 0);
-    run(face, 0, int64_t{tiles} * faces_per_tile, strip_.dst_rows);
+    run_over(face, tiles);
     if (is_last) run(factor);
   }
 
+  // Each pass takes two vectors at a time: one group's even and odd columns, or the same columns of two
+  // groups.
   void scale(const Index& tile, uint32_t tiles) {
     using namespace reg;
-    Routine face;
-    for (uint32_t group = 0; group < strip_.groups(); group++) {
-      const uint32_t even = group * sfpu::group_rows, odd = even + odd_columns;
-      face.load(x, even).load(t1, odd).multiply(x, x, kept(group)).multiply(t1, t1, kept(group));
+    const auto scale_two = [&](Routine& routine, uint32_t first, uint32_t second) {
+      routine.load(x, first).load(t1, second);
+      routine.multiply(x, x, kept(first / sfpu::group_rows))
+          .multiply(t1, t1, kept(second / sfpu::group_rows));
       if (node_.gain)
-        face.load(t2, second_operand + even)
-            .load(t3, second_operand + odd)
+        routine.load(t2, second_operand + first)
+            .load(t3, second_operand + second)
             .multiply(x, x, t2)
             .multiply(t1, t1, t3);
-      face.store(x, even).store(t1, odd);
+      routine.store(x, first).store(t1, second);
+    };
+    Routine face;
+    if (groups() == 4) {  // All of a face would not fit the replay buffer.
+      scale_two(face, 0, sfpu::group_rows);
+      scale_two(face, 2 * sfpu::group_rows, 3 * sfpu::group_rows);
+      run_over(face, tiles, odd_columns);
+    } else {
+      for (uint32_t at = 0; at < strip_.dst_rows; at += sfpu::group_rows)
+        scale_two(face, at, at + odd_columns);
     }
+    run_over(face, tiles);
     const uint32_t faces = tiles * faces_per_tile;
-    run(face, 0, faces, strip_.dst_rows);
     pack_value(packed_buffer(0), faces, strip_, matrix_of(node_.y).format);
     store_rows(port(node_.y), row_, tile * faces_per_tile, faces, strip_, packed_buffer(0));
   }
@@ -114,11 +142,18 @@ class NormWriter : VectorWriter {
 pto::Verdict<NodeSteps> write_steps(const graph::NormNode& node, const NodeContext& context) {
   const TensorShape x = context.graph.shape_of(node.x);
   const bool by_heads = node.width != x.columns;
-  // The sum over a whole row is what takes time, so as many members as possible get rows of their own.
-  const Strip strip = Strip::of(x.rows, by_heads ? reducing_strip_rows : sfpu::group_rows);
+  // The sum over a whole row is what takes time, so as many members as possible get rows of their own. But
+  // many rows lie in DRAM, which is slow to give small pieces, or to give a row to several members.
+  constexpr uint32_t many_rows = 256;
+  const bool has_many = x.rows >= many_rows;
+  Strip strip = Strip::of(x.rows, has_many                              ? tile::face_side
+                                  : by_heads || x.rows > 2 * tile::side ? reducing_strip_rows
+                                                                        : sfpu::group_rows);
+  if (x.rows == 1 && node.width % (sfpu::group_rows * tile::face_side) == 0) strip.dst_rows = 1;
   const uint32_t unit_tiles = by_heads ? node.width / tile::side : NormWriter::chunk_tiles(strip);
-  const Deal deal = deal_tiles({x.rows, strip.rows, x.tile_columns(), unit_tiles, !by_heads},
-                               context.placement.member_count());
+  const Deal deal = deal_tiles(
+      {x.rows, strip.rows, x.tile_columns(), unit_tiles, true, has_many && !by_heads ? 2 : UINT32_MAX},
+      context.placement.member_count());
   NodeSteps steps = write_shares(context, deal, [&](const Part& part) {
     return NormWriter{node, context, strip}.write(part);
   });

@@ -9,6 +9,10 @@
 namespace fttt::library {
 namespace {
 
+// For one block of rows among other nodes. Twice the readers that DRAM needs halve the time spent
+// multiplying, and so make up for the time that the other nodes take. Any more only share links.
+constexpr uint32_t decoding_members = 2 * bank_readers;
+
 class CoreSet {
  public:
   explicit CoreSet(std::span<const NocCoord> cores) {
@@ -207,10 +211,10 @@ Result<Placement> place(const Target& target, const graph::Graph& graph, const P
   graph::for_each_node(graph.nodes(), [&]<class Leaf>(const Leaf& node) {
     MatmulWish wish{bank_readers, false};
     if constexpr (std::is_same_v<Leaf, graph::MatmulNode>) {
-      // Among other nodes, more cores for one block of rows would only make each barrier longer.
-      const bool is_capped = nodes > 1 && node.x.region.rows <= tile::side;
+      const bool is_decoding = nodes > 1 && node.x.region.rows <= tile::side;
       wish =
-          wish_of(node, graph, std::min<size_t>(target.usable.size(), is_capped ? bank_readers : SIZE_MAX));
+          wish_of(node, graph, std::min<size_t>(target.usable.size(), is_decoding ? bank_readers : SIZE_MAX));
+      if (is_decoding) wish.members = std::min(graph.shape_of(node.weight).tile_columns(), decoding_members);
     } else if constexpr (std::is_same_v<Leaf, graph::ProgramNode>) {
       wish.members = node.checked->paths().back().first_member + node.checked->paths().back().member_count;
       programs++;

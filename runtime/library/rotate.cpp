@@ -7,7 +7,7 @@ pto::Verdict<NodeSteps> write_steps(const graph::RotateNode& node, const NodeCon
   using namespace reg;
   const TensorShape shape = context.graph.shape_of(node.x);
   const uint32_t head_tiles = node.angles.region.columns / tile::side, faces = head_tiles * faces_per_tile;
-  const Strip strip = Strip::of(shape.rows, reducing_strip_rows);
+  const Strip strip = head_strip(shape.rows, head_tiles);
   const tile::Format format = context.graph.matrix_of(node.y).format;
 
   // Neighbours are a group's even and odd columns. Halves are the same columns of two faces.
@@ -20,7 +20,7 @@ pto::Verdict<NodeSteps> write_steps(const graph::RotateNode& node, const NodeCon
   turn.multiply_add(t2, t1, sine, t2, sfpu::negate_product).multiply_add(t3, t1, cosine, t3);
   turn.store(t2, 0).store(t3, partner);
 
-  const Deal deal = deal_tiles({shape.rows, strip.rows, shape.tile_columns(), head_tiles},
+  const Deal deal = deal_tiles({shape.rows, strip.rows, shape.tile_columns(), head_tiles, true},
                                context.placement.member_count());
   NodeSteps steps = write_shares(context, deal, [&](const Part& part) {
     VectorWriter out{context, graph::accesses_of(node)};

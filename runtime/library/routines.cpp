@@ -54,6 +54,10 @@ Routine& Routine::add_integers(uint32_t to, uint32_t other) {
   return word(encode<Opcode::sfpiadd>(to, other, 0, sfpu::keep_lanes));
 }
 
+Routine& Routine::subtract_from_integer(uint32_t to, uint32_t other) {
+  return word(encode<Opcode::sfpiadd>(to, other, 0, sfpu::subtract_d | sfpu::keep_lanes));
+}
+
 Routine& Routine::integer_to_float(uint32_t to, uint32_t from) {
   return word(encode<Opcode::sfpcast>(to, from, 0));
 }
@@ -108,7 +112,7 @@ Routine& Routine::reciprocal() {
 Routine& Routine::reciprocal_root() {
   using namespace reg;
   set(t3, 0.5F).multiply(t1, x, t3).word(sfpu::shift_left(x, x, -1)).set_bits(t2, 0x5F37'0000);
-  word(encode<Opcode::sfpiadd>(x, t2, 0, sfpu::subtract_d | sfpu::keep_lanes));
+  subtract_from_integer(x, t2);
   for (int step = 0; step < 3; step++)
     multiply(t2, t1, x).multiply_add(t2, t2, x, t3, sfpu::negate_product).multiply_add(x, x, t2, x);
   return *this;

@@ -47,6 +47,7 @@ class Routine {
     return word(sfpu::add_integer(to, from, amount));
   }
   Routine& add_integers(uint32_t to, uint32_t other);
+  Routine& subtract_from_integer(uint32_t to, uint32_t other);  // to = other - to
   Routine& integer_to_float(uint32_t to, uint32_t from);
   // Each lane's column in a face, as an integer: 0, 2 and so on to 14.
   Routine& even_columns(uint32_t to);

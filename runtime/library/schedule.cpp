@@ -54,7 +54,8 @@ class Scheduler {
       join_lists();
     }
 
-    if (has_step(abi::Op::barrier)) schedule_.channels.push_back(barrier_channel(members_));
+    if (has_step(abi::Op::barrier))
+      std::ranges::move(barrier_channels(members_), std::back_inserter(schedule_.channels));
     if (sharing_ && !has_step(abi::Op::load_shared)) {
       schedule_.placement.sharing = Sharing::read;
       schedule_.channels[*sharing_].assign(members_, {});

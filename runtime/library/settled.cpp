@@ -35,7 +35,13 @@ Result<void> SettledScalars::check(std::span<const uint32_t> scalars) const {
   for (const Rows& rows : distinct_appends_) {
     const auto slots = scalars.subspan(rows.sequences.slots),
                lengths = scalars.subspan(rows.sequences.lengths);
+    std::pair<uint32_t, uint32_t> furthest{};
     for (uint32_t row = 0; row < rows.count; row++) {
+      // A prompt's rows come in order, and so need no search.
+      if (const std::pair place{slots[row], lengths[row]}; place > furthest) {
+        furthest = place;
+        continue;
+      }
       for (uint32_t other = 0; other < row && lengths[row] != 0; other++) {
         if (slots[other] != slots[row] || lengths[other] != lengths[row]) continue;
         return fail(Errc::invalid, "rows {} and {} would both append to position {} of slot {}", other, row,

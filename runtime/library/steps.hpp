@@ -13,7 +13,10 @@ enum class Writer : uint8_t { stream, mover, channel, packer };
 
 struct BufferName {
   // Built-in nodes that use one name share one ring, so weights stream on from one node to the next.
-  enum class Owner : uint8_t { library, program };
+  // Attention over many rows has large rings of its own, which may lie over those that the mover and the
+  // packer fill for other built-in nodes. No value is lost, since the mover starts a node only after the last
+  // one's stores.
+  enum class Owner : uint8_t { library, program, attention };
 
   Owner owner = Owner::library;
   uint32_t number = 0;

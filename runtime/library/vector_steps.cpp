@@ -1,5 +1,6 @@
 #include "runtime/library/vector_steps.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace fttt::library {
@@ -55,6 +56,7 @@ void VectorWriter::unpack(BufferName source, const Index& faces, const Strip& st
   step.first_row = first_row;
   step.buffer_rows = strip.rows;
   step.dst_rows = strip.dst_rows;
+  std::ranges::copy(strip.gaps, step.gaps);
   if (!std::exchange(is_open_, true)) step.flags |= abi::FacesStep::opens;
   if (std::exchange(has_computed_, false)) step.flags |= abi::FacesStep::after_math;
 }
@@ -99,6 +101,7 @@ NamedStep& VectorWriter::pack(BufferName target, const Index& faces, const Strip
   step.first_row = first_row;
   step.buffer_rows = strip.rows;
   step.dst_rows = strip.dst_rows;
+  std::ranges::copy(strip.gaps, step.gaps);
   step.format = hardware_code(format);
   return named;
 }

@@ -26,17 +26,29 @@ struct Strip {
     return {rows, round_up(rows, sfpu::group_rows)};
   }
 
+  // Rows of whole tiles, whose other rows lie between the faces.
+  static Strip in_tiles(uint32_t rows) {
+    return {rows, rows, {tile::face_side - rows, 3 * tile::face_side - rows}};
+  }
+
   uint32_t groups() const { return dst_rows / sfpu::group_rows; }
   uint32_t bytes(uint32_t faces, tile::Format format = tile::Format::fp32) const {
     return faces * rows * row_bytes_of(format);
   }
 
-  uint32_t rows;      // Of each face in a buffer,
-  uint32_t dst_rows;  // and in Dst.
+  uint32_t rows;                   // Of each face in a buffer,
+  uint32_t dst_rows;               // and in Dst.
+  std::array<uint32_t, 2> gaps{};  // As in abi::FacesStep.
 };
 
 // A node's rows that are worked on together, where each needs two registers of its own.
 inline constexpr uint32_t reducing_strip_rows = 8;
+
+// The rows that a member takes at a time, in the nodes that work on a head beside a second operand.
+inline Strip head_strip(uint32_t rows, uint32_t head_tiles) {
+  const bool fits = head_tiles * faces_per_tile * tile::face_side <= second_operand;
+  return Strip::of(rows, rows > tile::side && fits ? tile::face_side : reducing_strip_rows);
+}
 
 class VectorWriter : public StepWriter {
  public:
@@ -65,9 +77,16 @@ class VectorWriter : public StepWriter {
   // Frees the half. The caller commits the value.
   NamedStep& pack(BufferName target, const Index& faces, const Strip& strip, tile::Format format,
                   const Index& bytes = 0, uint32_t first_row = 0);
-  // The same, as the whole of the target's next value.
+  // The same, but another pack must follow, which frees the half.
+  void pack_part(BufferName target, const Index& faces, const Strip& strip, tile::Format format,
+                 const Index& bytes, uint32_t first_row) {
+    pack(target, faces, strip, format, bytes, first_row).step.faces.flags = 0;
+  }
+  // The same as pack(), as the whole of the target's next value.
   void pack_value(BufferName target, uint32_t faces, const Strip& strip, tile::Format format);
   void discard();
+  // Frees a buffer's value. The buffer then has room for only one.
+  void release(BufferName source) { add(abi::Op::release).source = source; }
 
   // Overwrites all but the first `valid` columns of some faces. It spoils x, t1 and t2.
   void fill_tail(const Index& first_row, uint32_t faces, const Strip& strip, const Index& valid,

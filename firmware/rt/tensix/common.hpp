@@ -36,11 +36,13 @@ template <uint32_t units>
   issue<isa::stallwait::encode(isa::stallwait::block_config, units)>();
 }
 
-// Writes a word in program order. Instructions that are already in a unit may see either value.
+// Writes a word in program order. Instructions that are already in a unit may see either value, unless it is
+// one of `units`.
+template <uint32_t units = 0>
 [[gnu::always_inline]] inline void set_config_inline(uint32_t index, uint32_t value) {
   push(isa::setdmareg::encode(0, value));
   push(isa::setdmareg::encode(1, value >> 16));
-  FT_GUARD(hold_config_for<isa::stallwait::scalar>());
+  FT_GUARD(hold_config_for<isa::stallwait::scalar | units>());
   push(isa::wrcfg::encode(index, 0));
   FT_GUARD(issue<isa::nop>());  // WRCFG takes two cycles, and does not hold back its successor.
 }

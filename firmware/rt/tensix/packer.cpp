@@ -87,13 +87,22 @@ void Packer::pack_faces(uint32_t half, const Faces& faces, Format format) {
   if (format != format_ || relu_) select_output(format, false);
   set_config(config::pack_address, isa::line_before(faces.address));
   push(isa::adc::set(isa::adc::packer, isa::adc::input_w, 0));
-  const bool has_gaps = faces.l1_rows != faces.dst_rows;
-  const uint32_t rows = has_gaps ? faces.l1_rows : faces.count * faces.l1_rows;
-  uint32_t row = half * dst_half_rows + faces.first_row;
-  for (uint32_t left = has_gaps ? faces.count : 1; left != 0; row += faces.dst_rows) {
+  const bool scatters = faces.second_gap != 0, by_faces = scatters || faces.l1_rows != faces.dst_rows;
+  const uint32_t rows = by_faces ? faces.l1_rows : faces.count * faces.l1_rows, dst_rows = faces.dst_rows;
+  const uint32_t row_bytes = isa::row_datums * (format == Format::fp32 ? 4 : 2);
+  const uint32_t both_strides = (2 * rows + faces.gap + faces.second_gap) * row_bytes;
+  uint32_t row = half * dst_half_rows + faces.first_row, address = faces.address,
+           stride = (rows + faces.gap) * row_bytes;
+  for (uint32_t left = by_faces ? faces.count : 1;; row += dst_rows) {
     push(isa::adc::set(isa::adc::packer, isa::adc::input_y, row));
     issue<isa::nop>();
-    push(isa::pacr::encode(first_face, pack_most_of_face(rows)) | isa::pacr::last.put(--left == 0));
+    push(isa::pacr::encode(first_face, pack_most_of_face(rows)) |
+         isa::pacr::last.put(--left == 0 || scatters));
+    if (left == 0) return;
+    if (!scatters) continue;
+    address += stride;
+    stride = both_strides - stride;
+    set_config_inline<isa::stallwait::packer>(config::pack_address, isa::line_before(address));
   }
 }
 

@@ -47,6 +47,7 @@ struct DenseTiles {
 struct Faces {
   uint32_t address, count, l1_rows;
   uint32_t first_row, dst_rows;
+  uint32_t gap = 0, second_gap = 0;
 };
 
 // Words for the vector unit, and where in a half of Dst they work; see abi::VectorStep.

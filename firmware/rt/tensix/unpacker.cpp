@@ -194,7 +194,7 @@ void Unpacker::load_faces(uint32_t half, const Faces& faces, bool repeats) {
     push(isa::adc::set(isa::adc::unpacker0, isa::adc::output_y, to_row));
   };
   push(isa::adc::set(isa::adc::unpacker0, isa::adc::output_z, 0));
-  if (faces.l1_rows == faces.dst_rows) {
+  if (faces.l1_rows == faces.dst_rows && faces.second_gap == 0) {
     for (uint32_t left = (faces.count * faces.dst_rows + group_rows - 1) / group_rows * group_rows;
          left != 0;) {
       const uint32_t rows = at_most(left, window_rows);
@@ -207,15 +207,18 @@ void Unpacker::load_faces(uint32_t half, const Faces& faces, bool repeats) {
     }
     return;
   }
-  const uint32_t l1_rows = faces.l1_rows, dst_rows = faces.dst_rows;
+  const uint32_t dst_rows = faces.dst_rows, both_strides = 2 * faces.l1_rows + faces.gap + faces.second_gap;
+  uint32_t stride = faces.l1_rows + faces.gap;
   const uint32_t read_rows = repeats ? 1 : dst_rows, copies = repeats ? dst_rows : 1;
   for (uint32_t left = faces.count; left != 0;) {
     set_config(config::unpack_address[weights], isa::line_before(address));
     uint32_t row = 0;
-    for (; left != 0 && row + read_rows <= window_rows; left--, row += l1_rows, dst_row += dst_rows) {
+    for (; left != 0 && row + read_rows <= window_rows; left--, dst_row += dst_rows) {
       select(row, read_rows, dst_row);
       for (uint32_t copy = copies; copy != 0; copy--)
         issue<isa::unpacr::encode(weights) | isa::unpacr::output_y_step.put(1)>();
+      row += stride;
+      stride = both_strides - stride;
     }
     address += row * fp32_row_bytes;
   }

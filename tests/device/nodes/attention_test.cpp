@@ -32,7 +32,7 @@ struct Cache {
 class Step {
  public:
   Step(Cache& cache, uint32_t rows, uint32_t query_heads, uint32_t seed, bool is_masked = false,
-       const library::PlacementRequest& placement = {})
+       const library::PlacementRequest& placement = {}, bool in_blocks = false)
       : cache_{cache},
         rig_{cache.device, seed},
         keys_{rig_.input(rows, cache.heads * cache.size)},
@@ -46,6 +46,10 @@ class Step {
     q = &rig_.input(rows, query_heads * cache.size);
     y = &rig_.output(rows, query_heads * cache.size);
     graph::AttentionNode node{rig_.copied(q->view), on_card, y->view, {}, sequences, scale()};
+    if (in_blocks) {
+      node.q = rig_.graph.result(bf16_matrix(rows, q->columns), graph::Travel::in_l1);
+      rig_.graph.add(graph::ElementwiseNode{.a = q->view, .y = node.q});
+    }
     if (is_masked) {
       mask = &rig_.input(rows, cache.context, true);
       for (float& value : mask->values) value = value < -0.5F ? -INFINITY : value;
@@ -169,6 +173,43 @@ TEST_CASE(
     }
     if (first_bits.empty()) first_bits = batch.y->values;
     CHECK(same_bits(first_bits, batch.y->values));
+  }
+}
+
+TEST_CASE(
+    "blocks of rows attend rightly, with the bits of single rows, however slots and lengths are mixed") {
+  for (const auto& device : node_devices()) {
+    check_property(repeats(2, 60), [&] {
+      const uint32_t size = 32 * (pick(0, 2) != 0 ? pick<uint32_t>(1, 2) : pick<uint32_t>(3, 8));
+      const uint32_t count = pick<uint32_t>(33, 70), slots = pick<uint32_t>(1, 3);
+      const uint32_t context = count + pick<uint32_t>(0, size <= 64 ? 1100 : 540);
+      Cache cache{device, slots, pick<uint32_t>(1, size <= 64 ? 2 : 1), size, context};
+      std::vector<uint32_t> lengths(slots);
+      for (uint32_t& length : lengths)
+        length = pick(0, 1) == 0 ? context - count : pick<uint32_t>(0, context - count);
+      fill_slots(cache, lengths);
+      std::vector<Row> rows(count);
+      uint32_t slot = 0;
+      for (Row& row : rows) {
+        if (pick(0, 15) == 0) slot = pick<uint32_t>(0, slots - 1);
+        row = {slot, pick(0, 15) == 0 ? 0 : ++lengths[slot]};
+      }
+      const uint32_t heads = cache.heads * pick<uint32_t>(1, size <= 64 ? 4 : 2), seed = *any_bits();
+      const bool is_masked = pick(0, 2) == 0;
+      Step blocks{cache, count, heads, seed, is_masked, any_placement(), true};
+      const Result<void> ran = blocks.run(rows);
+      if (!ran) RC_FAIL(ran.error().message);
+      RC_ASSERT(blocks.worst_error(rows) < 0.01);
+
+      Step single{cache, 1, heads, seed, is_masked};
+      for (const uint32_t row : {pick<uint32_t>(0, 31), count - 1}) {
+        if (rows[row].length == 0) continue;
+        std::ranges::copy(blocks.q->row(row), single.q->values.begin());
+        if (is_masked) std::ranges::copy(blocks.mask->row(row), single.mask->values.begin());
+        must(single.run({rows[row]}, false));
+        RC_ASSERT(same_bits(single.y->values, blocks.y->row(row)));
+      }
+    });
   }
 }
 

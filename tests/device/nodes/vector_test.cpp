@@ -88,15 +88,17 @@ TEST_CASE("the norm of each row, or of each head, is right for any shape") {
 
 TEST_CASE("a row's norm has the same bits among any other rows, and on any members") {
   const auto device = open_device();
-  std::vector<float> first;
-  for (const uint32_t rows : {1, 3, 8, 33}) {
-    NodeRig rig{device, 1};
-    if (rows == 8) rig.placement = {library::Sharing::read, library::GroupRequest{1, 3}};
-    const Matrix &gain = rig.input(1, 2500), &x = rig.input(rows, 2500), &y = rig.output(rows, 2500);
-    rig.graph.add(graph::NormNode{x.view, gain.view, y.view, 2500, 2500, 1e-5F});
-    must(rig.run());
-    if (rows == 1) first = y.values;
-    CHECK(same_bits(first, y.row(0)));
+  for (const uint32_t width : {2500, 2560, 64}) {
+    std::vector<float> first;
+    for (const uint32_t rows : {1U, 3U, 8U, 33U, width == 64 ? 260U : 70U}) {
+      NodeRig rig{device, 1};
+      if (rows == 8) rig.placement = {library::Sharing::read, library::GroupRequest{1, 3}};
+      const Matrix &gain = rig.input(1, width), &x = rig.input(rows, width), &y = rig.output(rows, width);
+      rig.graph.add(graph::NormNode{x.view, gain.view, y.view, width, width, 1e-5F});
+      must(rig.run());
+      if (rows == 1) first = y.values;
+      CHECK(same_bits(first, y.row(0)));
+    }
   }
 }
 

@@ -20,7 +20,9 @@ void require_sound_buffers(const compiler::Executable& executable) {
   std::map<size_t, std::tuple<uint32_t, uint32_t, uint32_t>> shared;
   for (const compiler::PathRecords& path : executable.paths) {
     uint64_t end = abi::l1::launch + executable.bytes();
-    for (const abi::Buffer& buffer : path.buffers) {
+    std::vector<abi::Buffer> buffers = path.buffers;
+    std::ranges::sort(buffers, {}, &abi::Buffer::address);
+    for (const abi::Buffer& buffer : buffers) {
       RC_ASSERT(buffer.address >= end && buffer.slots() >= 2);
       end = buffer.address + uint64_t{buffer.bytes};
     }
@@ -86,9 +88,9 @@ TEST_CASE_FIXTURE(Board, "a schedule whose members disagree is refused") {
 
 TEST_CASE_FIXTURE(Board, "a result that is too large for L1 goes through DRAM") {
   const library::Schedule schedule =
-      must(compile(perceptron_graph(1, 32, 64'000, 32, graph::Travel::in_l1))).schedule;
+      must(compile(perceptron_graph(1, 32, 128'000, 32, graph::Travel::in_l1))).schedule;
   CHECK(schedule.l1_bytes == 0);
-  CHECK(schedule.scratch_bytes * topology.banks.size() >= bf16_matrix(32, 64'000).bytes());
+  CHECK(schedule.scratch_bytes * topology.banks.size() >= bf16_matrix(32, 128'000).bytes());
 }
 
 TEST_CASE_FIXTURE(Board, "a graph past a limit is refused") {
