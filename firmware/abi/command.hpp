@@ -16,7 +16,7 @@ inline constexpr uint32_t max_loads_in_flight = 4;
 
 // The gateway pulls this much before it knows a command's size. Any more takes a second round trip to the
 // host. It is enough for a decoding matmul on 32 members without multicast, with its executable.
-inline constexpr uint32_t command_head_bytes = 3200;
+inline constexpr uint32_t command_head_bytes = 3392;
 
 enum class CommandKind : uint32_t { run, to_dram, from_dram };
 

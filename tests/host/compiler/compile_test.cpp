@@ -15,6 +15,15 @@ TEST_CASE_FIXTURE(Board, "an executable's size does not grow with K, M or a loop
         must(compile(perceptron_graph(2000, 64, 64, 64, graph::Travel::in_l1))).bytes());
 }
 
+TEST_CASE_FIXTURE(Board, "the gateway's first read brings the whole of a decoding matmul's first command") {
+  for (const uint32_t n : {4096, 14336}) {
+    const compiler::Executable executable = must(matmul(1, 4096, n));
+    REQUIRE(executable.members.size() == 32);
+    REQUIRE_FALSE(executable.multicasts());
+    CHECK(executable.bytes() + 32 * sizeof(abi::Posting) <= abi::command_head_bytes);
+  }
+}
+
 // Buffers lie apart, inside L1 and after the code. Those that a channel fills are the same on every path.
 void require_sound_buffers(const compiler::Executable& executable) {
   std::map<size_t, std::tuple<uint32_t, uint32_t, uint32_t>> shared;
