@@ -28,8 +28,9 @@ bench-matmul: $(BUILD)/bin/ft-bench
 	$< token --device fake
 	$< prefill --device fake
 
-bench-plan: $(BUILD)/bench/plan
-	$<
+bench-plan: $(BUILD)/bench/plan $(BUILD)/bench/token_plan
+	$(BUILD)/bench/plan
+	$(BUILD)/bench/token_plan
 
 bench-stage: $(BUILD)/bench/stage $(BUILD)/bin/ft-load
 	$^ $(BENCH_DIRECTORY)
