@@ -54,9 +54,11 @@ constexpr uint32_t notice(uint32_t slot, uint32_t index) {
 constexpr bool reached(uint32_t now, uint32_t wanted) { return static_cast<int32_t>(now - wanted) >= 0; }
 
 // A small number for each Tensix core, from its packed coordinates.
-inline constexpr uint32_t core_numbers = 17 * hw::grid::tensix_rows;
+inline constexpr uint32_t core_numbers = hw::grid::tensix_columns * hw::grid::tensix_rows;
 constexpr uint32_t core_number(uint32_t xy) {
-  return (xy & 63) + 17 * ((xy >> 6) - hw::grid::tensix_first_y);
+  const uint32_t x = xy & 63;
+  return x - 1 - 2 * static_cast<uint32_t>(x > hw::grid::bank_mesh_x[1]) +
+         hw::grid::tensix_columns * ((xy >> 6) - hw::grid::tensix_first_y);
 }
 
 // A word on a 16-byte line of its own, as atomics need, and so that it can be copied to any other Line.
@@ -158,6 +160,9 @@ struct alignas(16) Posting {
 // The hart that reads a buffer; each counts how far it has got.
 enum Reader : uint32_t { unpack_reader, mover_reader, reader_count };
 
+// What passes along the chains of a grid; see firmware/rt/chain.hpp.
+enum Flow : uint32_t { x_flow, weight_flow, flow_count };
+
 // How far each hart has got in one launch. Every word has one writer.
 struct Progress {
   uint32_t issued;                  // Steps for the math hart that the unpacker has committed to.
@@ -169,6 +174,12 @@ struct Progress {
     uint32_t filled;                // One more than the position of the last value written.
     uint32_t passed[reader_count];  // The reader has finished with everything before this position.
   } buffer[max_buffers];
+  struct {
+    uint32_t landed, freed;  // Pieces.
+  } flow[flow_count];
+  // Sweeps of a grid: for which the unpack hart has lent the workspace, and that the mover has begun and
+  // ended.
+  uint32_t lent, begun, ended;
 };
 
 // The host zeroes it while the core is stopped. A flag is set from afar and cleared by the core itself. The
@@ -180,6 +191,10 @@ struct WorkerMailbox {
   Line notice_index;           // Replies of atomics.
   Line discarded;
   Line signals[core_numbers];  // How many each other core has sent to this one.
+  // By command slot, since a neighbour may be in another launch. That launch leaves them zero.
+  struct Link {
+    Line offered, copied;  // Pieces that have landed on the member before this one, and on the one after it.
+  } links[queue_depth][flow_count];
 
   uint32_t member;  // Of the launch being run.
   uint32_t done;    // One more than the number of the last command finished.

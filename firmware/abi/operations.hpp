@@ -9,40 +9,45 @@
 // reads its source buffers; and whether it meets other members on a channel. For each role that acts, a
 // function of the operation's name must be defined under kernels/.
 // clang-format off
-#define FT_STEP_OPERATIONS(ROW)                                        \
-  ROW(repeat,       loop,     nobody,        mover_reader,  false)     \
-  ROW(end_repeat,   loop,     nobody,        mover_reader,  false)     \
-  ROW(call,         call,     nobody,        mover_reader,  false)     \
-  ROW(leave,        none,     nobody,        mover_reader,  false)     \
-  ROW(load_weight,  transfer, stream,        mover_reader,  false)     \
-  ROW(load_ahead,   transfer, stream,        mover_reader,  false)     \
-  ROW(load,         transfer, mover,         mover_reader,  false)     \
-  ROW(load_shared,  transfer, mover,         mover_reader,  true)      \
-  ROW(store,        transfer, mover,         mover_reader,  false)     \
-  ROW(load_rows,    rows,     mover,         mover_reader,  false)     \
-  ROW(store_rows,   rows,     mover,         mover_reader,  false)     \
-  ROW(move,         copy,     mover,         mover_reader,  false)     \
-  ROW(barrier,      none,     mover,         mover_reader,  true)      \
-  ROW(begin_zero,   none,     unpack | math, unpack_reader, false)     \
-  ROW(begin_load,   dst,      unpack | math, unpack_reader, false)     \
-  ROW(begin_bias,   dst,      unpack | math, unpack_reader, false)     \
-  ROW(multiply,     multiply, unpack | math, unpack_reader, false)     \
-  ROW(pack,         dst,      math | pack,   unpack_reader, false)     \
-  ROW(unpack_faces, faces,    unpack | math, unpack_reader, false)     \
-  ROW(set_lanes,    lanes,    math,          unpack_reader, false)     \
-  ROW(vector,       vector,   math,          unpack_reader, false)     \
-  ROW(pack_faces,   faces,    math | pack,   unpack_reader, false)     \
-  ROW(commit,       none,     pack,          unpack_reader, false)     \
-  ROW(release,      none,     unpack,        unpack_reader, false)     \
-  ROW(look_up,      lanes,    mover,         mover_reader,  false)     \
-  ROW(convert,      convert,  mover,         mover_reader,  false)     \
-  ROW(append,       append,   mover,         mover_reader,  false)     \
-  ROW(load_pages,   transfer, mover,         mover_reader,  false)     \
-  ROW(set_limits,   limits,   math,          unpack_reader, false)     \
-  ROW(find_block,   search,   everybody,     mover_reader,  false)     \
-  ROW(next_span,    search,   everybody,     mover_reader,  false)     \
-  ROW(find_span,    search,   everybody,     mover_reader,  false)     \
-  ROW(find_heads,   search,   everybody,     mover_reader,  false)
+#define FT_STEP_OPERATIONS(ROW)                                                \
+  ROW(repeat,       loop,     nobody,                  mover_reader,  false)   \
+  ROW(end_repeat,   loop,     nobody,                  mover_reader,  false)   \
+  ROW(call,         call,     nobody,                  mover_reader,  false)   \
+  ROW(leave,        none,     nobody,                  mover_reader,  false)   \
+  ROW(load_weight,  transfer, stream,                  mover_reader,  false)   \
+  ROW(load_ahead,   transfer, stream,                  mover_reader,  false)   \
+  ROW(load,         transfer, mover,                   mover_reader,  false)   \
+  ROW(load_shared,  transfer, mover,                   mover_reader,  true)    \
+  ROW(store,        transfer, mover,                   mover_reader,  false)   \
+  ROW(load_rows,    rows,     mover,                   mover_reader,  false)   \
+  ROW(store_rows,   rows,     mover,                   mover_reader,  false)   \
+  ROW(move,         copy,     mover,                   mover_reader,  false)   \
+  ROW(barrier,      none,     mover,                   mover_reader,  true)    \
+  ROW(begin_zero,   none,     unpack | math,           unpack_reader, false)   \
+  ROW(begin_load,   dst,      unpack | math,           unpack_reader, false)   \
+  ROW(begin_bias,   dst,      unpack | math,           unpack_reader, false)   \
+  ROW(multiply,     multiply, unpack | math,           unpack_reader, false)   \
+  ROW(pack,         dst,      math | pack,             unpack_reader, false)   \
+  ROW(unpack_faces, faces,    unpack | math,           unpack_reader, false)   \
+  ROW(set_lanes,    lanes,    math,                    unpack_reader, false)   \
+  ROW(vector,       vector,   math,                    unpack_reader, false)   \
+  ROW(pack_faces,   faces,    math | pack,             unpack_reader, false)   \
+  ROW(commit,       none,     pack,                    unpack_reader, false)   \
+  ROW(release,      none,     unpack,                  unpack_reader, false)   \
+  ROW(look_up,      lanes,    mover,                   mover_reader,  false)   \
+  ROW(convert,      convert,  mover,                   mover_reader,  false)   \
+  ROW(append,       append,   mover,                   mover_reader,  false)   \
+  ROW(load_pages,   transfer, mover,                   mover_reader,  false)   \
+  ROW(set_limits,   limits,   math,                    unpack_reader, false)   \
+  ROW(find_block,   search,   everybody,               mover_reader,  false)   \
+  ROW(next_span,    search,   everybody,               mover_reader,  false)   \
+  ROW(open_x,       relay,    mover | unpack | stream, mover_reader,  false)   \
+  ROW(close_x,      none,     mover | unpack,          mover_reader,  false)   \
+  ROW(relay_weight, relay,    stream,                  mover_reader,  false)   \
+  ROW(sum_block,    block,    unpack | math,           unpack_reader, false)   \
+  ROW(pack_closed,  dst,      pack,                    unpack_reader, false)   \
+  ROW(find_span,    search,   everybody,               mover_reader,  false)   \
+  ROW(find_heads,   search,   everybody,               mover_reader,  false)
 // clang-format on
 
 namespace fttt::abi {
@@ -82,6 +87,8 @@ enum class Record : uint8_t {
   convert,
   append,
   limits,
+  relay,
+  block,
   search
 };
 

@@ -130,6 +130,49 @@ struct DstStep {
   uint8_t tiles, stored_rows, rows;
   uint8_t format;  // The hardware's code.
   uint8_t relu;
+  // Of a begin step in a grid, which may open a sum in each half. The first waits until all of Dst is packed.
+  enum Turn : uint8_t { alone, first, second } turn;
+};
+
+// A grid moves and multiplies K in pieces of this many tiles, of which the last may be shorter.
+inline constexpr uint32_t piece_tiles = 8;
+inline constexpr uint32_t x_piece_bytes = piece_tiles * 2048;
+inline constexpr uint32_t pass_rows = 2;  // Tile rows that are summed at once, one in each half of Dst.
+
+// The pieces that a member takes from its chain. Only the head of a chain reads the tensor.
+//
+// A piece of x is part of one tile row. The rows go by passes, each pass `repeats` times, and within one the
+// rows take turns. A piece of a weight has the same part of each of `runs` columns.
+struct RelayStep {
+  Offset tensor_tile;
+  uint32_t k_tiles;
+  uint32_t stride_tiles;  // From row to row of x, or from column to column of a weight.
+  uint32_t rows, repeats;
+  // An own variable: the coordinates of the member before this one, and above them of the one after it. Zero
+  // stands for none.
+  uint32_t neighbours_variable;
+  uint16_t tensor, tile_bytes;
+  uint8_t runs;
+  uint8_t is_pair;  // The second half of the runs are the same columns of the next tensor.
+  uint8_t slots;    // Of the ring.
+  // Of x: the sweep's addends may be read at once, or when the mover has begun the sweep before, or this one.
+  enum Addends : uint8_t { at_once, a_sweep_early, in_time } addends;
+};
+
+// Adds a panel of x, which is `rows` tile rows by `k_tiles`, times the next pieces of a weight, to a sum for
+// each row. With no rows, or no columns, it only frees what this member holds for the rest of its chain.
+struct BlockStep {
+  enum Flag : uint8_t {
+    opens = 1,   // The sums, as zeros.
+    closes = 2,  // The sums, so that pack_closed steps follow.
+    frees = 4,   // The panel, whose last use this is.
+  };
+  uint32_t k_tiles;
+  uint16_t b_tile_bytes;
+  uint8_t b_format, phases;
+  uint8_t rows, columns;
+  uint8_t x_slots, weight_slots;
+  uint8_t flags;
 };
 
 // A is the step's source, and B its second source.
@@ -239,6 +282,8 @@ struct Step {
     AppendStep append;
     LimitsStep limits;
     SearchStep search;
+    RelayStep relay;
+    BlockStep block;
   };
 };
 

@@ -8,6 +8,8 @@
 // Work for the vector unit counts as a sum too. It starts with rows that the unpack hart loads. To load more
 // of them into an open half, that hart waits for `paused`.
 //
+// A grid keeps a sum open in each half. They are closed in the order in which they were opened.
+//
 // On a stop the unpack hart decides where the work ends. The math hart still does all that was issued, so no
 // instruction is left waiting for one that never comes. False from a call means a stop.
 #pragma once
@@ -45,6 +47,8 @@ class DstForUnpack {
   bool await_free_half() {
     return hart_.await_count(abi::Wait::free_dst, mailbox().progress.packed, sums_ - 1);
   }
+
+  bool await_all_packed() { return hart_.await_count(abi::Wait::free_dst, mailbox().progress.packed, sums_); }
 
   // Loading one half while the matrix unit clears or sums in the other spoils rows, so its sums must finish
   // first.

@@ -159,6 +159,11 @@ void Noc::await_tagged_reads(uint32_t id) {
   await_counter(niu::outstanding(first_read_id + id), idle_count_[id]);
 }
 
+bool Noc::have_landed(uint32_t id) const {
+  await_departure(last_send_);
+  return reg(base_ + niu::outstanding(first_read_id + id)) == idle_count_[id];
+}
+
 void Noc::await_writes() {
   bulk_in_flight_ = false;
   await_counter(niu::write_acks, acks_);

@@ -83,9 +83,11 @@ class Noc {
   }
 
   // Reads from now on carry this id, below read_ids, and can be awaited apart from the others.
-  static constexpr uint32_t read_ids = abi::max_loads_in_flight;
+  // The first half are for loads, and the second for a chain.
+  static constexpr uint32_t read_ids = 2 * abi::max_loads_in_flight;
   void tag_reads(uint32_t id);
   void await_tagged_reads(uint32_t id);
+  bool have_landed(uint32_t id) const;
 
  private:
   // Each kind of request has an initiator of its own, so most of its registers are set only once.

@@ -4,7 +4,8 @@ namespace fttt::rt {
 
 Rings::Rings(Hart& hart, const abi::Buffer* buffers, uint32_t count) : hart_{hart}, buffers_{buffers} {
   for (uint32_t buffer = 0; buffer < count; buffer++) {
-    ring_[buffer] = {.mark = 0, .position = 0, .current = 0, .next = buffers[buffer].address};
+    const uint32_t address = buffers[buffer].address;
+    ring_[buffer] = {.mark = 0, .position = 0, .current = address, .next = address};
   }
 }
 
@@ -22,6 +23,10 @@ void Rings::advance(uint32_t buffer, uint32_t bytes) {
 bool Rings::await_value(uint32_t buffer) {
   const uint32_t& filled = mailbox().progress.buffer[buffer].filled;
   return hart_.await_count(abi::Wait::full_buffer, filled, ring_[buffer].mark);
+}
+
+bool Rings::has_value(uint32_t buffer) const {
+  return abi::reached(peek(mailbox().progress.buffer[buffer].filled), ring_[buffer].mark);
 }
 
 bool Rings::has_room(uint32_t buffer) const {

@@ -6,7 +6,8 @@
 // `passed` to
 // 64. That lets the writer put the third at position 128, which is the first half again.
 //
-// Values may differ in size. The ring starts over wherever its largest would not fit.
+// Values may differ in size. The ring starts over wherever its largest would not fit. A buffer to which no
+// step commits is plain memory: nothing waits for it.
 #pragma once
 
 #include "firmware/rt/worker.hpp"
@@ -24,7 +25,11 @@ class Rings {
   // False means a stop.
   bool await_value(uint32_t buffer);
   bool await_room(uint32_t buffer);
-  bool has_room(uint32_t buffer) const;  // As of the last fence, so it may say no for too long.
+  // As of the last fence, so they may say no for too long.
+  bool has_value(uint32_t buffer) const;
+  bool has_room(uint32_t buffer) const;
+
+  const abi::Buffer& layout(uint32_t buffer) const { return buffers_[buffer]; }
 
   // What `filled` says once the buffer's next value is committed.
   uint32_t next_mark(uint32_t buffer) const { return ring_[buffer].position + 1; }

@@ -31,14 +31,14 @@ bool MoverRole::run() {
   Marks marks{abi::node_marks, command().traced == abi::by_nodes};
   if (!walker.walk<abi::role::mover>(visit, marks.enabled() ? &marks : nullptr)) return false;
   marks.add_time();
-  return true;
+  return chain.leave(hart);
 }
 
 bool StreamRole::run() {
   const bool completed = walker.walk<abi::role::stream>(
       [this](const abi::Step& step) { return perform<abi::role::stream>(*this, step); });
-  while (issued_ != landed_) land();
-  return completed;
+  land_all();
+  return completed && chain.leave(hart);
 }
 
 bool StreamRole::begin_load(const abi::Step& step, uint32_t bytes) {
@@ -50,7 +50,7 @@ bool StreamRole::begin_load(const abi::Step& step, uint32_t bytes) {
     if (!rings.await_room(step.target)) return false;
     marks_.add_time();
   }
-  const uint32_t id = issued_++ % Noc::read_ids;
+  const uint32_t id = issued_++ % abi::max_loads_in_flight;
   hart.trace(abi::Event::read_weights, abi::EventKind::begin, bytes, id);
   noc.tag_reads(id);
   loads_[id] = {&mailbox().progress.buffer[step.target].filled, rings.next_mark(step.target)};
@@ -59,13 +59,13 @@ bool StreamRole::begin_load(const abi::Step& step, uint32_t bytes) {
 
 bool StreamRole::await_release() {
   if (released_) return true;
-  while (issued_ != landed_) land();
+  land_all();
   FT_GUARD(if (!hart.await_count(abi::Wait::release, mailbox().progress.released, 1)) return false);
   return released_ = true;
 }
 
 void StreamRole::land() {
-  const uint32_t id = landed_++ % Noc::read_ids;
+  const uint32_t id = landed_++ % abi::max_loads_in_flight;
   FT_GUARD(noc.await_tagged_reads(id));
   poke(*loads_[id].filled, loads_[id].value);
   if (issued_ == landed_) marks_.add_time();

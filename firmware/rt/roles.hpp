@@ -2,6 +2,7 @@
 // run() walks the launch. False from it, or from a kernel, means that the core is stopping.
 #pragma once
 
+#include "firmware/rt/chain.hpp"
 #include "firmware/rt/channels.hpp"
 #include "firmware/rt/dst.hpp"
 #include "firmware/rt/inbox.hpp"
@@ -20,6 +21,8 @@ struct MoverRole {
   Noc& noc;
   Inbox& inbox;
   Channels& channels;
+  Chain chain{abi::x_flow};
+  uint32_t sweeps = 0;
   Walker walker;
 };
 
@@ -37,9 +40,20 @@ class StreamRole {
   bool await_release();
   // Whether the first extent of this load was asked for before the launch had arrived.
   bool is_opened() const { return opened_ && issued_ == 1; }
+  void land_all() {
+    while (issued_ != landed_) land();
+  }
+  // Hands over the oldest load if it has landed, without waiting.
+  void land_if_come() {
+    if (issued_ != landed_ && noc.have_landed(landed_ % abi::max_loads_in_flight)) land();
+  }
+  // For reads that do not go through begin_load(): when they start, and when they have all landed.
+  void mark_time() { marks_.add_time(); }
 
   Hart& hart;
   Noc& noc;
+  Chain chain{abi::weight_flow};
+  uint32_t sweeps = 0;
   Walker walker;
 
  private:
@@ -54,7 +68,7 @@ class StreamRole {
   uint32_t depth_ = member().loads_in_flight;
   uint32_t issued_ = 0, landed_ = 0;
   Marks marks_{abi::stream_marks, command().traced == abi::by_nodes};
-  Load loads_[Noc::read_ids];
+  Load loads_[abi::max_loads_in_flight];
 };
 
 // TRISC0 feeds the matrix unit, and starts each sum.
@@ -67,6 +81,8 @@ struct UnpackRole {
   tensix::Unpacker& unpacker;
   DstForUnpack dst;
   bool reading = false;  // A kernel sets this when it queues instructions that read L1.
+  uint32_t sweeps = 0;
+  Cursor panel, weights;
   Walker walker;
 };
 
@@ -79,6 +95,7 @@ struct MathRole {
   Hart& hart;
   tensix::Multiplier& multiplier;
   DstForMath dst;
+  uint32_t x_pieces = 0, weight_pieces = 0;  // That it has finished with.
   Walker walker;
 };
 

@@ -40,6 +40,10 @@ class Dispatcher {
     box.member = launch_.member;
     box.progress.issued = box.progress.summed = box.progress.packed = 0;
     box.progress.paused = box.progress.released = 0;
+    if (box.progress.lent != 0) {
+      box.progress.lent = box.progress.begun = box.progress.ended = 0;
+      for (auto& counts : box.progress.flow) counts.landed = counts.freed = 0;
+    }
     for (uint32_t buffer = 0; buffer < buffers_used_; buffer++) {
       auto& counts = box.progress.buffer[buffer];
       counts.filled = counts.passed[abi::unpack_reader] = counts.passed[abi::mover_reader] = 0;

@@ -22,8 +22,12 @@ tensix::Product product_of(const abi::MultiplyStep& step) {
 
 bool begin_from_source(rt::UnpackRole& role, const abi::Step& step, bool broadcast) {
   rt::Rings& rings = role.walker.rings();
-  if (!role.dst.await_free_half() || !role.dst.await_right_to_load() || !rings.await_value(step.source))
+  // Nothing has been multiplied since the first of two sums was loaded, so the second need not wait.
+  const abi::DstStep::Turn turn = step.dst.turn;
+  if (turn == abi::DstStep::alone && (!role.dst.await_free_half() || !role.dst.await_right_to_load()))
     return false;
+  FT_GUARD(if (turn == abi::DstStep::first && !role.dst.await_all_packed()) return false);
+  if (!rings.await_value(step.source)) return false;
   {
     const rt::Traced range{role.hart, abi::Event::load_dst, step.dst.tiles};
     const tensix::DenseTiles tiles{rings.current(step.source) + role.walker.evaluate(step.dst.bytes),
@@ -100,5 +104,7 @@ bool pack(rt::MathRole& role, const abi::Step& /*step*/) {
   role.dst.free_half();
   return true;
 }
+
+bool pack_closed(rt::PackRole& role, const abi::Step& step) { return pack(role, step); }
 
 }  // namespace fttt::kernel

@@ -1,5 +1,6 @@
 // Steps that move tiles between a tensor and a buffer.
 #include "kernels/transfer/extents.hpp"
+#include "kernels/transfer/relay.hpp"
 
 namespace fttt::kernel {
 namespace {
@@ -63,6 +64,7 @@ bool load(rt::MoverRole& role, const abi::Step& step) {
 
 // The addresses are worked out while the result is still being computed.
 [[gnu::flatten]] bool store(rt::MoverRole& role, const abi::Step& step) {
+  if (role.chain.is_busy() && !relay_until_filled(role, step.source)) return false;
   const abi::TransferStep& transfer = step.transfer;
   rt::Rings& rings = role.walker.rings();
   const uint32_t source = rings.current(step.source) + role.walker.evaluate(transfer.source_bytes);

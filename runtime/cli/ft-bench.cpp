@@ -23,14 +23,15 @@ int main(int argc, char** argv) {
       "Time a whole token of the decoder, on any device. Its layers share one set of random weights");
   decode_settings.declare(*decode);
 
-  std::string matmul_device, prefill_device, token_device;
+  std::string matmul_device, token_device;
   CLI::App* matmul =
       command.add_subcommand("matmul", "Time decoding matmuls, queued launches and tracing, on any device");
-  CLI::App* prefill = command.add_subcommand("prefill", "Time a 640 x 3328 x 13312 matmul, on any device");
+  CLI::App* prefill = command.add_subcommand("prefill", "Time matmuls of many rows, on any device");
   CLI::App* token =
       command.add_subcommand("token", "Time the weight matmuls of one token of Llama 3 8B, on any device");
   cli::add_device_option(*matmul, matmul_device);
-  cli::add_device_option(*prefill, prefill_device);
+  bench::PrefillSettings prefill_settings;
+  prefill_settings.declare(*prefill);
   cli::add_device_option(*token, token_device);
 
   std::string ttsim;
@@ -58,7 +59,7 @@ int main(int argc, char** argv) {
   return command.run(argc, argv, [&]() -> Result<void> {
     if (decode->parsed()) return bench::run_decode(decode_settings, command.json());
     if (matmul->parsed()) return bench::run_matmuls(matmul_device, command.json());
-    if (prefill->parsed()) return bench::run_prefill(prefill_device, command.json());
+    if (prefill->parsed()) return bench::run_prefill(prefill_settings, command.json());
     if (token->parsed()) return bench::run_token(token_device, command.json());
     if (simulators->parsed()) return bench::run_simulators(ttsim, command.json());
     if (noc->parsed()) return bench::run_noc(noc_file, command.json());

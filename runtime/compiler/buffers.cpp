@@ -62,12 +62,17 @@ std::map<BufferName, uint32_t> share_by_lifetime(std::span<const NamedStep> step
   return places;
 }
 
+Layer layer_of(const BufferName& name) {
+  if (name.owner == BufferName::Owner::grid) return Layer::grid;
+  return name.owner == BufferName::Owner::attention ? Layer::attention : Layer::common;
+}
+
 // A buffer's writer, and its place among that writer's. In this order those of channels come first.
 struct BufferKey {
   bool is_private;
   Writer writer;
   uint32_t place;
-  bool is_attentions;
+  Layer layer;
   auto operator<=>(const BufferKey&) const = default;
 };
 
@@ -85,8 +90,7 @@ std::vector<std::array<std::optional<BufferKey>, 3>> find_keys(const library::Pa
       // A built-in node may count on what the one before it left in a buffer.
       const bool is_fixed = path.first_step != 0 && name->owner != BufferName::Owner::program;
       return BufferKey{name->writer != Writer::channel, name->writer,
-                       is_fixed ? name->number : places.at(*name),
-                       name->owner == BufferName::Owner::attention};
+                       is_fixed ? name->number : places.at(*name), layer_of(*name)};
     };
     for (const NamedStep& named : steps)
       keys.push_back({key_of(named.target), key_of(named.source), key_of(named.second_source)});
@@ -96,31 +100,40 @@ std::vector<std::array<std::optional<BufferKey>, 3>> find_keys(const library::Pa
 
 // Operands get a few slots each, and weights all that is left: they are read while anything else is awaited.
 pto::Verdict<void> size_buffers(NumberedPath& path, uint32_t first_address, uint32_t limit,
-                                uint32_t ring_bytes) {
+                                uint32_t ring_bytes, const std::optional<library::Grid>& grid) {
   const uint32_t room = limit - first_address;
   std::vector<abi::Buffer>& buffers = path.records.buffers;
   const auto operand_slots = [&](const abi::Buffer& buffer) {
     return std::clamp(ring_bytes / buffer.slot_bytes, min_slots, max_operand_slots);
   };
-  // The rings of the mover and the packer lie in two layers, of which attention's is the second.
-  enum Part : uint8_t { channels, first_layer, second_layer, streams, part_count };
+  // What other members fill or read comes first, so that it lies alike in every path.
+  enum Part : uint8_t { shared, common_layer, attention_layer, grid_layer, streams, part_count };
   const auto part_of = [&](size_t index) {
-    if (path.writers[index] == Writer::channel) return channels;
+    if (path.writers[index] == Writer::channel || path.writers[index] == Writer::chain) return shared;
     if (path.writers[index] == Writer::stream) return streams;
-    return path.overlays[index] ? second_layer : first_layer;
+    return static_cast<Part>(common_layer + static_cast<uint8_t>(path.layers[index]));
   };
   std::vector<uint64_t> slots(buffers.size());
   std::array<uint64_t, part_count> part_bytes{};
-  const auto layer_bytes = [&] { return std::max(part_bytes[first_layer], part_bytes[second_layer]); };
-  const auto used = [&] { return part_bytes[channels] + layer_bytes() + part_bytes[streams]; };
+  const auto layer_bytes = [&] { return *std::max_element(&part_bytes[common_layer], &part_bytes[streams]); };
+  const auto used = [&] { return part_bytes[shared] + layer_bytes() + part_bytes[streams]; };
   const auto add_slots = [&](size_t index, uint64_t count) {
     slots[index] += count;
     part_bytes[part_of(index)] += count * buffers[index].slot_bytes;
   };
-  for (size_t index = 0; index < buffers.size(); index++)
-    add_slots(index, path.is_released[index]      ? 1
-                     : part_of(index) == channels ? operand_slots(buffers[index])
+  for (size_t index = 0; index < buffers.size(); index++) {
+    if (grid && path.writers[index] == Writer::chain) {
+      buffers[index].slot_bytes = grid->weight_slot_bytes;
+      add_slots(index, grid->weight_slots);
+    } else if (grid && path.writers[index] == Writer::workspace) {
+      buffers[index].slot_bytes = abi::x_piece_bytes;
+      add_slots(index, grid->workspace_bytes / abi::x_piece_bytes);
+    } else {
+      add_slots(index, path.is_released[index]    ? 1
+                       : part_of(index) == shared ? operand_slots(buffers[index])
                                                   : min_slots);
+    }
+  }
   if (used() > room) {
     return pto::decline("", "the program's tiles need {} bytes of L1 as Tensix tiles, and a core has {}",
                         used(), room);
@@ -130,11 +143,13 @@ pto::Verdict<void> size_buffers(NumberedPath& path, uint32_t first_address, uint
     add_slots(index, std::min(extra, (room - used()) / buffers[index].slot_bytes));
   };
   for (size_t index = 0; index < buffers.size(); index++) {
-    if (part_of(index) == first_layer && !path.is_released[index])
+    const bool holds_sums = part_of(index) == grid_layer && path.writers[index] == Writer::packer;
+    if (holds_sums || (part_of(index) == common_layer && !path.is_released[index]))
       grow(index, operand_slots(buffers[index]) - slots[index]);
   }
-  const uint64_t rounds = (room - used()) / weight_round_bytes, layers = first_address + part_bytes[channels];
-  std::array<uint64_t, part_count> next_address{first_address, layers, layers, layers + layer_bytes()};
+  const uint64_t rounds = (room - used()) / weight_round_bytes, layers = first_address + part_bytes[shared];
+  std::array<uint64_t, part_count> next_address{first_address, layers, layers, layers,
+                                                layers + layer_bytes()};
   for (size_t index = 0; index < buffers.size(); index++) {
     if (part_of(index) == streams) grow(index, std::min<uint64_t>(rounds, max_weight_slots - min_slots));
     buffers[index].address = next_address[part_of(index)];
@@ -197,7 +212,7 @@ pto::Verdict<NumberedPath> number_buffers(const library::Path& named) {
   for (auto& [key, number] : numbers) {
     number = path.writers.size();
     path.writers.push_back(key.writer);
-    path.overlays.push_back(may_overlay && key.is_attentions);
+    path.layers.push_back(key.layer == Layer::attention && !may_overlay ? Layer::common : key.layer);
   }
   std::vector<abi::Buffer>& buffers = path.records.buffers;
   buffers.resize(numbers.size());
@@ -229,7 +244,7 @@ pto::Verdict<PathRecords> lay_out_buffers(NumberedPath path, const library::Path
                                           const library::Schedule& schedule, uint32_t first_address) {
   const bool is_graph = schedule.has_subroutines();
   FT_TRY(size_buffers(path, first_address, abi::l1::trace - schedule.l1_bytes,
-                      is_graph ? graph_operand_ring_bytes : operand_ring_bytes));
+                      is_graph ? graph_operand_ring_bytes : operand_ring_bytes, schedule.placement.grid));
   PathRecords records = std::move(path.records);
   if (!is_graph) keep_weights(records, named.list.steps);
   // Uneven values, and freeing them in batches, each need room for one value more, or the writer could wait

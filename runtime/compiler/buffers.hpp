@@ -10,12 +10,16 @@ struct PathRecords {
   std::vector<abi::Step> steps;
 };
 
+// The rings of the mover and the packer lie in layers, which take turns in the same part of L1.
+enum class Layer : uint8_t { common, attention, grid };
+
 // A path whose buffers have numbers and readers, but only their least number of slots and no addresses.
 struct NumberedPath {
   PathRecords records;
   // By buffer.
   std::vector<library::Writer> writers;
-  std::vector<bool> overlays, is_released;
+  std::vector<Layer> layers;
+  std::vector<bool> is_released;
 };
 
 pto::Verdict<NumberedPath> number_buffers(const library::Path& path);

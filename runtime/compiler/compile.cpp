@@ -49,6 +49,9 @@ pto::Verdict<Executable> compile_placed(const graph::Graph& graph, const Topolog
       return pto::decline("", "{} is larger than the card's DRAM", describe(value.shape));
   }
   pto::Verdict<Executable> executable = compile_as_placed(graph, topology, placement);
+  for (library::Placement smaller = placement;
+       !executable && smaller.grid && smaller.grid->shrink_workspace();)
+    executable = compile_as_placed(graph, topology, smaller);
   if (executable || placement.sharing == library::Sharing::read) return executable;
   // Tiles that a group shares cannot take turns in one buffer, so a program with many may fit only without.
   library::Placement unshared = placement;

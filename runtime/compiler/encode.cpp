@@ -129,7 +129,9 @@ class Encoder {
         const auto is_on = [&](const library::Channel& channel) {
           return channel[index] != library::ChannelEnds{};
         };
-        if (!computes[path_of[index]] && std::ranges::none_of(schedule_.channels, is_on)) continue;
+        if (!computes[path_of[index]] && !schedule_.placement.grid &&
+            std::ranges::none_of(schedule_.channels, is_on))
+          continue;
         members_.push_back({{index, static_cast<uint8_t>(group), static_cast<uint8_t>(place),
                              loads_in_flight(schedule_.placement, index), 0, 0, 0},
                             path_of[index]});

@@ -68,6 +68,17 @@ std::string record_text(const library::TermTable& terms, const abi::Step& step) 
                          offset_text(terms, step.append.row), offset_text(terms, step.append.head));
     case abi::Record::limits:
       return ": from row " + offset_text(terms, step.limits.first_row);
+    case abi::Record::relay: {
+      const abi::RelayStep& relay = step.relay;
+      return fmt::format(": {} x {} tiles of tensor {}{} at tile {}, {} times, between the members in {}",
+                         relay.rows * relay.runs, relay.k_tiles, relay.tensor,
+                         relay.is_pair != 0 ? " and the next" : "", offset_text(terms, relay.tensor_tile),
+                         relay.repeats, variable_name(relay.neighbours_variable));
+    }
+    case abi::Record::block:
+      return fmt::format(": {} x {} x {} tiles, phase mask {:04b}{}", step.block.rows, step.block.k_tiles,
+                         step.block.columns, step.block.phases,
+                         (step.block.flags & abi::BlockStep::frees) != 0 ? ", and frees x" : "");
     case abi::Record::search:
       return step.search.is_first != 0 ? ": the first" : ": the next";
     case abi::Record::copy:
@@ -136,6 +147,8 @@ std::string explain(const Executable& executable) {
     for (const NocCoord core : executable.cores) text += " " + to_string(core);
     text += "\n";
   }
+  if (const std::optional<library::Grid>& grid = executable.placement().grid)
+    text += fmt::format("a grid of {} rows and {} columns\n", grid->rows, grid->columns);
   for (size_t path = 0; path < executable.paths.size(); path++) {
     text += fmt::format("members{}:\n{}", members_text(executable.schedule.paths[path].members),
                         records_text(executable.schedule.terms, executable.paths[path]));

@@ -54,9 +54,15 @@ class GraphTraceReader {
         rows_((executable_.cores.size() + 1) * row_count) {
     graph::for_each_node(compiled.graph.nodes(),
                          [&](const auto& node) { node_names_.push_back(node_name(node)); });
-    uint32_t node = 0;
+    std::vector<uint32_t> nodes = executable_.schedule.node_of_call;
+    nodes.push_back(node_names_.size());
+    for (size_t call = 0; call + 1 < nodes.size(); call++) {
+      for (uint32_t fused = nodes[call] + 1; fused < nodes[call + 1]; fused++)
+        node_names_[nodes[call]] += ", " + node_names_[fused];
+    }
+    uint32_t call = 0;
     for (const abi::Step& step : executable_.paths.front().steps)
-      node_of_step_.push_back(step.op == abi::Op::call ? node++ : node);
+      node_of_step_.push_back(nodes[step.op == abi::Op::call ? call++ : call]);
   }
 
   Result<trace::Recording> read() {

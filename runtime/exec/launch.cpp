@@ -211,8 +211,9 @@ class Plan::Launcher {
     Queue& queue = session_.queue();
     std::byte* memory = queue.command_memory();
     // Members keep the executable that they ran last. So if the first launch brings it, a plan that runs
-    // alone never reads it from DRAM, and its launches read their tensors and nothing else.
-    const bool is_first = !std::exchange(plan_.has_launched_, true);
+    // alone never reads it from DRAM, and its launches read their tensors and nothing else. But a grid's
+    // many members would all queue for it at the gateway.
+    const bool is_first = !std::exchange(plan_.has_launched_, true) && !executable.placement().grid;
     const bool carries_code = !plan_.is_in_dram() || (is_first && !plan_.carrying_.empty());
     std::ranges::copy(carries_code ? plan_.carrying_ : plan_.referring_, memory);
     std::ranges::copy(std::as_bytes(scalars_), memory + sizeof(abi::Command));

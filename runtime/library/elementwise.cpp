@@ -18,14 +18,7 @@ std::vector<Routine> routines_of(graph::Combine combine) {
     case graph::Combine::multiply:
       return {both.multiply(x, x, t1).store(x, 0)};
     case graph::Combine::swiglu:
-      both.multiply(t1, t1, x)
-          .subtract(x, zero, x)
-          .store(t1, second_operand)
-          .exponential()
-          .add(x, x, one)
-          .store(x, 0);
-      return {both,
-              Routine{}.load(x, 0).reciprocal().load(t1, second_operand).multiply(x, x, t1).store(x, 0)};
+      return swiglu_routines(second_operand);
   }
   return {};
 }

@@ -57,6 +57,8 @@ pto::Verdict<NodeSteps> write_steps(const graph::PickNode& node, const NodeConte
 pto::Verdict<NodeSteps> write_steps(const graph::ArgMaxNode& node, const NodeContext& context);
 pto::Verdict<NodeSteps> write_steps(const graph::AppendNode& node, const NodeContext& context);
 pto::Verdict<NodeSteps> write_steps(const graph::AttentionNode& node, const NodeContext& context);
+// The placement must have a grid. Its steps name tensors by their places in Sweep::accesses().
+NodeSteps write_steps(const Sweep& sweep, const NodeContext& context);
 
 // The PTO program that defines a node's arithmetic. Its tensors are in the order of graph::accesses_of().
 // A matmul's is for one member, and its steps give what the card would give for that program.

@@ -61,6 +61,7 @@ class BarrierFinder {
     open_.merge(own);
     if (node.after_barrier && !in_loop) epoch_++;
     node.epoch = epoch_;
+    node.in_loop = in_loop;
   }
 
   // A member finishes its own loads and stores in order, so two nodes that deal the elements alike cannot
@@ -89,6 +90,35 @@ class BarrierFinder {
 
 void place_barriers(const graph::Graph& graph, std::span<WrittenNode> written) {
   BarrierFinder{written}.walk(graph.nodes(), false);
+}
+
+void read_addends_early(std::span<WrittenNode> written) {
+  std::map<graph::ValueId, uint32_t> written_in;  // The last epoch so far.
+  const WrittenNode* before = nullptr;
+  for (WrittenNode& node : written) {
+    std::vector<abi::RelayStep*> openings;
+    for (StepList& list : node.steps.lists) {
+      if (!list.steps.empty() && list.steps[0].step.op == abi::Op::open_x)
+        openings.push_back(&list.steps[0].step.relay);
+    }
+    // A sweep's first access is its x.
+    const auto is_complete = [&](const graph::Access& access) {
+      const auto found = written_in.find(access.view->value);
+      return !access.reads || found == written_in.end() || found->second < before->epoch;
+    };
+    if (!openings.empty()) {
+      const bool is_early = before != nullptr && !before->in_loop && !node.in_loop &&
+                            std::all_of(node.accesses.begin() + 1, node.accesses.end(), is_complete);
+      for (abi::RelayStep* opening : openings) {
+        if (is_early && opening->addends == abi::RelayStep::in_time)
+          opening->addends = abi::RelayStep::a_sweep_early;
+      }
+      before = &node;
+    }
+    for (const graph::Access& access : node.accesses) {
+      if (access.writes) written_in[access.view->value] = node.epoch;
+    }
+  }
 }
 
 }  // namespace fttt::library

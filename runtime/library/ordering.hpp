@@ -11,10 +11,14 @@ struct WrittenNode {
   NodeSteps steps;
   bool after_barrier = false;
   uint32_t epoch = 0;  // How many barriers that always happen come before it.
+  bool in_loop = false;
 };
 
-// `written` has the graph's nodes in the order of graph::for_each_node(). This fills in their last two
+// `written` has the graph's nodes in the order of graph::for_each_node(). This fills in their last three
 // fields.
 void place_barriers(const graph::Graph& graph, std::span<WrittenNode> written);
+
+// After that: lets a sweep's addends be read during the sweep before, if they are complete by then.
+void read_addends_early(std::span<WrittenNode> written);
 
 }  // namespace fttt::library

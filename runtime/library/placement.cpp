@@ -157,6 +157,15 @@ Result<Placement> place_beside_banks(const Topology& topology, std::span<const N
   return placement;
 }
 
+// Members beyond the grid's own serve only the graph's other nodes.
+Result<Placement> place_grid(const Target& target, Grid grid, uint32_t members) {
+  Placement placement = FT_TRY(
+      place_beside_banks(target.topology, target.usable, std::max(members, grid.size()), Sharing::read));
+  seat_members(grid, target.topology, placement.cores());
+  placement.grid = std::move(grid);
+  return placement;
+}
+
 }  // namespace
 
 std::vector<NocCoord> Group::members() const {
@@ -223,6 +232,10 @@ Result<Placement> place(const Target& target, const graph::Graph& graph, const P
   });
   if (request.group || nodes == 0 || (programs == nodes && all.members == 1))
     return place_groups(target, request);
+  std::optional<Grid> grid;
+  if (!request.sharing)
+    grid = choose_grid(graph, target.usable.size(), target.topology.banks.size(), request.grid);
+  if (grid) return place_grid(target, std::move(*grid), nodes == 1 ? 0 : all.members);
   return place_beside_banks(target.topology, target.usable, all.members,
                             request.sharing.value_or(all.multicast ? Sharing::multicast : Sharing::read));
 }

@@ -8,6 +8,7 @@
 #include "runtime/geometry/partition.hpp"
 #include "runtime/geometry/topology.hpp"
 #include "runtime/graph/graph.hpp"
+#include "runtime/library/grid.hpp"
 
 namespace fttt::library {
 
@@ -40,7 +41,8 @@ struct Placement {
 
   // By member index, if known: its share of the weight lies in two banks.
   std::vector<bool> straddles{};
-  uint32_t banks = 1;  // Of the chip.
+  uint32_t banks = 1;          // Of the chip.
+  std::optional<Grid> grid{};  // For matmuls of many rows, unless a group or a way of sharing was asked for.
 
   uint32_t member_count() const;
   std::vector<NocCoord> cores() const;  // By member index.
@@ -63,6 +65,7 @@ struct PlacementRequest {
   std::optional<Sharing> sharing{};
   std::optional<GroupRequest> group{};
   uint32_t group_count = 1;  // With `group`: so many of that shape. Its origin is the first one's.
+  std::optional<GridRequest> grid{};
 };
 
 // The bank that a member is placed beside, if the choice is ours.

@@ -118,4 +118,13 @@ Routine& Routine::reciprocal_root() {
   return *this;
 }
 
+// Each fits the replay buffer.
+std::vector<Routine> swiglu_routines(uint32_t b_address) {
+  using namespace reg;
+  Routine first;
+  first.load(x, 0).load(t1, b_address).multiply(t1, t1, x).subtract(x, zero, x).store(t1, b_address);
+  first.exponential().add(x, x, one).store(x, 0);
+  return {first, Routine{}.load(x, 0).reciprocal().load(t1, b_address).multiply(x, x, t1).store(x, 0)};
+}
+
 }  // namespace fttt::library

@@ -83,4 +83,7 @@ class Routine {
   std::vector<uint32_t> words_;
 };
 
+// Run one after the other, they replace a, at address 0, with b a / (1 + exp(-a)). They spoil b.
+std::vector<Routine> swiglu_routines(uint32_t b_address);
+
 }  // namespace fttt::library

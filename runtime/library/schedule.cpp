@@ -46,6 +46,7 @@ class Scheduler {
   pto::Verdict<Schedule> run() {
     FT_TRY(write_nodes(graph_.nodes()));
     place_barriers(graph_, written_);
+    read_addends_early(written_);
     arguments_ = place_tensors(graph_, written_, schedule_);
     for (size_t node = 0; node < written_.size(); node++) record_uses(node);
     if (has_calls_) {
@@ -87,10 +88,28 @@ class Scheduler {
 
   pto::Verdict<void> write_nodes(std::span<const graph::Node> nodes) {
     const graph::MatmulNode* before = nullptr;
-    for (const graph::Node& node : nodes) {
-      FT_TRY(std::visit([&](const auto& what) { return write(what, before); }, node.what));
-      before = std::get_if<graph::MatmulNode>(&node.what);
+    while (!nodes.empty()) {
+      const Sweep sweep = schedule_.placement.grid ? sweep_at(nodes, graph_) : Sweep{};
+      if (sweep.nodes != 0) {
+        FT_TRY(write_sweep(sweep));
+      } else {
+        FT_TRY(std::visit([&](const auto& what) { return write(what, before); }, nodes[0].what));
+      }
+      before = std::get_if<graph::MatmulNode>(&nodes[0].what);
+      nodes = nodes.subspan(std::max(sweep.nodes, 1U));
     }
+    return {};
+  }
+
+  NodeContext context_after(const graph::MatmulNode* before) {
+    return {graph_, schedule_.placement, sharing_,      barrier_,        has_calls_,       is_constant_,
+            before, schedule_.terms,     schedule_.own, schedule_.words, schedule_.settled};
+  }
+
+  // Its first node stands for it, and the others have no steps.
+  pto::Verdict<void> write_sweep(const Sweep& sweep) {
+    FT_TRY(add_written({sweep.accesses(), write_steps(sweep, context_after(nullptr))}));
+    for (uint32_t node = 1; node < sweep.nodes; node++) FT_TRY(add_written({}));
     return {};
   }
 
@@ -104,9 +123,7 @@ class Scheduler {
 
   template <class Leaf>
   pto::Verdict<void> write(const Leaf& node, const graph::MatmulNode* before) {
-    NodeSteps steps = FT_TRY(
-        write_steps(node, {graph_, schedule_.placement, sharing_, barrier_, has_calls_, is_constant_, before,
-                           schedule_.terms, schedule_.own, schedule_.words, schedule_.settled}));
+    NodeSteps steps = FT_TRY(write_steps(node, context_after(before)));
     return add_written({graph::accesses_of(node), std::move(steps)});
   }
 
@@ -137,6 +154,8 @@ class Scheduler {
     for (size_t list = 0; list < node.steps.lists.size(); list++) {
       const auto members = static_cast<uint64_t>(std::ranges::count(node.steps.list_of_member, list));
       for_each_run(node.steps.lists[list].steps, [&](NamedStep named, uint64_t times) {
+        if (named.step.op == abi::Op::relay_weight && named.step.relay.is_pair != 0)
+          schedule_.tensors[arguments[named.step.relay.tensor + 1]].loaded = true;
         if (const uint16_t* tensor = tensor_of(named.step))
           schedule_.tensors[arguments[*tensor]].add_transfer(
               named, checked_mul(checked_mul(runs, times), members).value_or(UINT64_MAX));
@@ -206,6 +225,8 @@ class Scheduler {
     uint32_t number = 0;
     join(graph_.nodes(), calls, number, 0, [&](uint32_t node) {
       const NodeSteps& steps = written_[node].steps;
+      if (steps.lists.empty()) return;
+      schedule_.node_of_call.push_back(node);
       std::vector<uint32_t> of_list, of_member;
       for (const StepList& list : steps.lists) of_list.push_back(first_step_of(list));
       for (const uint32_t list : steps.list_of_member) of_member.push_back(of_list[list]);

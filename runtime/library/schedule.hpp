@@ -29,6 +29,7 @@ struct Path {
 struct Schedule {
   Placement placement;
   std::vector<Path> paths;
+  std::vector<uint32_t> node_of_call;  // A call also does any nodes between its own and the next call's.
   std::vector<Channel> channels;
   TermTable terms;
   OwnTable own;

@@ -21,6 +21,7 @@ bool NamedStep::operator==(const NamedStep& other) const {
 uint16_t* tensor_of(abi::Step& step) {
   const abi::Record record = abi::operation(step.op).record;
   if (record == abi::Record::transfer) return &step.transfer.tensor;
+  if (record == abi::Record::relay) return &step.relay.tensor;
   if (record == abi::Record::rows) return &step.rows.tensor;
   return record == abi::Record::append ? &step.append.tensor : nullptr;
 }

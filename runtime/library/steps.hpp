@@ -9,14 +9,23 @@
 namespace fttt::library {
 
 // A buffer has one writer, so a value that is written in several ways has a buffer for each.
-enum class Writer : uint8_t { stream, mover, channel, packer };
+enum class Writer : uint8_t {
+  // A grid has one of each of these, whose size it sets. No step commits to them.
+  chain,      // The ring of weights.
+  workspace,  // The ring of x, and unfinished sums.
+  stream,
+  mover,
+  channel,
+  packer,
+};
 
 struct BufferName {
   // Built-in nodes that use one name share one ring, so weights stream on from one node to the next.
   // Attention over many rows has large rings of its own, which may lie over those that the mover and the
   // packer fill for other built-in nodes. No value is lost, since the mover starts a node only after the last
   // one's stores.
-  enum class Owner : uint8_t { library, program, attention };
+  // A grid's rings lie over them all; its first and last steps see to that.
+  enum class Owner : uint8_t { library, program, attention, grid };
 
   Owner owner = Owner::library;
   uint32_t number = 0;

@@ -3,14 +3,27 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "runtime/base/result.hpp"
 
+namespace CLI {
+class App;
+}
+
 namespace fttt::bench {
+
+struct PrefillSettings {
+  void declare(CLI::App& command);
+
+  std::string device, format = "bfp8_b", fidelity;
+  std::vector<std::string> shapes;  // The usual table, if there are none.
+  bool from_host = false;
+};
 
 // Decoding at several shapes, then the cost of queued launches and of tracing.
 Result<void> run_matmuls(const std::string& spec, bool json);
-Result<void> run_prefill(const std::string& spec, bool json);
+Result<void> run_prefill(const PrefillSettings& settings, bool json);
 // The weight matmuls of one token of Llama 3 8B.
 Result<void> run_token(const std::string& spec, bool json);
 // The host's time for the same launches on the fake and, if given, on ttsim; and the cost of opening the

@@ -1,5 +1,8 @@
 #include "runtime/cli/bench/launches.hpp"
 #include "runtime/cli/bench/rig.hpp"
+#include "runtime/cli/common/choices.hpp"
+#include "runtime/cli/common/command.hpp"
+#include "runtime/cli/common/device_spec.hpp"
 #include "runtime/cli/common/json.hpp"
 
 namespace fttt::bench {
@@ -13,8 +16,8 @@ class Report {
  public:
   Report(Rig& rig, bool json) : rig_{rig}, json_{json} {
     if (!json_) {
-      fmt::print("{}\n\n{:>5} {:>6} {:>6}  {:7} {:>5} {:>10} {:>8} {:>8} {:>8}\n", rig.heading(), "M", "K",
-                 "N", "weights", "cores", "us", "GB/s", "of peak", "TFLOPS");
+      fmt::print("{}\n\n{:>5} {:>6} {:>6}  {:7} {:8} {:5} {:>5} {:>10} {:>8} {:>8} {:>8}\n", rig.heading(),
+                 "M", "K", "N", "weights", "fidelity", "x, y", "cores", "us", "GB/s", "of peak", "TFLOPS");
     }
   }
 
@@ -26,18 +29,23 @@ class Report {
     const double share = rate / rig_.peak_bytes_per_second();
     const double tflops = 2e-12 * shape.m * shape.k * shape.n / seconds;
     const uint32_t cores = subject->plan->executable().computing_cores;
+    const auto passes = static_cast<size_t>(options.fidelity);
+    const std::string fidelity = passes == 0 ? "default" : cli::fidelity_names[passes - 1];
     rows_.push_back({{"m", shape.m},
                      {"k", shape.k},
                      {"n", shape.n},
                      {"weights", format_label(shape.format)},
+                     {"fidelity", fidelity},
                      {"cores", cores},
                      {"activations_on_card", where == Activations::on_card},
                      {"seconds", seconds},
                      {"share_of_dram_peak", share},
                      {"tflops", tflops}});
     if (!json_) {
-      fmt::print("{:5} {:6} {:6}  {:7} {:5} {:10.2f} {:8.1f} {:7.1f}% {:8.1f}\n", shape.m, shape.k, shape.n,
-                 format_label(shape.format), cores, seconds * 1e6, rate / 1e9, share * 100, tflops);
+      fmt::print("{:5} {:6} {:6}  {:7} {:8} {:5} {:5} {:10.2f} {:8.1f} {:7.1f}% {:8.1f}\n", shape.m, shape.k,
+                 shape.n, format_label(shape.format), fidelity,
+                 where == Activations::on_card ? "DRAM" : "host", cores, seconds * 1e6, rate / 1e9,
+                 share * 100, tflops);
     }
     return seconds;
   }
@@ -87,6 +95,45 @@ Result<double> tracing_cost(Rig& rig, const Shape& shape) {
   return FT_TRY(time(true)) / plain - 1;
 }
 
+const std::vector<std::string> format_names = {"bf16", "bfp8_b",
+                                               "bfp4_b"};  // In the order of Format, after FP32.
+
+struct PrefillCase {
+  Shape shape;
+  graph::Fidelity fidelity = graph::Fidelity::standard;
+  Activations where = Activations::on_card;
+};
+
+std::vector<PrefillCase> usual_cases() {
+  const Shape wide{640, 3328, 13312}, cube{4096, 4096, 4096};
+  const auto in_bfp4 = [](const Shape& shape) { return Shape{shape.m, shape.k, shape.n, Format::bfp4}; };
+  return {{in_bfp4(wide), graph::Fidelity::lofi},
+          {wide},
+          {wide, graph::Fidelity::standard, Activations::on_host},
+          {wide, graph::Fidelity::hifi2},
+          {in_bfp4(cube), graph::Fidelity::lofi},
+          {cube},
+          {cube, graph::Fidelity::hifi2},
+          {{768, 5120, 5120}}};
+}
+
+Result<std::vector<PrefillCase>> cases_of(const PrefillSettings& settings) {
+  constexpr uint32_t largest = 1 << 20;
+  std::vector<PrefillCase> cases;
+  for (const std::string& text : settings.shapes) {
+    std::vector<uint32_t> sizes;
+    for (const std::string_view item : cli::split_list(text))
+      sizes.push_back(cli::whole_number(item).value_or(0));
+    if (sizes.size() != 3 || std::ranges::min(sizes) == 0 || std::ranges::max(sizes) > largest)
+      return fail(cli::wrong_usage, "--shape {} is not M,K,N, each from 1 to {}", quote(text), largest);
+    cases.push_back({{sizes[0], sizes[1], sizes[2],
+                      static_cast<Format>(cli::choice_number(format_names, settings.format))},
+                     graph::Fidelity{cli::choice_number(cli::fidelity_names, settings.fidelity)},
+                     settings.from_host ? Activations::on_host : Activations::on_card});
+  }
+  return cases;
+}
+
 }  // namespace
 
 Result<void> run_matmuls(const std::string& spec, bool json) {
@@ -112,18 +159,26 @@ Result<void> run_matmuls(const std::string& spec, bool json) {
   return {};
 }
 
-Result<void> run_prefill(const std::string& spec, bool json) {
-  const auto rig = FT_TRY(Rig::open(spec));
+void PrefillSettings::declare(CLI::App& command) {
+  CLI::Option* shape = command.add_option("--shape", shapes, "Time these shapes instead of the usual ones")
+                           ->type_name("M,K,N");
+  command.add_option("--format", format, "Of their weights; bfp8_b by default")
+      ->check(CLI::IsMember(format_names))
+      ->needs(shape);
+  command.add_option("--fidelity", fidelity, "By default the fewest passes that are as accurate as hifi4")
+      ->check(CLI::IsMember(cli::fidelity_names))
+      ->needs(shape);
+  command.add_flag("--host", from_host, "Keep their x and y in host memory, and not in DRAM")->needs(shape);
+  cli::add_device_option(command, device);
+}
+
+Result<void> run_prefill(const PrefillSettings& settings, bool json) {
+  const std::vector<PrefillCase> cases = settings.shapes.empty() ? usual_cases() : FT_TRY(cases_of(settings));
+  const auto rig = FT_TRY(Rig::open(settings.device));
   Report report{*rig, json};
-  FT_TRY(report.add({640, 3328, 13312, Format::bfp4}, {graph::Fidelity::lofi}, Activations::on_card));
-  FT_TRY(report.add({640, 3328, 13312}, {}, Activations::on_card));
-  FT_TRY(report.add({640, 3328, 13312}));
-  if (!json) {
-    fmt::print(
-        "\nBfp4_b runs at LoFi, and Bfp8_b at the default fidelity. The first two rows keep x and a bf16 y "
-        "in DRAM;\n"
-        "the last moves x and an fp32 y over PCIe. GB/s counts each weight byte once.\n");
-  }
+  for (const PrefillCase& each : cases) FT_TRY(report.add(each.shape, {each.fidelity}, each.where));
+  if (!json)
+    fmt::print("\nIn DRAM, x and y are bf16. From the host, y is fp32. GB/s counts each weight byte once.\n");
   report.finish();
   return {};
 }
