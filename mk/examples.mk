@@ -1,5 +1,7 @@
-# The examples of the README and the manual. The tests build them from that text, so it cannot go out of date.
+# The examples that are printed in the manual. The tests build them from that text, so it cannot go out of date.
+# Those in examples/ are installed, and run by test-python and test-install.
 
+EXAMPLE_FILES := $(wildcard examples/*.*)
 EXAMPLES := $(BUILD)/examples
 PUBLIC_HEADERS := $(wildcard runtime/include/fttt/*)
 

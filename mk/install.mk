@@ -38,7 +38,7 @@ UNIT_TEMPLATES := $(wildcard packaging/*.service.in)
 .PHONY: install uninstall dist deb docs test-install abi-baseline
 all: $(MANUAL)/commands.md
 install: all
-	$(call say,COPY)install -Dm755 -t '$(DESTDIR)$(BINDIR)' $(COMMANDS)
+	$(call install_commands,$(DESTDIR)$(BINDIR))
 	@install -Dm644 -t '$(DESTDIR)$(LIBDIR)' $(SHARED_LIBRARY) $(BUILD)/lib/libfttt.a
 	@ln -sf $(notdir $(SHARED_LIBRARY)) '$(DESTDIR)$(LIBDIR)/$(SONAME)'
 	@ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libfttt.so'
@@ -47,6 +47,7 @@ install: all
 	@install -Dm644 -t '$(DESTDIR)$(MANDIR)/man3' $(MANUAL)/man3/*
 	@install -Dm644 -t '$(DESTDIR)$(DOCDIR)' $(wildcard *.md)
 	@install -Dm644 -t '$(DESTDIR)$(DOCDIR)/docs' $(wildcard docs/*.*)
+	@install -Dm644 -t '$(DESTDIR)$(DOCDIR)/examples' $(EXAMPLE_FILES)
 	@$(call configure,packaging/fttt.pc.in,$(LIBDIR)/pkgconfig)
 	@$(call configure,packaging/fttt-config.cmake.in,$(LIBDIR)/cmake/fttt)
 	@$(call configure,packaging/fttt-config-version.cmake.in,$(LIBDIR)/cmake/fttt)
@@ -60,6 +61,7 @@ uninstall:
 	rm -f $(foreach unit,$(UNIT_TEMPLATES),'$(DESTDIR)$(UNITDIR)/$(notdir $(basename $(unit)))')
 	rm -f '$(DESTDIR)$(LIBDIR)'/libfttt.* '$(DESTDIR)$(LIBDIR)/pkgconfig/fttt.pc'
 	rm -f '$(DESTDIR)$(MANDIR)'/man3/libfttt*.3 '$(DESTDIR)$(MANDIR)'/man3/ft_tt_*.3
+	rm -f '$(DESTDIR)$(BINDIR)/$(COMMANDS_DIRECTORY)/$(notdir $(COMMANDS_LIBRARY))'
 	rm -rf '$(DESTDIR)$(INCLUDEDIR)/fttt' '$(DESTDIR)$(LIBDIR)/cmake/fttt' '$(DESTDIR)$(DOCDIR)'
 	@$(refresh_linker_cache)
 

@@ -1,7 +1,7 @@
 # `make lint` runs every linter; lint-format, lint-tidy, lint-shell, lint-python and lint-layers run one each,
 # and tidy/DIRECTORY or tidy/FILE runs clang-tidy on that alone. `make format` rewrites the sources.
 
-files_named = $(sort $(shell find $(wildcard .ci bench examples firmware kernels loader packaging runtime scripts tests) \
+files_named = $(sort $(shell find $(wildcard .ci bench examples firmware integrations kernels loader packaging runtime scripts tests) \
                 -path tests/data -prune -o -type f \( -false $(foreach pattern,$(1),-o -name '$(pattern)') \) -print))
 
 .PHONY: lint lint-format lint-tidy lint-shell lint-python lint-layers format
@@ -25,9 +25,10 @@ $(LINT_TOOLS)/installed: scripts/lint-requirements.txt
 	$(call say,PIP)$(PYTHON) -m venv $(@D) && $(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
-lint-python: $(LINT_TOOLS)/installed
-	$(call say,LINT)$(LINT_TOOLS)/bin/ruff check --quiet --no-cache $(call files_named,*.py)
-	@$(LINT_TOOLS)/bin/mypy --no-error-summary --cache-dir $(BUILD)/mypy $(call files_named,*.py)
+lint-python: $(LINT_TOOLS)/installed $$(PYTHON_ENV)/installed
+	$(call say,LINT)$(LINT_TOOLS)/bin/ruff check --quiet --no-cache setup.py $(call files_named,*.py)
+	@$(LINT_TOOLS)/bin/mypy --no-error-summary --cache-dir $(BUILD)/mypy --python-executable $(PYTHON_ENV)/bin/python \
+	  setup.py $(call files_named,*.py)
 
 # clang-tidy's time goes into the headers' templates, so it takes the same units as the compiler, except that the
 # library is only two: tidy-all/runtime and tidy-all/loader.

@@ -10,13 +10,14 @@ output=$(realpath "$4")
 cd "$1"
 root=debian/libfttt
 
-strip --strip-unneeded "$root"/usr/bin/* "$root"/usr/lib/*/libfttt.so."$version"
+binaries=("$root"/usr/bin/* "$root"/usr/lib/*/libfttt.so."$version" "$root"/usr/lib/fttt/*.so)
+strip --strip-unneeded "${binaries[@]}"
 gzip -9n "$root"/usr/share/man/man*/*
 
 # dpkg-shlibdeps insists on a source package's control file, but needs nothing from it.
 touch debian/control
 mkdir "$root/DEBIAN"
-depends=$(dpkg-shlibdeps -O "$root"/usr/bin/* "$root"/usr/lib/*/libfttt.so."$version")
+depends=$(dpkg-shlibdeps -O "${binaries[@]}")
 size_kib=$(du -sk --apparent-size "$root" | cut -f1)
 
 (cd "$root" && find usr -type f -exec md5sum {} + | sort -k2 >DEBIAN/md5sums)
@@ -34,8 +35,8 @@ Suggests: libfmt-dev, libnuma-dev, liburing-dev, libxxhash-dev
 Section: libs
 Priority: optional
 Description: bare-metal runtime for Tenstorrent Blackhole cards
- Puts a model's weights on a card once and multiplies by them. This package
- holds the library with its firmware built in, the headers and the commands.
+ Puts a model's weights on a card once, and runs it there. This package holds
+ the library with its firmware built in, the headers, commands and manual.
  .
  The C++ headers need libexpected-dev, and static linking needs the suggested
  packages.

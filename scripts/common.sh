@@ -6,10 +6,11 @@ build_packages=(
   g++ make gcc-riscv64-unknown-elf python3
   libcli11-dev libexpected-dev libfmt-dev libnuma-dev liburing-dev libxxhash-dev nlohmann-json3-dev
 )
-test_packages=(clang doctest-dev librapidcheck-dev lld)
+python_packages=(python3-dev python3-venv)
+test_packages=(clang doctest-dev librapidcheck-dev lld "${python_packages[@]}")
 sanitizer_packages=(libclang-rt-dev)
 install_check_packages=(cmake dpkg-dev mandoc pkg-config)
-lint_packages=(clang-22 clang-format clang-tidy-22 python3-venv shellcheck)
+lint_packages=(clang-22 clang-format clang-tidy-22 shellcheck)
 
 # Installs those of the named packages that are missing.
 need_packages() {

@@ -10,6 +10,6 @@ need_packages "${build_packages[@]}" "${test_packages[@]}"
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 status=0
-parallel_make --keep-going "$@" all test 2>&1 | tee "$log" || status=1
+parallel_make --keep-going "$@" all test test-python 2>&1 | tee "$log" || status=1
 print_totals "$log" "$status"
 exit "$status"

@@ -88,13 +88,12 @@ the_manuals_examples_run_a_staged_model() {
   export FTTT_DEVICE=fake:state=examples.state LD_LIBRARY_PATH=$libdir
   ft-convert "$source_root/tests/data/checkpoints/llama.gguf" -o model.fttw
   ft-load model.fttw
-  awk '/^```$/ { inside = 0 } inside; /^```c$/ { inside = 1 }' "$source_root/docs/decoder.md" >generate.c
   awk '/^```$/ { inside = 0 } inside; /^```cpp$/ { inside = 1 }' "$source_root/docs/graphs.md" >feed_forward.cpp
-  cc -std=c11 "${strict[@]}" generate.c "${flags[@]}" -o generate
+  cc -std=c11 "${strict[@]}" "$prefix/share/doc/libfttt/examples/generate.c" "${flags[@]}" -o generate
   c++ -std=c++20 "${strict[@]}" feed_forward.cpp "${flags[@]}" -o feed_forward
   ./feed_forward | grep -E '^y\[0\] = -?[0-9]'
   ft-generate model --tokens 1,2,3 --count 8 >ids.txt
-  [[ $(./generate | paste -sd,) == "$(head -1 ids.txt)" ]]
+  [[ $(./generate model 8 1 2 3 | paste -sd,) == "$(head -1 ids.txt)" ]]
 }
 
 every_command_and_function_has_a_manual_page() {
@@ -116,7 +115,7 @@ the_page_of_commands_matches_their_help() {
 
 library_and_commands_are_small() {
   mkdir stripped
-  cp "$libdir"/libfttt.so "$prefix"/bin/ft-* stripped
+  cp "$libdir"/libfttt.so "$prefix"/lib/fttt/* "$prefix"/bin/ft-* stripped
   strip --strip-unneeded stripped/*
   du --bytes stripped/*
   (($(cat stripped/* | wc --bytes) < size_limit_bytes))
