@@ -29,6 +29,7 @@ LAYERS = {
     "runtime/compiler": 5,
     "runtime/device": 5,
     "runtime/exec": 6,
+    "runtime/cards": 6,
     "runtime/capi": 7,
     "loader": 8,
     "runtime/decoder": 9,
@@ -52,7 +53,11 @@ SEES_ONLY = {
 # These need no device, so they see nothing that leads to one.
 PURE = {f"runtime/{name}" for name in ("geometry", "tile", "tensor", "pto", "graph", "library", "compiler")}
 SEEN_BY_PURE = PURE | {"firmware/hw", "firmware/abi", "runtime/include", "runtime/base"}
-WITHIN_A_LAYER = {("runtime/tensor", "runtime/tile"), ("runtime/decoder/capi", "runtime/decoder")}
+WITHIN_A_LAYER = {
+    ("runtime/tensor", "runtime/tile"),
+    ("runtime/cards", "runtime/exec"),
+    ("runtime/decoder/capi", "runtime/decoder"),
+}
 RISC_V_ONLY = {"firmware/rt", "kernels"}
 GENERATED = {"image.inc", "traffic.inc"}  # Data that the build makes.
 

@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "firmware/abi/exchange.hpp"
 #include "firmware/hw/grid.hpp"
 #include "firmware/hw/tile.hpp"
 
@@ -43,6 +44,8 @@ inline constexpr uint32_t notices_bytes = queue_depth * max_notices * 4;
 inline constexpr uint32_t commands = notices + notices_bytes;
 inline constexpr uint32_t ring = commands + queue_depth * command_bytes;
 inline constexpr uint32_t ring_bytes = hw::tile::l1_bytes - ring;
+// On a card of a list, the ring ends here.
+inline constexpr uint32_t exchanges = hw::tile::l1_bytes - exchange::gateway_bytes;
 
 constexpr uint32_t command(uint32_t slot) { return commands + slot * command_bytes; }
 constexpr uint32_t notice(uint32_t slot, uint32_t index) {
@@ -85,6 +88,7 @@ enum class Wait : uint32_t {
   earlier_commands,
   members,
   host,
+  cards,
 };
 
 // Every release keeps Control's place and layout, so that any of them can stop any other's firmware.
@@ -195,6 +199,8 @@ struct WorkerMailbox {
   struct Link {
     Line offered, copied;  // Pieces that have landed on the member before this one, and on the one after it.
   } links[queue_depth][flow_count];
+  Line exchanged;                     // Set by the gateway when an exchange is complete.
+  alignas(16) ExchangeStep exchange;  // The source of the first member's request for one.
 
   uint32_t member;  // Of the launch being run.
   uint32_t done;    // One more than the number of the last command finished.
@@ -211,6 +217,7 @@ struct GatewayMailbox {
   Line started;   // Inputs are in place, and members released.
   Line retired;   // Results are where the host reads them.
   Line one;       // The source of releases.
+  Line wake;      // Set by the host; see SharedPage::dozing.
   uint32_t has_host_memory;
   uint32_t host_xy;
   uint64_t host_address;
@@ -218,6 +225,8 @@ struct GatewayMailbox {
     Line notices;  // Places claimed in the slot's list of notices.
     Line members;  // That have finished.
     Line retired;  // The source of the write that tells the host.
+    // If it has any cards, the members have not finished, but wait for this. Its tensors are the launch's.
+    alignas(16) ExchangeStep exchange;
   } slot[queue_depth];
 };
 

@@ -23,6 +23,7 @@
   ROW(store_rows,   rows,     mover,                   mover_reader,  false)   \
   ROW(move,         copy,     mover,                   mover_reader,  false)   \
   ROW(barrier,      none,     mover,                   mover_reader,  true)    \
+  ROW(exchange,     exchange, mover,                   mover_reader,  false)   \
   ROW(begin_zero,   none,     unpack | math,           unpack_reader, false)   \
   ROW(begin_load,   dst,      unpack | math,           unpack_reader, false)   \
   ROW(begin_bias,   dst,      unpack | math,           unpack_reader, false)   \
@@ -89,7 +90,8 @@ enum class Record : uint8_t {
   limits,
   relay,
   block,
-  search
+  search,
+  exchange
 };
 
 struct Operation {

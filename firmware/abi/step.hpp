@@ -284,6 +284,7 @@ struct Step {
     SearchStep search;
     RelayStep relay;
     BlockStep block;
+    ExchangeStep exchange;
   };
 };
 

@@ -1,7 +1,7 @@
 #include "firmware/rt/gateway.hpp"
 
 #include "firmware/abi/command.hpp"
-#include "firmware/rt/noc.hpp"
+#include "firmware/rt/exchange.hpp"
 
 namespace fttt::rt {
 namespace {
@@ -148,7 +148,7 @@ class Outflow {
     if (host_.present) noc_.write(address, host_.xy, host_.address + address, bytes);
   }
 
-  // Pushes each result as it is announced, until every member has finished.
+  // Pushes each result as it is announced, and carries out exchanges, until every member has finished.
   bool collect(const abi::Command& command, uint32_t slot) {
     auto& counts = gateway().slot[slot];
     const uint32_t members = command.member_count;
@@ -159,6 +159,7 @@ class Outflow {
       if (notice.bytes != 0) *next++ = 0;
       return abi::Range{notice.address * abi::Notice::unit, notice.bytes * abi::Notice::unit};
     };
+    uint32_t rounds = 0;
     for (bool finished = false; !finished;) {
       // A member claims its places before it reports, so `notices` is final once `members` is.
       const auto ready = [&] {
@@ -169,6 +170,13 @@ class Outflow {
       if (!hart_.await(abi::Wait::members, ready)) return false;
       mark(command.traced == abi::by_nodes && next == first, &abi::GatewayMarks::first_result);
       if (!finished) noc_.mirror(host_.xy, host_.address, take_notice);
+      if (finished && peek(counts.exchange.cards) != 0) {
+        finished = false;
+        const abi::ExchangeStep step = counts.exchange;
+        poke(counts.exchange.cards, 0);
+        publish(counts.members.value, 0);
+        if (!exchange_at_gateway(hart_, noc_, command, step, rounds)) return false;
+      }
     }
     poke(counts.members.value, 0U);
     poke(counts.notices.value, 0U);

@@ -9,7 +9,7 @@ SECTIONS {
     KEEP(*(.entry))
     *(.text*.start_hart .text*.memset .text*.memcpy)
     *(.*._ZN4fttt2rt4Hart* .*._ZNK4fttt2rt4Hart* .*._ZN4fttt2rt3Noc* .*._ZNK4fttt2rt3Noc*)
-    *(.*._ZN*4fttt2rt*gateway* .*._ZN*4fttt2rt*6Intake* .*._ZN*4fttt2rt*7Outflow*)
+    *(.*._ZN*4fttt2rt*gateway* .*._ZN*4fttt2rt*6Intake* .*._ZN*4fttt2rt*7Outflow* .*._ZN*4fttt2rt*9Exchanger*)
     /* Constants that the compiler pools, and does not name. */
     *(.rodata .rodata.cst* .srodata .srodata.cst*)
   }

@@ -5,7 +5,6 @@
 #include "loader/stage/weight.hpp"
 #include "runtime/capi/guard.hpp"
 #include "runtime/capi/handles.hpp"
-#include "runtime/exec/weight_values.hpp"
 
 namespace fttt::capi {
 namespace {
@@ -66,7 +65,7 @@ Result<void> create_weight(ft_tt_device* device, const ft_tt_weight_options* giv
                                .outputs = options.outputs,
                                .experts = std::max(options.experts, 1U),
                                .name = optional_text(options.name)};
-  Tensor tensor = FT_TRY(stage::make_weight(device->device->store(), spec, values));
+  Tensor tensor = FT_TRY(stage::make_weight(*device->device, spec, values));
   *out = new ft_tt_tensor{device->device, std::move(tensor)};
   return {};
 }
@@ -84,8 +83,9 @@ int ft_tt_model_load(ft_tt_device* device, const char* path, const ft_tt_load_op
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device or path", device, path));
     const auto settings = FT_TRY(fttt::capi::load_options_from(options, *device->device));
-    const auto loaded = FT_TRY(fttt::stage::load_artifact(device->device->store(), path, settings));
-    if (out != nullptr) *out = new ft_tt_model{device->device, fttt::stage::Attached{loaded.model}};
+    const auto loaded = FT_TRY(fttt::stage::load_artifact(*device->device, path, settings));
+    if (out != nullptr)
+      *out = new ft_tt_model{device->device, fttt::stage::Attached{loaded.model, loaded.parts}};
     return {};
   });
 }
@@ -93,7 +93,7 @@ int ft_tt_model_load(ft_tt_device* device, const char* path, const ft_tt_load_op
 int ft_tt_model_attach(ft_tt_device* device, const char* name, ft_tt_model** out) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device, name or out", device, name, out));
-    auto attached = FT_TRY(fttt::stage::Attached::to(device->device->store(), name));
+    auto attached = FT_TRY(fttt::stage::Attached::to(*device->device, name));
     *out = new ft_tt_model{device->device, std::move(attached)};
     return {};
   });
@@ -146,8 +146,7 @@ int ft_tt_model_get_setting_at(const ft_tt_model* model, uint32_t index, ft_tt_s
 int ft_tt_model_verify(const ft_tt_model* model, ft_tt_progress_callback progress, void* user) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("model", model));
-    return fttt::stage::verify(model->device->store(), model->attached.model(),
-                               std::bind_front(&fttt::Device::read_dram, model->device),
+    return fttt::stage::verify(*model->device, model->attached.parts(),
                                fttt::capi::progress_from(progress, user));
   });
 }
@@ -155,14 +154,14 @@ int ft_tt_model_verify(const ft_tt_model* model, ft_tt_progress_callback progres
 int ft_tt_model_unload(ft_tt_device* device, const char* name) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device or name", device, name));
-    return device->device->store().remove(name);
+    return fttt::stage::Stores{*device->device}.remove(name);
   });
 }
 
 int ft_tt_model_rename(ft_tt_device* device, const char* name, const char* new_name) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device, name or new_name", device, name, new_name));
-    return device->device->store().rename(name, new_name);
+    return fttt::stage::Stores{*device->device}.rename(name, new_name);
   });
 }
 
@@ -170,7 +169,7 @@ int ft_tt_model_list(ft_tt_device* device, ft_tt_model_callback callback, void* 
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device", device));
     if (callback == nullptr) return fttt::fail(Errc::invalid, "callback is NULL");
-    for (const auto& model : device->device->store().models()) {
+    for (const auto& model : fttt::stage::Stores{*device->device}.models()) {
       const ft_tt_model_info info = fttt::capi::model_info_of(*model);
       if (callback(user, &info) != 0) break;
     }
@@ -201,6 +200,6 @@ int ft_tt_weight_create_from_rows(ft_tt_device* device, const ft_tt_weight_optio
 int ft_tt_weight_read_rows(ft_tt_tensor* weight, uint64_t first, uint32_t rows, float* out, size_t count) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("weight or out", weight, out));
-    return fttt::exec::read_weight_rows(*weight->device, weight->tensor, first, rows, {out, count});
+    return fttt::cards::read_weight_rows(*weight->device, weight->tensor, first, rows, {out, count});
   });
 }

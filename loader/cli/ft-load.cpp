@@ -6,21 +6,20 @@
 #include <cstdio>
 
 #include "loader/cli/load/notify.hpp"
+#include "loader/cli/load/observed.hpp"
 #include "loader/cli/load/report.hpp"
 #include "loader/cli/load/staged_list.hpp"
 #include "loader/stage/attach.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/cards/device.hpp"
 #include "runtime/cli/common/command.hpp"
 #include "runtime/cli/common/device_spec.hpp"
 #include "runtime/cli/common/interrupt.hpp"
 #include "runtime/cli/common/progress.hpp"
-#include "runtime/device/device.hpp"
 
 namespace fttt::cli {
 namespace {
-
-constexpr int status_attempts = 3;
 
 struct Settings {
   std::string artifact, device, unload, unload_pattern;
@@ -43,11 +42,12 @@ stage::ProgressCallback progress_bar() {
   };
 }
 
-Result<void> verify_model(Device& device, const StoredModel& model) {
-  return stage::verify(device.store(), model, std::bind_front(&Device::read_dram, &device), progress_bar());
+Result<void> verify_model(Device& device, const stage::Staged& staged) {
+  return stage::verify(device, staged.parts, progress_bar());
 }
 
-Result<std::vector<Store::ModelPointer>> models_matching(const Store& store, const std::string& pattern) {
+Result<std::vector<Store::ModelPointer>> models_matching(const stage::Stores& store,
+                                                         const std::string& pattern) {
   if (const Result<void> health = store.health(); !health) {
     return fail(Errc::stale, "{}; its models are lost: stage them again", health.error().message);
   }
@@ -63,11 +63,6 @@ Result<std::vector<Store::ModelPointer>> models_matching(const Store& store, con
   return models;
 }
 
-// Whether no other process can ever reach the device.
-bool ends_with_process(const std::string& device) {
-  return device.starts_with("ttsim") || (device.starts_with("fake") && state_file_of(device).empty());
-}
-
 // A model is often named after its checkpoint's folder, and a name may have a slash in it.
 bool could_name_a_model(const std::string& argument) {
   struct stat status {};
@@ -75,25 +70,11 @@ bool could_name_a_model(const std::string& argument) {
   return !is_file && !argument.ends_with(".fttw");
 }
 
-// For an observer, which works while the card is in use. The owner may then be committing, which can look
-// like damage once but not repeatedly.
-Result<std::unique_ptr<Store>> observe_store(Card& card) {
-  auto store = FT_TRY(Store::open(card));
-  for (int attempt = 1; attempt < status_attempts && !store->health(); ++attempt)
-    store = FT_TRY(Store::open(card));
-  return store;
-}
-
 Result<void> list_staged(const Settings& settings) {
   FT_TRY(require_state_file(settings.device));
-  const auto card = FT_TRY(Card::open(settings.device, Access::observer));
-  const auto store = FT_TRY(observe_store(*card));
-  for (const Store::ModelPointer& model : store->models()) {
-    if (model->name != settings.artifact) continue;
-    print_staged_model(*model, settings.device, settings.json);  // Even a damaged one, which find() refuses.
-    return {};
-  }
-  FT_TRY(store->find(settings.artifact));
+  Observed observed = FT_TRY(Observed::open(FT_TRY(find_slots(settings.device))));
+  const stage::Staged staged = FT_TRY(FT_TRY(observed.read_stores()).find(settings.artifact));
+  print_staged_model(*staged.model, settings.device, settings.json);
   return {};
 }
 
@@ -109,46 +90,48 @@ Result<void> list(const Settings& settings) {
 }
 
 Result<void> status(const Settings& settings) {
-  const auto card = FT_TRY(Card::open(spec_for_looking(settings.device), Access::observer));
-  const auto store = FT_TRY(observe_store(*card));
-  return print_status(*card, *store, settings.device, settings.json);
+  std::string present;
+  for (const std::string& spec : split_specs(settings.device))
+    present += (present.empty() ? "" : ";") + spec_for_looking(spec);
+  Observed observed = FT_TRY(Observed::open(FT_TRY(find_slots(present))));
+  return print_status(observed, settings.device, settings.json);
 }
 
 Result<void> unload(const Settings& settings) {
   FT_TRY(require_state_file(settings.device));
-  const auto device = FT_TRY(Device::open(settings.device));
+  const auto device = FT_TRY(cards::open(settings.device));
   std::vector<std::string> names;
   if (settings.unload_pattern.empty()) {
     names.push_back(settings.unload);
   } else {
-    for (const auto& model : FT_TRY(models_matching(device->store(), settings.unload_pattern)))
+    for (const auto& model : FT_TRY(models_matching(*device, settings.unload_pattern)))
       names.push_back(model->name);
   }
-  for (const std::string& name : names) FT_TRY(device->store().remove(name));
-  print_models_done(device->store(), "unloaded", names, settings.json);
+  for (const std::string& name : names) FT_TRY(stage::Stores{*device}.remove(name));
+  print_models_done(*device, "unloaded", names, settings.json);
   return {};
 }
 
 // The model of that name, or with none every model.
 Result<void> verify_staged(Device& device, const std::optional<std::string>& name, bool json) {
-  std::vector<Store::ModelPointer> models;
-  if (name) {
-    models.push_back(FT_TRY(device.store().find(*name)));
-  } else {
-    models = FT_TRY(models_matching(device.store(), "*"));
-  }
+  const stage::Stores stores{device};
   std::vector<std::string> names;
+  if (name) {
+    names.push_back(FT_TRY(stores.find(*name)).model->name);
+  } else {
+    for (const auto& model : FT_TRY(models_matching(stores, "*"))) names.push_back(model->name);
+  }
   std::optional<Error> damage;
-  for (const auto& model : models) {
-    Result<void> verified = verify_model(device, *model);
-    names.push_back(model->name);
+  for (const std::string& each : names) {
+    const Result<stage::Staged> staged = stores.find(each);
+    Result<void> verified = staged ? verify_model(device, *staged) : Failure{staged.error()};
     if (verified) continue;
-    if (verified.error().code != Errc::stale) return verified;
+    if (staged && verified.error().code != Errc::stale) return verified;
     if (damage) warn(damage->message);
     damage = verified.error();
   }
   if (damage) return Failure{*damage};
-  print_models_done(device.store(), "verified", names, json);
+  print_models_done(device, "verified", names, json);
   return {};
 }
 
@@ -158,13 +141,13 @@ Result<void> stage_artifact(Device& device, const Settings& settings) {
   options.progress = progress_bar();
   const auto start = std::chrono::steady_clock::now();
   StagingSummary summary{.loaded = {}, .verified = settings.verify};
-  options.before_commit = [&](const StoredModel& model) -> Result<void> {
+  options.before_commit = [&](const stage::Staged& staged) -> Result<void> {
     summary.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    if (settings.verify) FT_TRY(verify_model(device, model));
+    if (settings.verify) FT_TRY(verify_model(device, staged));
     return check_interrupt();
   };
-  summary.loaded = FT_TRY(stage::load_artifact(device.store(), settings.artifact, options));
-  print_staging(device.store(), settings.device, summary, settings.json);
+  summary.loaded = FT_TRY(stage::load_artifact(device, settings.artifact, options));
+  print_staging(device, settings.device, summary, settings.json);
   std::fflush(stdout);
 
   if (ends_with_process(settings.device)) {
@@ -177,7 +160,7 @@ Result<void> stage_artifact(Device& device, const Settings& settings) {
 
 // Owns the card for the work, and gives back an observer if it is to be held. That is opened first, so the
 // card is never without a descriptor.
-Result<std::unique_ptr<Card>> work_as_owner(const Settings& settings) {
+Result<Observed> work_as_owner(const Settings& settings) {
   const bool names_a_model = settings.verify && !settings.load.name && could_name_a_model(settings.artifact);
   const bool staging = !settings.artifact.empty() && !names_a_model;
   if (staging) {
@@ -186,15 +169,15 @@ Result<std::unique_ptr<Card>> work_as_owner(const Settings& settings) {
     FT_TRY(require_state_file(settings.device));
   }
 
-  const auto device = FT_TRY(Device::open(settings.device));
+  const auto slots = FT_TRY(find_slots(settings.device));
+  const auto device = FT_TRY(cards::open(slots));
   if (staging) {
     FT_TRY(stage_artifact(*device, settings));
   } else {
     FT_TRY(verify_staged(*device, settings.artifact.empty() ? settings.load.name : settings.artifact,
                          settings.json));
   }
-  if (!settings.hold) return nullptr;
-  return Card::open(device->card().slot(), Access::observer);
+  return settings.hold ? Observed::open(slots) : Observed{};
 }
 
 Result<void> hold(const Settings& settings) {
@@ -216,17 +199,14 @@ Result<void> run(const Settings& settings) {
 
   const InterruptScope interrupts;
   if (!settings.artifact.empty() || settings.verify) {
-    const auto observer = FT_TRY(work_as_owner(settings));
-    return observer ? hold(settings) : Result<void>{};
+    const Observed observed = FT_TRY(work_as_owner(settings));
+    return settings.hold ? hold(settings) : Result<void>{};
   }
   if (!settings.hold || settings.load.name) {
     return fail(wrong_usage, "give an ARTIFACT to stage, or one of --status, --unload, --verify and --hold");
   }
-  const auto observer = FT_TRY(Card::open(settings.device, Access::observer));
-  if (settings.json) {
-    const auto store = FT_TRY(Store::open(*observer));
-    FT_TRY(print_status(*observer, *store, settings.device, true));
-  }
+  Observed observed = FT_TRY(Observed::open(FT_TRY(find_slots(settings.device))));
+  if (settings.json) FT_TRY(print_status(observed, settings.device, true));
   return hold(settings);
 }
 
@@ -244,6 +224,7 @@ int main(int argc, char** argv) {
       "while some process has it open, which is what --hold is for."};
   command.example("ft-load llama.fttw --hold", "Stage it as 'llama' and keep the card awake.");
   command.example("ft-load llama.fttw --device fake:state=card.dram --verify", "Try it without a card.");
+  command.example("ft-load llama.fttw --device 'card:0;card:1' --hold", "Stage it across two cards.");
   command.example("ft-load --list llama.fttw", "Check the file and list its tensors.");
   command.example("ft-load --list llama", "List the tensors and settings of a staged model.");
   command.example("ft-load --unload-matching 'ggml/*'", "Remove the weights that llama.cpp staged.");

@@ -1,6 +1,7 @@
 #include "loader/stage/attach.hpp"
 
 #include "runtime/base/text.hpp"
+#include "runtime/cards/device.hpp"
 #include "runtime/device/store/hash.hpp"
 #include "runtime/device/store/placement.hpp"
 
@@ -23,20 +24,20 @@ Failure damaged_model(const StoredModel& model, const std::vector<const StoredTe
 
 }  // namespace
 
-Attached::Attached(Store::ModelPointer model)
-    : model_{std::move(model)}, settings_{fttw::decode_trailer(model_->settings)} {
+Attached::Attached(Store::ModelPointer model, std::vector<Store::ModelPointer> parts)
+    : model_{std::move(model)}, parts_{std::move(parts)}, settings_{fttw::decode_trailer(model_->settings)} {
   by_name_.reserve(model_->tensors.size());
   for (const StoredTensor& stored : model_->tensors) by_name_.emplace(stored.name, &stored);
 }
 
-Result<Attached> Attached::to(const Store& store, std::string_view name) {
-  Store::ModelPointer model = FT_TRY(store.find(name));
+Result<Attached> Attached::to(const Stores& stores, std::string_view name) {
+  auto [model, parts] = FT_TRY(stores.find(name));
   std::vector<const StoredTensor*> damaged;
   for (const StoredTensor& stored : model->tensors) {
     if (stored.damaged) damaged.push_back(&stored);
   }
   if (!damaged.empty()) return damaged_model(*model, damaged);
-  return Attached{std::move(model)};
+  return Attached{std::move(model), std::move(parts)};
 }
 
 Result<Tensor> Attached::tensor(std::string_view name) const {
@@ -97,6 +98,27 @@ Result<void> verify(Store& store, const StoredModel& model, const DramReader& re
   if (damaged.empty()) return {};
   FT_TRY(store.condemn(addresses));
   return damaged_model(model, damaged);
+}
+
+Result<void> verify(Device& device, std::span<const Store::ModelPointer> parts,
+                    const ProgressCallback& progress) {
+  const Stores stores{device};
+  uint64_t total = 0, before = 0;
+  for (const Store::ModelPointer& part : parts) total += part->bytes();
+  const ProgressCallback overall = [&](Phase phase, uint64_t done, uint64_t /*own*/) {
+    return progress ? progress(phase, before + done, total) : Result<void>{};
+  };
+  // Damage on one card does not end it, so that the next load repairs them all.
+  Result<void> outcome;
+  for (uint32_t card = 0; card < parts.size(); before += parts[card++]->bytes()) {
+    const DramReader read = [&](uint32_t bank, uint32_t address, std::span<std::byte> out) {
+      return cards::read_dram(device, card, bank, address, out);
+    };
+    const Result<void> verified = verify(stores[card], *parts[card], read, overall);
+    if (!verified && verified.error().code != Errc::stale) return verified;
+    if (outcome) outcome = stores.on(card, verified);
+  }
+  return outcome;
 }
 
 }  // namespace fttt::stage

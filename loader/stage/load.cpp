@@ -1,6 +1,7 @@
 #include "loader/stage/load.hpp"
 
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "loader/artifact/artifact.hpp"
@@ -8,6 +9,7 @@
 #include "loader/stage/upload.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/device/store/placement.hpp"
+#include "runtime/tensor/cut.hpp"
 
 namespace fttt::stage {
 namespace {
@@ -15,8 +17,12 @@ namespace {
 // All that is needed of an entry, copied: the mapped directory would fault if the file were cut short.
 struct LoadJob {
   Recipe recipe;
-  ReadAhead::Extent extent;
+  std::vector<ReadAhead::Extent> extents;
   StoredTensor stored;  // It has DRAM once it has been matched or placed.
+
+  uint64_t pieces() const {
+    return extents.size() * ceil_div(extents.front().bytes, extents.front().piece_bytes);
+  }
 };
 using LoadJobs = std::vector<LoadJob*>;
 
@@ -27,12 +33,12 @@ ShapeKey key_of(const TensorShape& shape) {
 }
 
 Result<LoadJob> job_for(const fttw::Entry& entry, bool broadcast_norms) {
-  LoadJob job{.recipe = FT_TRY(recipe_for(entry, broadcast_norms)), .extent = {}, .stored = {}};
+  LoadJob job{.recipe = FT_TRY(recipe_for(entry, broadcast_norms)), .extents = {}, .stored = {}};
   // A piece is whole tiles, and fits a buffer both before and after conversion.
   const uint32_t source_tile_bytes = job.recipe.source_tile_bytes();
   const uint64_t tiles = ReadAhead::buffer_bytes / std::max(source_tile_bytes, job.recipe.shape.tile_bytes());
-  job.extent = {
-      .offset = entry.data_offset, .bytes = entry.byte_count, .piece_bytes = tiles * source_tile_bytes};
+  job.extents = {
+      {.offset = entry.data_offset, .bytes = entry.byte_count, .piece_bytes = tiles * source_tile_bytes}};
   job.stored.name = fttw::name_of(entry);
   job.stored.role = entry.role;
   return job;
@@ -52,40 +58,44 @@ Result<std::vector<LoadJob>> select_jobs(const fttw::Artifact& artifact, const L
   return jobs;
 }
 
+// A weight's tiles go down each column in the file too, so a card's part is one extent of each expert.
+std::vector<LoadJob> jobs_of_card(const std::vector<LoadJob>& all, std::span<const uint32_t> banks,
+                                  uint32_t card) {
+  std::vector<LoadJob> jobs;
+  for (const LoadJob& whole : all) {
+    const TensorShape &shape = whole.recipe.shape, part = part_of(shape, banks, card);
+    if (part.tiles() == 0) continue;
+    LoadJob& job = jobs.emplace_back(whole);
+    if (part == shape) continue;
+    job.recipe.shape = part;
+    job.extents.clear();
+    const uint64_t first = uint64_t{edges_of(shape, banks)[card] / tile::side} * shape.tile_rows();
+    const uint64_t tile_bytes = job.recipe.source_tile_bytes();
+    for (uint32_t expert = 0; expert < shape.experts; expert++) {
+      ReadAhead::Extent& extent = job.extents.emplace_back(whole.extents.front());
+      extent.offset += (expert * shape.tiles() + first) * tile_bytes;
+      extent.bytes = part.tiles() * tile_bytes;
+    }
+  }
+  return jobs;
+}
+
 uint64_t source_bytes(const LoadJobs& jobs) {
   uint64_t sum = 0;
-  for (const LoadJob* job : jobs) sum += job->extent.bytes;
+  for (const LoadJob* job : jobs) sum += job->extents.size() * job->extents.front().bytes;
   return sum;
 }
 
+// One card's share of a load.
 class Loader {
  public:
-  Loader(Store& store, const fttw::Artifact& artifact, const LoadOptions& options)
+  Loader(Store& store, const fttw::Artifact& artifact, const LoadOptions& options, std::vector<LoadJob> jobs)
       : store_{store},
         artifact_{artifact},
         options_{options},
-        name_{options.name.value_or(default_model_name(artifact.path()))} {}
+        name_{options.name.value_or(default_model_name(artifact.path()))},
+        jobs_{std::move(jobs)} {}
 
-  Result<Loaded> run() {
-    jobs_ = FT_TRY(select_jobs(artifact_, options_));
-    if (!options_.transient) {
-      FT_TRY(store_.check_record(model()));
-      FT_TRY(match_staged());
-    }
-    LoadJobs missing;
-    for (LoadJob& job : jobs_) {
-      if (!job.stored.tensor.keep) missing.push_back(&job);
-    }
-    FT_TRY(place(missing));
-    FT_TRY(flush_after(store_, upload(missing)));
-    FT_TRY(artifact_.check_unchanged());
-    if (options_.before_commit) FT_TRY(options_.before_commit(model()));
-    loaded_.model =
-        options_.transient ? std::make_shared<const StoredModel>(model()) : FT_TRY(store_.commit(model()));
-    return loaded_;
-  }
-
- private:
   StoredModel model() const {
     StoredModel model{
         .name = name_, .flags = artifact_.header().flags, .tensors = {}, .settings = artifact_.trailer()};
@@ -94,49 +104,45 @@ class Loader {
     return model;
   }
 
-  Result<std::unique_ptr<ReadAhead>> start_reading(const LoadJobs& jobs) {
-    std::vector<ReadAhead::Extent> extents;
-    extents.reserve(jobs.size());
-    for (const LoadJob* job : jobs) extents.push_back(job->extent);
-    auto reader = FT_TRY(
-        ReadAhead::open(artifact_.descriptor(), artifact_.path(), std::move(extents), options_.reading));
-    loaded_.used_io_uring = reader->uses_io_uring();
-    return reader;
-  }
+  bool used_io_uring() const { return used_io_uring_; }
 
-  Result<std::span<const std::byte>> next_piece(ReadAhead& reader) const {
-    auto piece = reader.next();
-    FT_TRY(artifact_.check_unchanged());  // It comes first, as the cause of a read that failed.
-    return piece;
-  }
-
-  // Shares the DRAM of staged tensors that were made from the same bytes. Only a tensor whose shape is on
-  // the card can match, so a first load reads the file once.
-  Result<void> match_staged() {
-    const std::vector<Store::ModelPointer> models = store_.models();
-    std::map<ShapeKey, std::map<uint64_t, const StoredTensor*>> staged;
-    for (const Store::ModelPointer& model : models) {
+  // Only a tensor whose shape is on the card can match, so a first load reads the file once.
+  LoadJobs find_candidates() {
+    staged_models_ = store_.models();
+    for (const Store::ModelPointer& model : staged_models_) {
       for (const StoredTensor& stored : model->tensors) {
-        if (!stored.damaged) staged[key_of(stored.tensor.shape)][stored.source_hash] = &stored;
+        if (!stored.damaged) staged_[key_of(stored.tensor.shape)][stored.source_hash] = &stored;
       }
     }
     LoadJobs candidates;
     for (LoadJob& job : jobs_) {
-      if (staged.contains(key_of(job.recipe.shape))) candidates.push_back(&job);
+      if (staged_.contains(key_of(job.recipe.shape))) candidates.push_back(&job);
     }
-    if (candidates.empty()) return {};
+    return candidates;
+  }
 
+  LoadJobs find_missing() {
+    staged_.clear();
+    staged_models_.clear();
+    LoadJobs missing;
+    for (LoadJob& job : jobs_) {
+      if (!job.stored.tensor.keep) missing.push_back(&job);
+    }
+    return missing;
+  }
+
+  // Shares the DRAM of staged tensors that were made from the same bytes.
+  Result<void> match_staged(const LoadJobs& candidates, Meter& meter) {
+    if (candidates.empty()) return {};
     const auto reader = FT_TRY(start_reading(candidates));
-    Meter meter{options_.progress, Phase::comparing, source_bytes(candidates)};
-    FT_TRY(meter.add(0));
     for (LoadJob* job : candidates) {
       Hasher hasher{job->recipe.hash_seed()};
-      for (uint64_t done = 0; done < job->extent.bytes; done += job->extent.piece_bytes) {
+      for (uint64_t left = job->pieces(); left != 0; left--) {
         const auto piece = FT_TRY(next_piece(*reader));
         hasher.add(piece);
         FT_TRY(meter.add(piece.size()));
       }
-      const auto& by_hash = staged[key_of(job->recipe.shape)];
+      const auto& by_hash = staged_[key_of(job->recipe.shape)];
       const auto found = by_hash.find(hasher.digest());
       if (found == by_hash.end()) continue;
       job->stored.tensor = found->second->tensor;
@@ -166,12 +172,56 @@ class Loader {
     return {};
   }
 
+  Result<void> upload(const LoadJobs& jobs, Meter& meter) {
+    if (jobs.empty()) return {};
+    const auto reader = FT_TRY(start_reading(jobs));
+    const NodeMemory scratch =
+        FT_TRY(NodeMemory::allocate(ReadAhead::buffer_bytes, options_.reading.numa_node));
+    for (LoadJob* job : jobs) {
+      const bool is_copy = job->recipe.step == Recipe::Step::copy;
+      Hasher source{job->recipe.hash_seed()};
+      Upload upload{store_, job->stored.tensor};
+      for (uint64_t left = job->pieces(); left != 0; left--) {
+        const auto piece = FT_TRY(next_piece(*reader));
+        if (!is_copy) source.add(piece);
+        FT_TRY(upload.append(job->recipe.apply(piece, scratch.bytes())));
+        FT_TRY(meter.add(piece.size()));
+      }
+      job->stored.content_hash = upload.content_hash();
+      job->stored.source_hash = is_copy ? upload.content_hash() : source.digest();
+    }
+    return {};
+  }
+
+ private:
+  Result<std::unique_ptr<ReadAhead>> start_reading(const LoadJobs& jobs) {
+    std::vector<ReadAhead::Extent> extents;
+    extents.reserve(jobs.size());
+    for (const LoadJob* job : jobs) std::ranges::copy(job->extents, std::back_inserter(extents));
+    auto reader = FT_TRY(
+        ReadAhead::open(artifact_.descriptor(), artifact_.path(), std::move(extents), options_.reading));
+    used_io_uring_ = reader->uses_io_uring();
+    return reader;
+  }
+
+  Result<std::span<const std::byte>> next_piece(ReadAhead& reader) const {
+    auto piece = reader.next();
+    FT_TRY(artifact_.check_unchanged());  // It comes first, as the cause of a read that failed.
+    return piece;
+  }
+
+  bool has_staged_version() const {
+    return std::ranges::any_of(store_.models(), [&](const Store::ModelPointer& model) {
+      return model->name == name_ || model->name.starts_with(name_ + " (part ");
+    });
+  }
+
   Failure does_not_fit(uint64_t needed, uint64_t free) const {
     std::string remedy = "unload a model, or convert with a smaller preset";
     if (store_.set_aside_bytes() > 0) {
       remedy = fmt::format("the models of an unusable directory keep {} until a model is staged",
                            format_bytes(store_.set_aside_bytes()));
-    } else if (!options_.transient && store_.find(name_)) {
+    } else if (!options_.transient && has_staged_version()) {
       remedy = "its staged version is kept until the new one is whole, so unload that first";
     }
     return fail(Errc::no_memory,
@@ -180,51 +230,93 @@ class Loader {
                 needed <= free ? ", but in pieces that are too small" : "", remedy);
   }
 
-  Result<void> upload(const LoadJobs& jobs) {
-    if (jobs.empty()) return {};
-    const auto reader = FT_TRY(start_reading(jobs));
-    const NodeMemory scratch =
-        FT_TRY(NodeMemory::allocate(ReadAhead::buffer_bytes, options_.reading.numa_node));
-    Meter meter{options_.progress, Phase::uploading, source_bytes(jobs)};
-    FT_TRY(meter.add(0));
-    for (LoadJob* job : jobs) {
-      const bool is_copy = job->recipe.step == Recipe::Step::copy;
-      Hasher source{job->recipe.hash_seed()};
-      Upload upload{store_, job->stored.tensor};
-      for (uint64_t done = 0; done < job->extent.bytes; done += job->extent.piece_bytes) {
-        const auto piece = FT_TRY(next_piece(*reader));
-        if (!is_copy) source.add(piece);
-        FT_TRY(upload.append(job->recipe.apply(piece, scratch.bytes())));
-        FT_TRY(meter.add(piece.size()));
-      }
-      job->stored.content_hash = upload.content_hash();
-      job->stored.source_hash = is_copy ? upload.content_hash() : source.digest();
-      ++loaded_.uploaded_tensors;
-      loaded_.uploaded_bytes += payload_bytes(job->recipe.shape);
-    }
-    return {};
-  }
-
   Store& store_;
   const fttw::Artifact& artifact_;
   const LoadOptions& options_;
   std::string name_;
   std::vector<LoadJob> jobs_;
-  Loaded loaded_;
+  std::vector<Store::ModelPointer> staged_models_;
+  std::map<ShapeKey, std::map<uint64_t, const StoredTensor*>> staged_;
+  bool used_io_uring_ = false;
+};
+
+// Every card gets through a phase before any starts the next.
+class Load {
+ public:
+  Load(const Stores& stores, const fttw::Artifact& artifact, const LoadOptions& options)
+      : stores_{stores}, artifact_{artifact}, options_{options} {}
+
+  Result<Loaded> run() {
+    const std::vector<LoadJob> jobs = FT_TRY(select_jobs(artifact_, options_));
+    for (uint32_t card = 0; card < stores_.size(); card++)
+      loaders_.emplace_back(stores_[card], artifact_, options_, jobs_of_card(jobs, stores_.banks(), card));
+    if (!options_.transient) {
+      FT_TRY(stores_.check_record(parts()));
+      FT_TRY(read(Phase::comparing, on_each(&Loader::find_candidates), &Loader::match_staged));
+    }
+    const std::vector<LoadJobs> missing = on_each(&Loader::find_missing);
+    for (uint32_t card = 0; card < stores_.size(); card++)
+      FT_TRY(stores_.on(card, loaders_[card].place(missing[card])));
+    FT_TRY(read(Phase::uploading, missing, &Loader::upload));
+    FT_TRY(artifact_.check_unchanged());
+    if (options_.before_commit) FT_TRY(options_.before_commit(FT_TRY(stores_.join(parts()))));
+
+    Loaded loaded{FT_TRY(options_.transient ? stores_.join(parts()) : stores_.commit(parts()))};
+    std::set<std::string_view> uploaded;
+    for (const LoadJobs& own : missing) {
+      for (const LoadJob* job : own) {
+        uploaded.insert(job->stored.name);
+        loaded.uploaded_bytes += payload_bytes(job->recipe.shape);
+      }
+    }
+    loaded.uploaded_tensors = uploaded.size();
+    loaded.used_io_uring = std::ranges::any_of(loaders_, &Loader::used_io_uring);
+    return loaded;
+  }
+
+ private:
+  template <class Call, class Made = std::invoke_result_t<Call, Loader&>>
+  std::vector<Made> on_each(Call call) {
+    std::vector<Made> made;
+    made.reserve(loaders_.size());
+    for (Loader& loader : loaders_) made.push_back(std::invoke(call, loader));
+    return made;
+  }
+
+  std::vector<StoredModel> parts() { return on_each(&Loader::model); }
+
+  Result<void> read(Phase phase, const std::vector<LoadJobs>& jobs,
+                    Result<void> (Loader::*work)(const LoadJobs&, Meter&)) {
+    uint64_t bytes = 0;
+    for (const LoadJobs& own : jobs) bytes += source_bytes(own);
+    if (bytes == 0) return {};
+    Meter meter{options_.progress, phase, bytes};
+    FT_TRY(meter.add(0));
+    for (uint32_t card = 0; card < stores_.size(); card++) {
+      const Result<void> done = (loaders_[card].*work)(jobs[card], meter);
+      FT_TRY(stores_.on(card, phase == Phase::uploading ? flush_after(stores_[card], done) : done));
+    }
+    return {};
+  }
+
+  const Stores& stores_;
+  const fttw::Artifact& artifact_;
+  const LoadOptions& options_;
+  std::vector<Loader> loaders_;
 };
 
 }  // namespace
 
-Result<Loaded> load_artifact(Store& store, const std::string& path, const LoadOptions& options) {
+Result<Loaded> load_artifact(const Stores& stores, const std::string& path, const LoadOptions& options) {
   const fttw::Artifact artifact = FT_TRY(fttw::Artifact::open(path));
-  return Loader{store, artifact, options}.run();
+  return Load{stores, artifact, options}.run();
 }
 
-Result<Tensor> load_tensor(Store& store, const std::string& path, const std::string& name) {
+Result<Tensor> load_tensor(const Stores& stores, const std::string& path, const std::string& name) {
   LoadOptions options;
   options.only_tensor = name;
   options.transient = true;
-  return FT_TRY(load_artifact(store, path, options)).model->tensors.front().tensor;
+  return FT_TRY(load_artifact(stores, path, options)).model->tensors.front().tensor;
 }
 
 std::string default_model_name(std::string_view path) {

@@ -6,7 +6,7 @@
 
 #include "loader/stage/progress.hpp"
 #include "loader/stage/read_ahead.hpp"
-#include "runtime/device/store/store.hpp"
+#include "loader/stage/stores.hpp"
 
 namespace fttt::stage {
 
@@ -19,21 +19,20 @@ struct LoadOptions {
   ReadAhead::Options reading;
   ProgressCallback progress;
   // Sees the model whole in DRAM, while the directory is still as it was. An error ends the load.
-  std::function<Result<void>(const StoredModel&)> before_commit = {};
+  std::function<Result<void>(const Staged&)> before_commit = {};
 };
 
-struct Loaded {
-  Store::ModelPointer model;
-  uint32_t uploaded_tensors = 0;  // The rest were on the card already.
+struct Loaded : Staged {
+  uint32_t uploaded_tensors = 0;  // The rest were on the cards already.
   uint64_t uploaded_bytes = 0;
   bool used_io_uring = false;
 };
 
 // All or nothing: after a failure the directory is as it was. What does not fit is refused before any write.
-Result<Loaded> load_artifact(Store& store, const std::string& path, const LoadOptions& options = {});
+Result<Loaded> load_artifact(const Stores& stores, const std::string& path, const LoadOptions& options = {});
 
 // One tensor, transiently.
-Result<Tensor> load_tensor(Store& store, const std::string& path, const std::string& name);
+Result<Tensor> load_tensor(const Stores& stores, const std::string& path, const std::string& name);
 
 // "models/llama.fttw" gives "llama".
 std::string default_model_name(std::string_view path);

@@ -1,9 +1,11 @@
 #include "loader/stage/weight.hpp"
 
 #include <cmath>
+#include <deque>
 
 #include "loader/stage/upload.hpp"
 #include "runtime/device/store/placement.hpp"
+#include "runtime/tensor/cut.hpp"
 #include "runtime/tile/codec.hpp"
 
 namespace fttt::stage {
@@ -34,8 +36,15 @@ Failure not_finite(std::span<const float> strip, uint32_t inputs, uint32_t exper
               at % inputs, first_row + at / inputs, expert, strip[at]);
 }
 
+Result<Tensor> place_weight(Store& store, const TensorShape& shape, bool is_staged) {
+  const auto bytes = checked_mul(checked_bytes_per_bank(shape, store.banks()), store.banks());
+  if (is_staged) FT_TRY(store.make_room_to_stage(bytes.value_or(UINT64_MAX)));
+  return store.allocate(shape);
+}
+
 // One tile column at a time, so memory does not grow with N.
-Result<void> pack_and_upload(const WeightSpec& spec, const RowSource& source, Upload& upload) {
+Result<void> pack_and_upload(const WeightSpec& spec, const RowSource& source, const Edges& edges,
+                             std::deque<Upload>& uploads) {
   std::vector<float> strip(size_t{std::min(tile::side, spec.outputs)} * spec.inputs);
   std::vector<std::byte> tiles(tile::packed_bytes(spec.format, tile::side, spec.inputs));
   for (uint32_t expert = 0; expert < spec.experts; ++expert) {
@@ -46,7 +55,7 @@ Result<void> pack_and_upload(const WeightSpec& spec, const RowSource& source, Up
       if (tile::pack(spec.format, tile::Layout::n_major, view, tiles.data()).non_finite) {
         return not_finite(std::span{strip}.first(size_t{rows} * spec.inputs), spec.inputs, expert, row);
       }
-      FT_TRY(upload.append(tiles));
+      FT_TRY(uploads[std::ranges::upper_bound(edges, row) - edges.begin() - 1].append(tiles));
     }
   }
   return {};
@@ -54,32 +63,43 @@ Result<void> pack_and_upload(const WeightSpec& spec, const RowSource& source, Up
 
 }  // namespace
 
-Result<Tensor> make_weight(Store& store, const WeightSpec& spec, const RowSource& source) {
+Result<Tensor> make_weight(const Stores& stores, const WeightSpec& spec, const RowSource& source) {
   const TensorShape shape = FT_TRY(shape_of_weight(spec));
-  StoredModel model{.name = spec.name.value_or(""), .flags = 0, .tensors = {StoredTensor{}}};
-  StoredTensor& stored = model.tensors.front();
-  stored.name = weight_tensor_name;
-  if (spec.name) {
-    FT_TRY(store.check_record(model));
-    const auto bytes = checked_mul(checked_bytes_per_bank(shape, store.banks()), store.banks());
-    FT_TRY(store.make_room_to_stage(bytes.value_or(UINT64_MAX)));
-  }
-  stored.tensor = FT_TRY(store.allocate(shape));
+  std::vector<StoredModel> parts(stores.size(),
+                                 {.name = spec.name.value_or(""), .flags = 0, .tensors = {StoredTensor{}}});
+  for (StoredModel& part : parts) part.tensors.front().name = weight_tensor_name;
+  if (spec.name) FT_TRY(stores.check_record(parts));
 
-  Upload upload{store, stored.tensor};
-  FT_TRY(flush_after(store, pack_and_upload(spec, source, upload)));
-  stored.source_hash = stored.content_hash = upload.content_hash();
-  if (spec.name) FT_TRY(store.commit(model));
-  return stored.tensor;
+  std::vector<Tensor> tensors(stores.size());
+  std::deque<Upload> uploads;
+  for (uint32_t card = 0; card < stores.size(); card++) {
+    const TensorShape own = part_of(shape, stores.banks(), card);
+    if (own.tiles() != 0)
+      tensors[card] = FT_TRY(stores.on(card, place_weight(stores[card], own, spec.name.has_value())));
+    uploads.emplace_back(stores[card], tensors[card]);
+  }
+  Result<void> uploaded = pack_and_upload(spec, source, edges_of(shape, stores.banks()), uploads);
+  for (uint32_t card = 0; card < stores.size(); card++) uploaded = flush_after(stores[card], uploaded);
+  FT_TRY(uploaded);
+
+  for (uint32_t card = 0; card < stores.size(); card++) {
+    StoredTensor& stored = parts[card].tensors.front();
+    stored.tensor = tensors[card];
+    stored.source_hash = stored.content_hash = uploads[card].content_hash();
+    if (!stored.tensor.keep) parts[card].tensors.clear();
+  }
+  return FT_TRY(spec.name ? stores.commit(std::move(parts)) : stores.join(std::move(parts)))
+      .model->tensors.front()
+      .tensor;
 }
 
-Result<Tensor> make_weight(Store& store, const WeightSpec& spec, std::span<const float> values) {
+Result<Tensor> make_weight(const Stores& stores, const WeightSpec& spec, std::span<const float> values) {
   FT_TRY(shape_of_weight(spec));
   if (checked_mul(uint64_t{spec.experts} * spec.outputs, spec.inputs) != values.size()) {
     return fail(Errc::invalid, "{} values were given for {} experts of {} outputs by {} inputs",
                 values.size(), spec.experts, spec.outputs, spec.inputs);
   }
-  return make_weight(store, spec, [&](uint64_t first, uint32_t rows, float* out) -> Result<void> {
+  return make_weight(stores, spec, [&](uint64_t first, uint32_t rows, float* out) -> Result<void> {
     std::ranges::copy(values.subspan(first * spec.inputs, size_t{rows} * spec.inputs), out);
     return {};
   });

@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "runtime/device/store/store.hpp"
+#include "loader/stage/stores.hpp"
 
 namespace fttt::stage {
 
@@ -23,9 +23,9 @@ struct WeightSpec {
 using RowSource = std::function<Result<void>(uint64_t first, uint32_t rows, float* out)>;
 
 // DRAM is taken before the first row is asked for. A value that is not finite is refused.
-Result<Tensor> make_weight(Store& store, const WeightSpec& spec, const RowSource& source);
+Result<Tensor> make_weight(const Stores& stores, const WeightSpec& spec, const RowSource& source);
 
 // `values` is row-major [experts, N, K].
-Result<Tensor> make_weight(Store& store, const WeightSpec& spec, std::span<const float> values);
+Result<Tensor> make_weight(const Stores& stores, const WeightSpec& spec, std::span<const float> values);
 
 }  // namespace fttt::stage

@@ -32,6 +32,11 @@ struct HostMemory {
   uint64_t noc_address = 0;  // Of the first byte, at the PCIe tile.
 };
 
+// Zeroed memory that several cards reach. Each connection keeps it until the card can no longer write to it.
+using SharedPages = std::shared_ptr<const std::span<std::byte>>;
+inline constexpr size_t shared_pages_bytes = 2 << 20;  // Without an IOMMU, they must be one huge page.
+Result<SharedPages> map_shared_pages();
+
 struct NocWrite {
   NocCoord tile;
   uint64_t address = 0;
@@ -113,6 +118,7 @@ class Backend {
 
   // Errc::unavailable, with the cause and remedy, if none can be had.
   virtual Result<HostMemory> map_host_memory(size_t bytes) = 0;
+  virtual Result<HostMemory> share_host_memory(const SharedPages& pages) = 0;
   virtual Result<void> set_cleanup(const std::optional<NocWrite>& write) = 0;
   // What the system does when the process dies, once its windows are gone. Host memory stays addressable.
   virtual void abandon() = 0;
@@ -140,7 +146,17 @@ class Slot {
 
 // `spec` is card:N, pci:ADDRESS, fake[:OPTIONS] or ttsim:PATH. The last two take the further option
 // host-memory=off, as in "fake:host-memory=off" or "ttsim:PATH,host-memory=off". Each "fake" is a new chip.
+// ttsim also takes chip=N.
 Result<std::shared_ptr<Slot>> find_slot(std::string_view spec);
+
+inline constexpr uint32_t max_listed_cards = 8;
+
+// The specs of a list, which semicolons part. Blanks around them, and empty ones, are dropped. Anything with
+// no semicolon is a list of one.
+std::vector<std::string> split_specs(std::string_view list);
+
+// find_slot() for each of them. Its fakes share a clock.
+Result<std::vector<std::shared_ptr<Slot>>> find_slots(std::string_view list);
 
 // $FTTT_DEVICE, else "card:0".
 std::string default_device_spec();

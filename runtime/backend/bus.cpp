@@ -131,19 +131,15 @@ class BusBackend final : public Backend {
   Result<uint32_t> read_pcie_niu(uint32_t offset) override { return pcie_niu_->read32(offset); }
 
   Result<HostMemory> map_host_memory(size_t bytes) override {
-    const uint32_t region = regions_.size();
-    if (region == hw::pcie::iatu::region_count || bytes > region_span) {
-      return fail(Errc::unavailable, "the card reaches at most {} ranges of up to 4 GiB",
-                  hw::pcie::iatu::region_count);
-    }
-    std::vector<BusPage> pages(ceil_div(bytes, bus_page_bytes));
-    const auto memory = std::as_writable_bytes(std::span{pages});
-    FT_TRY(bus_->attach(bus_address_of(region), memory));
-    regions_.push_back(std::move(pages));
-    // From the top down, as tt-kmd does it: a stale address that high reaches nothing.
-    const uint64_t base = hw::pcie::route_bytes - region * region_span - memory.size();
-    FT_TRY(program_region(region, base, memory.size()));
-    return HostMemory{memory.first(bytes), hw::pcie::route_iatu + base};
+    FT_TRY(check_region(bytes));
+    const auto pages = std::make_shared<std::vector<BusPage>>(ceil_div(bytes, bus_page_bytes));
+    const auto memory = std::as_writable_bytes(std::span{*pages});
+    return HostMemory{memory.first(bytes), FT_TRY(add_region(memory, pages))};
+  }
+
+  Result<HostMemory> share_host_memory(const SharedPages& pages) override {
+    FT_TRY(check_region(pages->size()));
+    return HostMemory{*pages, FT_TRY(add_region(*pages, pages))};
   }
 
   Result<void> set_cleanup(const std::optional<NocWrite>& write) override {
@@ -186,7 +182,26 @@ class BusBackend final : public Backend {
   }
 
  private:
-  static uint64_t bus_address_of(uint32_t region) { return first_bus_address + region * region_span; }
+  uint64_t bus_address_of(uint32_t region) const {
+    return first_bus_address + (bus_->chip_number() * hw::pcie::iatu::region_count + region) * region_span;
+  }
+
+  Result<void> check_region(size_t bytes) const {
+    if (regions_.size() < hw::pcie::iatu::region_count && bytes <= region_span) return {};
+    return fail(Errc::unavailable, "the card reaches at most {} ranges of up to 4 GiB",
+                hw::pcie::iatu::region_count);
+  }
+
+  // Gives its NoC address.
+  Result<uint64_t> add_region(std::span<std::byte> memory, std::shared_ptr<const void> keep) {
+    const uint32_t region = regions_.size();
+    FT_TRY(bus_->attach(bus_address_of(region), memory));
+    regions_.push_back(std::move(keep));
+    // From the top down, as tt-kmd does it: a stale address that high reaches nothing.
+    const uint64_t base = hw::pcie::route_bytes - region * region_span - memory.size();
+    FT_TRY(program_region(region, base, memory.size()));
+    return hw::pcie::route_iatu + base;
+  }
 
   Result<void> take_ownership() {
     if (!FT_TRY(bus_->try_lock(bus_lock::owner))) return owned_by(possible_owners());
@@ -246,7 +261,7 @@ class BusBackend final : public Backend {
   Access access_;
   WindowPool pool_;
   std::unique_ptr<Aperture> tlb_registers_, pcie_niu_, iatu_;
-  std::vector<std::vector<BusPage>> regions_;
+  std::vector<std::shared_ptr<const void>> regions_;
   std::optional<NocWrite> cleanup_;
   bool powered_ = false, released_ = false;
 };

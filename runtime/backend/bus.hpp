@@ -25,6 +25,8 @@ class Bus {
   // Lets the chip reach `memory` at a bus address. Errc::unavailable where that is not safe.
   virtual Result<void> attach(uint64_t bus_address, std::span<std::byte> memory) = 0;
   virtual void detach(uint64_t bus_address) = 0;
+  // Chips whose accesses to host memory cannot be told apart have different numbers, and so bus addresses.
+  virtual uint32_t chip_number() const { return 0; }
 
   // Numbered locks among all users of the chip, which end with their process. A view never conflicts with
   // itself, and gives up what it still holds when it is destroyed.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "firmware/hw/arc.hpp"
+#include "runtime/backend/shared_clock.hpp"
 #include "runtime/fake/chip.hpp"
 
 namespace fttt {
@@ -13,14 +14,18 @@ using FakeCycles =
 
 class FakeSimulator final : public Simulator {
  public:
-  FakeSimulator(std::unique_ptr<fake::Chip> chip, std::string state_path)
-      : chip_{std::move(chip)}, state_path_{std::move(state_path)} {}
+  FakeSimulator(std::shared_ptr<fake::Chip> chip, std::string state_path, std::shared_ptr<SharedClock> clock)
+      : chip_{std::move(chip)}, state_path_{std::move(state_path)}, clock_{std::move(clock)} {
+    if (clock_) clock_->add(chip_);
+  }
 
   uint32_t read_config(uint32_t offset) override { return chip_->read_config(offset); }
   Result<void> read_bar(uint32_t bar, uint64_t offset, std::span<std::byte> out) override {
+    if (clock_) clock_->catch_up();
     return chip_->read_bar(bar, offset, out);
   }
   Result<void> write_bar(uint32_t bar, uint64_t offset, std::span<const std::byte> data) override {
+    if (clock_) clock_->catch_up();
     return chip_->write_bar(bar, offset, data);
   }
   void attach(uint64_t bus_address, std::span<std::byte> memory) override {
@@ -28,30 +33,36 @@ class FakeSimulator final : public Simulator {
   }
   void detach(uint64_t bus_address) override { chip_->detach_host_memory(bus_address); }
 
-  Instant now() override { return Instant{std::chrono::duration_cast<Duration>(FakeCycles(chip_->cycle()))}; }
+  Instant now() override {
+    return Instant{
+        std::chrono::duration_cast<Duration>(FakeCycles(clock_ ? clock_->cycle() : chip_->cycle()))};
+  }
 
   Result<void> idle(Duration waited) override {
     constexpr Duration shortest = std::chrono::microseconds{1};
     constexpr Duration longest = std::chrono::milliseconds{10};
     const Duration step = std::clamp(waited / idle_step_divisor, shortest, longest);
-    FT_TRY(chip_->run(std::chrono::duration_cast<FakeCycles>(step).count()));
+    const uint64_t cycles = std::chrono::duration_cast<FakeCycles>(step).count();
+    if (clock_) return clock_->run(*chip_, cycles);
+    FT_TRY(chip_->run(cycles));
     return {};
   }
 
   std::string state_path() const override { return state_path_; }
 
  private:
-  std::unique_ptr<fake::Chip> chip_;
+  std::shared_ptr<fake::Chip> chip_;
   std::string state_path_;
+  std::shared_ptr<SharedClock> clock_;  // Null unless the chip is one of a list.
 };
 
 }  // namespace
 
-Result<Fake> open_fake(std::string_view spec) {
+Result<Fake> open_fake(std::string_view spec, std::shared_ptr<SharedClock> clock) {
   const fake::Options options = FT_TRY(fake::parse_spec(spec));
   std::unique_ptr<fake::Chip> chip = FT_TRY(fake::Chip::create(options));
   fake::Chip* const kept = chip.get();
-  return Fake{std::make_shared<FakeSimulator>(std::move(chip), options.state_path), kept};
+  return Fake{std::make_shared<FakeSimulator>(std::move(chip), options.state_path, std::move(clock)), kept};
 }
 
 fake::Chip* fake_behind(const std::shared_ptr<Slot>& slot) {

@@ -10,13 +10,15 @@ namespace fake {
 class Chip;
 }
 
+class SharedClock;
+
 struct Fake {
   std::shared_ptr<Simulator> simulator;
   fake::Chip* chip;  // It belongs to the simulator.
 };
 
 // A new chip. `spec` is "fake" or "fake:key=value,...".
-Result<Fake> open_fake(std::string_view spec);
+Result<Fake> open_fake(std::string_view spec, std::shared_ptr<SharedClock> clock = nullptr);
 
 // A slot that leads to a fake chip, by whichever back end.
 class FakeSlot : public Slot {

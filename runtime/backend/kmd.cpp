@@ -152,6 +152,11 @@ class KmdBackend final : public Backend {
     return HostMemory{memory_.back().mapping.bytes().first(bytes), memory_.back().noc_address};
   }
 
+  Result<HostMemory> share_host_memory(const SharedPages& pages) override {
+    shared_.push_back(pages);
+    return HostMemory{*pages, FT_TRY(pin(driver_, *pages))};
+  }
+
   Result<void> set_cleanup(const std::optional<NocWrite>& write) override {
     SetNocCleanup request;
     if (write) {
@@ -237,6 +242,7 @@ class KmdBackend final : public Backend {
   std::shared_ptr<System> system_;
   Driver driver_;
   std::vector<LentMemory> memory_;
+  std::vector<SharedPages> shared_;
   std::optional<SystemFile> file_;
   std::unique_ptr<Aperture> pcie_niu_;
   uint32_t number_ = 0;

@@ -30,4 +30,7 @@ struct LentMemory {
 // none.
 Result<LentMemory> lend_memory(const Driver& driver, size_t bytes, uint8_t index, bool has_iommu);
 
+// Gives the NoC address of whole pages, which must stay mapped until the descriptor is closed.
+Result<uint64_t> pin(const Driver& driver, std::span<std::byte> pages);
+
 }  // namespace fttt::kmd

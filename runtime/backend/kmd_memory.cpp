@@ -37,17 +37,23 @@ Result<LentMemory> pin_pages(const Driver& driver, size_t bytes) {
   const size_t mapped_bytes = round_up(bytes, huge_page_bytes);
   SystemMapping mapping{driver.system, FT_TRY(attempt("map pages", driver.system.map_zeros(mapped_bytes))),
                         mapped_bytes};
-  const auto address = reinterpret_cast<uintptr_t>(mapping.bytes().data());
-  const auto pin = FT_TRY(attempt("pin pages", driver.ask(PinPages{.address = address, .bytes = bytes})));
-  if (const auto reachable = require_reachable(pin.bus_address, pin.noc_address, bytes); !reachable) {
+  const uint64_t noc_address = FT_TRY(pin(driver, mapping.bytes().first(bytes)));
+  return LentMemory{std::move(mapping), noc_address, false};
+}
+
+}  // namespace
+
+Result<uint64_t> pin(const Driver& driver, std::span<std::byte> pages) {
+  const auto address = reinterpret_cast<uintptr_t>(pages.data());
+  const size_t bytes = pages.size();
+  const auto pinned = FT_TRY(attempt("pin pages", driver.ask(PinPages{.address = address, .bytes = bytes})));
+  if (const auto reachable = require_reachable(pinned.bus_address, pinned.noc_address, bytes); !reachable) {
     // Closing the descriptor does it, should this fail.
     static_cast<void>(driver.ask(UnpinPages{.address = address, .bytes = bytes}));
     return Failure{reachable.error()};
   }
-  return LentMemory{std::move(mapping), pin.noc_address, false};
+  return pinned.noc_address;
 }
-
-}  // namespace
 
 Result<LentMemory> lend_memory(const Driver& driver, size_t bytes, uint8_t index, bool has_iommu) {
   if (bytes > largest_pin) return fail(Errc::unavailable, "{} bytes are too many to pin", bytes);

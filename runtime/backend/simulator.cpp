@@ -56,6 +56,7 @@ class SimulatedBus final : public Bus {
     return {};
   }
   void detach(uint64_t bus_address) override { simulator_->detach(bus_address); }
+  uint32_t chip_number() const override { return simulator_->chip_number(); }
 
   Result<bool> try_lock(uint32_t number) override {
     if (FileLocks* file = file_for(number)) return file->try_lock(number);

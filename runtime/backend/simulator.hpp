@@ -18,6 +18,7 @@ class Simulator {
   virtual Result<void> write_bar(uint32_t bar, uint64_t offset, std::span<const std::byte> data) = 0;
   virtual void attach(uint64_t bus_address, std::span<std::byte> memory) = 0;
   virtual void detach(uint64_t bus_address) = 0;
+  virtual uint32_t chip_number() const { return 0; }
   virtual Instant now() = 0;
   virtual Result<void> idle(Duration waited) = 0;
 
@@ -39,8 +40,8 @@ class Simulator {
 // long one takes few steps.
 inline constexpr int idle_step_divisor = 8;
 
-// The process's one ttsim, which is started on first use and never shut down.
-Result<std::shared_ptr<Simulator>> open_ttsim(const std::string& path);
+// A chip of the process's one ttsim, which is started on first use and never shut down.
+Result<std::shared_ptr<Simulator>> open_ttsim(const std::string& path, uint32_t chip = 0);
 
 std::shared_ptr<Slot> simulator_slot(std::string name, std::shared_ptr<Simulator> simulator,
                                      bool host_memory);

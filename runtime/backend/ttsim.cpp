@@ -53,7 +53,8 @@ Result<TtsimCalls> bind_ttsim(void* library) {
   return calls;
 }
 
-class Ttsim final : public Simulator {
+// All the chips of the library, which run on one clock.
+class Ttsim {
  public:
   // ttsim's DMA callbacks carry no context. Never freed, so that a card may be closed during exit.
   static inline Ttsim* instance = nullptr;
@@ -62,10 +63,6 @@ class Ttsim final : public Simulator {
     instance = this;
     calls_.set_dma(dma_read, dma_write);
     calls_.init();
-    for (const uint32_t bar : {0, 2, 4}) {
-      const uint64_t high = calls_.read_config(0, hw::pcie::config_bar(bar) + 4);
-      bars_[bar] = high << 32 | (calls_.read_config(0, hw::pcie::config_bar(bar)) & ~0xFU);
-    }
     // A child of fork() finds the simulator between two calls, and not locked for good.
     const auto unlock = [] { instance->mutex_.unlock(); };
     pthread_atfork([] { instance->mutex_.lock(); }, unlock, unlock);
@@ -73,36 +70,35 @@ class Ttsim final : public Simulator {
 
   bool is(const void* library) const { return library == library_; }
 
-  uint32_t read_config(uint32_t offset) override {
+  uint32_t read_config(uint32_t chip, uint32_t offset) {
+    constexpr uint32_t device_shift = 3;  // In PCI's bus, device and function.
     const std::lock_guard lock{mutex_};
-    return calls_.read_config(0, offset);
+    return calls_.read_config(chip << device_shift, offset);
   }
 
-  Result<void> read_bar(uint32_t bar, uint64_t offset, std::span<std::byte> out) override {
+  void read(uint64_t address, std::span<std::byte> out) {
     const std::lock_guard lock{mutex_};
-    calls_.read(bars_[bar] + offset, out.data(), out.size());
-    return {};
+    calls_.read(address, out.data(), out.size());
   }
 
-  Result<void> write_bar(uint32_t bar, uint64_t offset, std::span<const std::byte> data) override {
+  void write(uint64_t address, std::span<const std::byte> data) {
     const std::lock_guard lock{mutex_};
-    calls_.write(bars_[bar] + offset, data.data(), data.size());
-    return {};
+    calls_.write(address, data.data(), data.size());
   }
 
-  void attach(uint64_t bus_address, std::span<std::byte> memory) override {
+  void attach(uint64_t bus_address, std::span<std::byte> memory) {
     const std::lock_guard lock{mutex_};
     attached_[bus_address] = memory;
   }
 
-  void detach(uint64_t bus_address) override {
+  void detach(uint64_t bus_address) {
     const std::lock_guard lock{mutex_};
     attached_.erase(bus_address);
   }
 
-  Instant now() override { return Instant{TtsimClocks{clocks_.load()}}; }
+  Instant now() { return Instant{TtsimClocks{clocks_.load()}}; }
 
-  Result<void> idle(Duration waited) override {
+  Result<void> idle(Duration waited) {
     constexpr int64_t burst = 32;
     constexpr int64_t longest = 4096;
     const int64_t step = std::clamp(
@@ -144,7 +140,6 @@ class Ttsim final : public Simulator {
 
   void* library_;
   TtsimCalls calls_;
-  std::array<uint64_t, 5> bars_{};
   std::atomic<int64_t> clocks_ = 0;
   std::mutex mutex_;
   std::map<uint64_t, std::span<std::byte>> attached_;
@@ -152,9 +147,43 @@ class Ttsim final : public Simulator {
   bool wrote_host_memory_ = false;
 };
 
+class TtsimChip final : public Simulator {
+ public:
+  static constexpr uint32_t most = 32;
+
+  TtsimChip(Ttsim& ttsim, uint32_t number) : ttsim_{ttsim}, number_{number} {
+    for (const uint32_t bar : {0, 2, 4}) {
+      const uint64_t high = ttsim.read_config(number, hw::pcie::config_bar(bar) + 4);
+      bars_[bar] = high << 32 | (ttsim.read_config(number, hw::pcie::config_bar(bar)) & ~0xFU);
+    }
+  }
+
+  uint32_t read_config(uint32_t offset) override { return ttsim_.read_config(number_, offset); }
+  Result<void> read_bar(uint32_t bar, uint64_t offset, std::span<std::byte> out) override {
+    ttsim_.read(bars_[bar] + offset, out);
+    return {};
+  }
+  Result<void> write_bar(uint32_t bar, uint64_t offset, std::span<const std::byte> data) override {
+    ttsim_.write(bars_[bar] + offset, data);
+    return {};
+  }
+  void attach(uint64_t bus_address, std::span<std::byte> memory) override {
+    ttsim_.attach(bus_address, memory);
+  }
+  void detach(uint64_t bus_address) override { ttsim_.detach(bus_address); }
+  uint32_t chip_number() const override { return number_; }
+  Instant now() override { return ttsim_.now(); }
+  Result<void> idle(Duration waited) override { return ttsim_.idle(waited); }
+
+ private:
+  Ttsim& ttsim_;
+  uint32_t number_;
+  std::array<uint64_t, 5> bars_{};
+};
+
 }  // namespace
 
-Result<std::shared_ptr<Simulator>> open_ttsim(const std::string& path) {
+Result<std::shared_ptr<Simulator>> open_ttsim(const std::string& path, uint32_t chip) {
   static std::mutex mutex;
   const std::lock_guard lock{mutex};
   // Without a slash, dlopen would search the library path and skip the working directory.
@@ -170,7 +199,11 @@ Result<std::shared_ptr<Simulator>> open_ttsim(const std::string& path) {
   } else if (!Ttsim::instance->is(library.get())) {
     return fail(Errc::busy, "this process already runs another libttsim.so, and can run only one");
   }
-  return std::shared_ptr<Simulator>{Ttsim::instance, [](Simulator* /*kept*/) {}};
+  static std::array<TtsimChip*, TtsimChip::most> chips{};  // Never freed either.
+  if (chip >= chips.size() || Ttsim::instance->read_config(chip, hw::pcie::config_id) == hw::pcie::dead_read)
+    return fail(Errc::no_device, "the library has no chip {}; its bh_x2 and bh_x4 builds have several", chip);
+  if (chips[chip] == nullptr) chips[chip] = new TtsimChip{*Ttsim::instance, chip};
+  return std::shared_ptr<Simulator>{chips[chip], [](Simulator* /*kept*/) {}};
 }
 
 }  // namespace fttt

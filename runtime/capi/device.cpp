@@ -30,7 +30,7 @@ int write_noc(void* user, uint16_t x, uint16_t y, uint64_t address, const void* 
 int ft_tt_device_open(const char* spec, ft_tt_device** out) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("out", out));
-    auto device = FT_TRY(fttt::Device::open(spec != nullptr ? spec : fttt::default_device_spec()));
+    auto device = FT_TRY(fttt::cards::open(spec != nullptr ? spec : fttt::default_device_spec()));
     *out = new ft_tt_device{std::move(device)};
     return {};
   });
@@ -46,13 +46,16 @@ int ft_tt_device_get_info(ft_tt_device* device, ft_tt_device_info* out) {
     ft_tt_device_info info{};
     info.grid_rows = topology.rows.size();
     info.grid_columns = topology.columns.size();
-    info.usable_cores = opened.workers().size();
-    info.banks = topology.banks.size();
     info.clock_mhz = topology.clock_mhz;
-    info.host_memory = opened.has_host_memory() ? 1 : 0;
-    info.dram_bytes = opened.store().total_bytes();
-    info.dram_free_bytes = opened.store().free_bytes();
-    topology.board.copy(info.board, sizeof info.board - 1);
+    info.host_memory = 1;
+    for (fttt::Device* card : fttt::cards::cards_of(opened)) {
+      info.usable_cores += card->workers().size();
+      info.banks += card->topology().banks.size();
+      info.host_memory &= card->has_host_memory() ? 1 : 0;
+      info.dram_bytes += card->store().total_bytes();
+      info.dram_free_bytes += card->store().free_bytes();
+    }
+    fttt::cards::board_of(opened).copy(info.board, sizeof info.board - 1);
     return fttt::capi::write_info(out, info);
   });
 }
@@ -61,14 +64,17 @@ int ft_tt_device_get_counters(ft_tt_device* device, ft_tt_device_counters* out) 
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device or out", device, out));
     fttt::Device& opened = *device->device;
-    return fttt::capi::write_info(out,
-                                  {0, opened.boots(), opened.launches(), opened.store().uploaded_bytes()});
+    uint64_t uploaded_bytes = 0;
+    for (fttt::Device* card : fttt::cards::cards_of(opened)) uploaded_bytes += card->store().uploaded_bytes();
+    return fttt::capi::write_info(
+        out, {0, fttt::cards::boots(opened), fttt::cards::launches(opened), uploaded_bytes});
   });
 }
 
 int ft_tt_device_get_noc_access(ft_tt_device* device, ft_tt_noc_access* out) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device or out", device, out));
+    FT_TRY(fttt::cards::require_one_card(*device->device, "the NoC accessor"));
     *out = {read_noc, write_noc, device};
     return {};
   });
@@ -77,6 +83,7 @@ int ft_tt_device_get_noc_access(ft_tt_device* device, ft_tt_noc_access* out) {
 int ft_tt_coord_dram_bank(ft_tt_device* device, uint32_t bank, ft_tt_noc_coord* out) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device or out", device, out));
+    FT_TRY(fttt::cards::require_one_card(*device->device, "a bank's coordinate"));
     const auto& banks = device->device->topology().banks;
     if (bank >= banks.size()) {
       return fttt::fail(fttt::Errc::invalid, "there is no bank {}: this device has {}", bank, banks.size());
@@ -89,6 +96,7 @@ int ft_tt_coord_dram_bank(ft_tt_device* device, uint32_t bank, ft_tt_noc_coord* 
 int ft_tt_dram_reserve(ft_tt_device* device, uint64_t bytes, uint32_t* out_address) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device or out_address", device, out_address));
+    FT_TRY(fttt::cards::require_one_card(*device->device, "reserving DRAM"));
     *out_address = FT_TRY(device->reservations.reserve(bytes));
     return {};
   });
@@ -97,6 +105,7 @@ int ft_tt_dram_reserve(ft_tt_device* device, uint64_t bytes, uint32_t* out_addre
 int ft_tt_dram_release(ft_tt_device* device, uint32_t address) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device", device));
+    FT_TRY(fttt::cards::require_one_card(*device->device, "reserving DRAM"));
     return device->reservations.release(address);
   });
 }

@@ -3,8 +3,6 @@
 #include "runtime/capi/guard.hpp"
 #include "runtime/capi/handles.hpp"
 #include "runtime/capi/pto_program.hpp"
-#include "runtime/exec/cache_values.hpp"
-#include "runtime/exec/tensors.hpp"
 #include "runtime/graph/builder.hpp"
 
 struct ft_tt_graph {
@@ -104,7 +102,8 @@ int ft_tt_plan_graph(const ft_tt_graph* graph, const ft_tt_plan_options* options
     const fttt::exec::PlanOptions planned = FT_TRY(fttt::capi::plan_options_of(options));
     const std::lock_guard lock{graph->mutex};
     const fttt::graph::Graph lowered = FT_TRY(lower(graph->builder, planned.fidelity));
-    auto plan = FT_TRY(fttt::exec::Plan::of(graph->device, lowered, planned.placement()));
+    auto plan = FT_TRY(
+        fttt::cards::Plan::of(graph->device, lowered, planned.placement(), graph->builder.bound().size()));
     std::vector<ft_tt_plan::Bound> bound;
     for (const Builder::Bound& each : graph->builder.bound()) bound.push_back({each.tensor, each.expert});
     *out = new ft_tt_plan{std::move(plan), std::move(bound)};
@@ -117,7 +116,7 @@ int ft_tt_cache_create(ft_tt_device* device, const ft_tt_cache_options* options,
     FT_TRY(require("device, options or out", device, options, out));
     const ft_tt_cache_options given = FT_TRY(fttt::capi::read_options(options));
     auto cache = FT_TRY(
-        fttt::exec::create_cache(*device->device, given.slots, given.heads, given.head_size, given.context));
+        fttt::cards::create_cache(*device->device, given.slots, given.heads, given.head_size, given.context));
     *out = new ft_tt_tensor{device->device, std::move(cache)};
     return {};
   });
@@ -127,8 +126,8 @@ int ft_tt_cache_read(ft_tt_tensor* cache, uint32_t slot, uint32_t first, uint32_
                      float* values, size_t count) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("cache", cache));
-    return fttt::exec::read_cache(*cache->device, cache->tensor, {slot, first, positions}, keys, values,
-                                  count);
+    return fttt::cards::read_cache(*cache->device, cache->tensor, {slot, first, positions}, keys, values,
+                                   count);
   });
 }
 
@@ -136,7 +135,7 @@ int ft_tt_cache_write(ft_tt_tensor* cache, uint32_t slot, uint32_t first, uint32
                       const float* keys, const float* values, size_t count) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("cache", cache));
-    return fttt::exec::write_cache(*cache->device, cache->tensor, {slot, first, positions}, keys, values,
-                                   count);
+    return fttt::cards::write_cache(*cache->device, cache->tensor, {slot, first, positions}, keys, values,
+                                    count);
   });
 }

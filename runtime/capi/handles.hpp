@@ -6,9 +6,9 @@
 #include <memory>
 
 #include "runtime/base/fork.hpp"
-#include "runtime/device/device.hpp"
+#include "runtime/cards/device.hpp"
+#include "runtime/cards/plan.hpp"
 #include "runtime/device/reservations.hpp"
-#include "runtime/exec/plan.hpp"
 
 struct ft_tt_device {
   explicit ft_tt_device(std::shared_ptr<fttt::Device> opened)
@@ -32,9 +32,9 @@ struct ft_tt_plan {
   };
 
   // `tensors` are the plan's last operands. Each launch gives the others.
-  explicit ft_tt_plan(std::unique_ptr<fttt::exec::Plan> made, std::vector<Bound> tensors = {});
+  explicit ft_tt_plan(std::unique_ptr<fttt::cards::Plan> made, std::vector<Bound> tensors = {});
 
-  std::unique_ptr<fttt::exec::Plan> plan;
+  std::unique_ptr<fttt::cards::Plan> plan;
   const std::vector<Bound> bound;
   std::mutex launching;
   std::vector<fttt::exec::Operand>

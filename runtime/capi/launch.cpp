@@ -81,10 +81,8 @@ Result<void> fttt::capi::check_unused_fields(const ft_tt_operand& operand, size_
   return {};
 }
 
-ft_tt_plan::ft_tt_plan(std::unique_ptr<fttt::exec::Plan> made, std::vector<Bound> tensors)
-    : plan{std::move(made)},
-      bound{std::move(tensors)},
-      operands(plan->executable().schedule.operand_count - bound.size()) {
+ft_tt_plan::ft_tt_plan(std::unique_ptr<fttt::cards::Plan> made, std::vector<Bound> tensors)
+    : plan{std::move(made)}, bound{std::move(tensors)}, operands(plan->operand_count() - bound.size()) {
   for (const Bound& each : bound) operands.push_back(fttt::exec::Operand::on_card(each.tensor, each.expert));
 }
 
@@ -120,7 +118,8 @@ int ft_tt_plan_matmul(const ft_tt_tensor* weight, uint32_t m, const ft_tt_matmul
     FT_TRY(require("weight or out", weight, out));
     const fttt::graph::Matmul wanted = FT_TRY(matmul_of(*weight, m, matmul));
     const fttt::exec::PlanOptions planned = FT_TRY(plan_options_of(options));
-    auto plan = FT_TRY(fttt::exec::Plan::matmul(weight->device, wanted, planned));
+    auto plan = FT_TRY(
+        fttt::cards::Plan::of(weight->device, graph_of(wanted, planned.fidelity), planned.placement()));
     *out = new ft_tt_plan{std::move(plan)};
     return {};
   });
@@ -134,7 +133,13 @@ int ft_tt_plan_program(ft_tt_device* device, const ft_tt_pto_program* program,
     const auto compile = [&](const fttt::library::Target& target) {
       return compile_program(target, *program, planned);
     };
-    auto plan = FT_TRY(fttt::exec::Plan::make(device->device, compile));
+    std::unique_ptr<fttt::cards::Plan> plan;
+    if (fttt::Device& first = *device->device; first.companions() != nullptr) {
+      const fttt::graph::Graph graph = FT_TRY(compile({first.topology(), first.workers()})).graph;
+      plan = FT_TRY(fttt::cards::Plan::of(device->device, graph, planned.placement()));
+    } else {
+      plan = std::make_unique<fttt::cards::Plan>(FT_TRY(fttt::exec::Plan::make(device->device, compile)));
+    }
     *out = new ft_tt_plan{std::move(plan)};
     return {};
   });
@@ -143,12 +148,13 @@ int ft_tt_plan_program(ft_tt_device* device, const ft_tt_pto_program* program,
 int ft_tt_plan_get_info(const ft_tt_plan* plan, ft_tt_plan_info* out) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("plan or out", plan, out));
-    const fttt::compiler::Executable& executable = plan->plan->executable();
     ft_tt_plan_info info{};
-    info.cores = executable.computing_cores;
-    info.groups = executable.placement().groups.size();
-    info.max_destinations = executable.max_destinations();
-    info.bytes = executable.bytes();
+    info.cores = plan->plan->computing_cores();
+    for (const fttt::compiler::Executable* executable : plan->plan->executables()) {
+      info.groups += executable->placement().groups.size();
+      info.max_destinations = std::max(info.max_destinations, executable->max_destinations());
+      info.bytes += executable->bytes();
+    }
     return fttt::capi::write_info(out, info);
   });
 }
@@ -183,14 +189,14 @@ int ft_tt_launch_with_scalars(ft_tt_plan* plan, const ft_tt_operand* operands, u
 int ft_tt_wait(ft_tt_device* device, ft_tt_ticket ticket, uint32_t timeout_ms) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device", device));
-    return device->device->wait(ticket, std::chrono::milliseconds{timeout_ms});
+    return fttt::cards::wait(*device->device, ticket, std::chrono::milliseconds{timeout_ms});
   });
 }
 
 int ft_tt_abort(ft_tt_device* device) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device", device));
-    return device->device->abort();
+    return fttt::cards::abort(*device->device);
   });
 }
 

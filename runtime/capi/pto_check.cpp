@@ -4,8 +4,6 @@
 #include "runtime/capi/guard.hpp"
 #include "runtime/capi/handles.hpp"
 #include "runtime/capi/pto_program.hpp"
-#include "runtime/exec/tensors.hpp"
-#include "runtime/exec/weight_values.hpp"
 #include "runtime/pto/interpret.hpp"
 #include "runtime/tile/format.hpp"
 
@@ -27,11 +25,19 @@ Result<pto::HostTensor> read_from_card(const ft_tt_operand& operand, const pto::
   }
   Device& device = *operand.tensor->device;
   if (given.kind == TensorShape::Kind::weight) {
-    std::vector<float> values = FT_TRY(exec::read_weight(device, tensor, operand.expert));
+    if (operand.expert >= tensor.shape.experts) {
+      return fail(Errc::invalid, "there is no expert {}: the tensor has {}, counted from 0", operand.expert,
+                  tensor.shape.experts);
+    }
+    std::vector<float> by_output(size_t{given.rows} * given.columns), values(by_output.size());
+    FT_TRY(cards::read_weight_rows(device, tensor, uint64_t{operand.expert} * given.columns, given.columns,
+                                   by_output));
+    for (size_t index = 0; index < values.size(); index++)
+      values[index] = by_output[index % given.columns * given.rows + index / given.columns];
     return pto::HostTensor{std::move(values)};
   }
   pto::HostTensor dense{std::vector<float>(size_t{given.rows} * given.columns)};
-  FT_TRY(exec::read_tensor(device, tensor, dense.values));
+  FT_TRY(cards::read_tensor(device, tensor, dense.values));
   return dense;
 }
 

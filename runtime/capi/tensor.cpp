@@ -2,7 +2,6 @@
 
 #include "runtime/capi/guard.hpp"
 #include "runtime/capi/handles.hpp"
-#include "runtime/exec/tensors.hpp"
 
 using fttt::Result;
 using fttt::capi::guarded;
@@ -13,7 +12,7 @@ int ft_tt_tensor_create(ft_tt_device* device, uint32_t rows, uint32_t columns, u
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device or out", device, out));
     auto tensor =
-        FT_TRY(fttt::exec::create_tensor(*device->device, rows, columns, fttt::tile::Format{format}));
+        FT_TRY(fttt::cards::create_tensor(*device->device, rows, columns, fttt::tile::Format{format}));
     *out = new ft_tt_tensor{device->device, std::move(tensor)};
     return {};
   });
@@ -22,14 +21,14 @@ int ft_tt_tensor_create(ft_tt_device* device, uint32_t rows, uint32_t columns, u
 int ft_tt_tensor_write(ft_tt_tensor* tensor, const float* values, size_t count) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("tensor or values", tensor, values));
-    return fttt::exec::write_tensor(*tensor->device, tensor->tensor, {values, count});
+    return fttt::cards::write_tensor(*tensor->device, tensor->tensor, {values, count});
   });
 }
 
 int ft_tt_tensor_read(ft_tt_tensor* tensor, float* out, size_t count) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("tensor or out", tensor, out));
-    return fttt::exec::read_tensor(*tensor->device, tensor->tensor, {out, count});
+    return fttt::cards::read_tensor(*tensor->device, tensor->tensor, {out, count});
   });
 }
 

@@ -12,6 +12,7 @@ struct ft_tt_fake {
   std::shared_ptr<fttt::Slot> slot;  // Keeps the chip alive.
   fttt::fake::Chip& chip;
   std::vector<fttt::Bank> banks;
+  std::vector<std::shared_ptr<fttt::Slot>> list;  // Of the device that it came from.
   std::mutex mutex{};
   std::map<uint32_t, std::string> hazard_messages{};
   fttt::ProcessTag made_in{};
@@ -19,9 +20,8 @@ struct ft_tt_fake {
 
 namespace {
 
-fttt::Result<fttt::Card*> fake_card_of(ft_tt_device* device) {
-  FT_TRY(fttt::capi::require("device", device));
-  fttt::Card& card = device->device->card();
+fttt::Result<fttt::Card*> fake_card_of(fttt::Device& device) {
+  fttt::Card& card = device.card();
   if (fake_behind(card.slot()) != nullptr) return &card;
   return fttt::fail(fttt::Errc::unsupported, "{} is not the fake chip; open the device \"fake\" for this",
                     card.slot()->name());
@@ -42,10 +42,22 @@ using fttt::capi::guarded;
 using fttt::capi::require;
 
 int ft_tt_fake_from_device(ft_tt_device* device, ft_tt_fake** out) {
+  return ft_tt_fake_from_card(device, 0, out);
+}
+
+int ft_tt_fake_from_card(ft_tt_device* device, uint32_t index, ft_tt_fake** out) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("out", out));
-    fttt::Card& card = *FT_TRY(fake_card_of(device));
-    *out = new ft_tt_fake{card.slot(), *fake_behind(card.slot()), card.topology().banks};
+    FT_TRY(require("device", device));
+    std::vector<std::shared_ptr<fttt::Slot>> slots;
+    const std::vector<fttt::Device*> cards = fttt::cards::cards_of(*device->device);
+    if (index >= cards.size())
+      return fttt::fail(fttt::Errc::not_found, "there is no card {}: the device has {}, counted from 0",
+                        index, cards.size());
+    slots.reserve(cards.size());
+    for (fttt::Device* each : cards) slots.push_back(each->card().slot());
+    fttt::Card& card = *FT_TRY(fake_card_of(*cards[index]));
+    *out = new ft_tt_fake{card.slot(), *fake_behind(card.slot()), card.topology().banks, std::move(slots)};
     return {};
   });
 }
@@ -55,7 +67,7 @@ void ft_tt_fake_close(ft_tt_fake* fake) { fttt::capi::close_handle(fake); }
 int ft_tt_fake_open_device(ft_tt_fake* fake, ft_tt_device** out) {
   return with_fake(fake, [&]() -> Result<void> {
     FT_TRY(require("out", out));
-    auto device = FT_TRY(fttt::Device::open(FT_TRY(fttt::Card::open(fake->slot))));
+    auto device = FT_TRY(fttt::cards::open(fake->list));
     *out = new ft_tt_device{std::move(device)};
     return {};
   });
@@ -63,7 +75,10 @@ int ft_tt_fake_open_device(ft_tt_fake* fake, ft_tt_device** out) {
 
 int ft_tt_fake_abandon(ft_tt_device* device) {
   return guarded([&]() -> Result<void> {
-    FT_TRY(fake_card_of(device))->abandon();
+    FT_TRY(require("device", device));
+    const std::vector<fttt::Device*> cards = fttt::cards::cards_of(*device->device);
+    for (fttt::Device* card : cards) FT_TRY(fake_card_of(*card));
+    for (fttt::Device* card : cards) card->card().abandon();
     return {};
   });
 }

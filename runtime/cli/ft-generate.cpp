@@ -98,10 +98,10 @@ Result<Generated> generate(const GenerateSettings& settings, const std::optional
     ft_tt_trace* trace = nullptr;
     const bool traced = !settings.trace_path.empty() && step + 1 == settings.count;
     const ft_tt::Batch batch{tokens, sequences, {}, ids, logits, traced ? &trace : nullptr};
-    const uint64_t launches = device.launches();
+    const uint64_t launches = cards::launches(device);
     const Timing timing = FT_TRY(time_at_once(device, [&] { return own(decoder.feed(batch)); }));
     generated.trace = ft_tt::Trace{trace};
-    generated.steps.push_back({device.launches() - launches, timing});
+    generated.steps.push_back({cards::launches(device) - launches, timing});
     if (logits_file)
       FT_TRY(LogitsFile{*logits_file, {count, settings.count, vocabulary}}.write(step, logits));
     for (uint32_t sequence = 0; sequence < count; sequence++)

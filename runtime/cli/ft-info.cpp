@@ -21,12 +21,10 @@ struct ShownCard {
   Result<CardStatus> status;
 };
 
-std::vector<std::string> specs_to_show(const std::string& device) { return {device}; }
-
 Result<std::vector<SurveyedCard>> survey_cards(const Settings& settings) {
   if (!settings.device) return survey_host(linux_system());
   std::vector<SurveyedCard> cards;
-  for (const std::string& spec : specs_to_show(*settings.device))
+  for (const std::string& spec : split_specs(*settings.device))
     cards.push_back({spec, survey(FT_TRY(find_slot(spec_for_looking(spec))))});
   return cards;
 }

@@ -4,13 +4,14 @@
 #include "runtime/backend/fake.hpp"
 #include "runtime/base/file.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/cards/device.hpp"
+#include "runtime/cards/plan.hpp"
 #include "runtime/cli/common/command.hpp"
 #include "runtime/cli/common/device_spec.hpp"
 #include "runtime/cli/common/interrupt.hpp"
 #include "runtime/cli/common/trace_file.hpp"
 #include "runtime/cli/matmul/operands.hpp"
 #include "runtime/cli/matmul/stopwatch.hpp"
-#include "runtime/exec/plan.hpp"
 
 namespace fttt::cli {
 namespace {
@@ -25,7 +26,7 @@ struct Outcome {
   std::string report;
 };
 
-Result<Outcome> multiply(exec::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs) {
+Result<Outcome> multiply(cards::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs) {
   Outcome outcome;
   outcome.shape = {inputs.matmul.m, inputs.weight.shape.columns};
   outcome.y.resize(size_t{inputs.matmul.m} * inputs.weight.shape.columns);
@@ -36,15 +37,15 @@ Result<Outcome> multiply(exec::Plan& plan, const MatmulSettings& settings, const
       std::chrono::duration<double>{std::min(settings.timeout_seconds, 1e6)});
 
   Device& device = plan.device();
-  device.set_command_timeout(timeout);
+  cards::set_command_timeout(device, timeout);
   for (uint32_t count = 0; count < settings.repeat; count++) {
     const auto launch = [&]() -> Result<void> {
       if (count + 1 == settings.repeat && !settings.trace_path.empty()) {
         outcome.recording = FT_TRY(plan.run_traced(operands));
         return {};
       }
-      Result<void> waited = device.wait(FT_TRY(plan.launch(operands)), timeout);
-      if (!waited) static_cast<void>(device.abort());
+      Result<void> waited = cards::wait(device, FT_TRY(plan.launch(operands)), timeout);
+      if (!waited) static_cast<void>(cards::abort(device));
       return waited;
     };
     FT_TRY(check_interrupt());
@@ -54,7 +55,7 @@ Result<Outcome> multiply(exec::Plan& plan, const MatmulSettings& settings, const
       FT_TRY(launch());
     }
   }
-  device.set_command_timeout(default_timeout);
+  cards::set_command_timeout(device, default_timeout);
   if (outcome.recording) {
     outcome.recording->names.title =
         fmt::format("{}, M = {}, on {}{}", settings.tensor, inputs.matmul.m, settings.device,
@@ -84,9 +85,9 @@ Json json_of(NocCoord core) { return {core.x, core.y}; }
 
 Json json_of(const Rect& box) { return {{"low", json_of(box.low)}, {"high", json_of(box.high)}}; }
 
-std::string json_report(const exec::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,
+std::string json_report(const cards::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,
                         const Outcome& outcome) {
-  const compiler::Executable& executable = plan.executable();
+  const compiler::Executable& executable = *plan.executables().front();
   Json groups = Json::array();
   for (const library::Group& group : executable.placement().groups) {
     if (!executable.multicasts()) break;
@@ -100,9 +101,9 @@ std::string json_report(const exec::Plan& plan, const MatmulSettings& settings, 
                {"m", inputs.matmul.m},
                {"k", inputs.weight.shape.rows},
                {"n", inputs.weight.shape.columns},
-               {"cores", executable.computing_cores},
-               {"boots", plan.device().boots()},
-               {"launches", plan.device().launches()},
+               {"cores", plan.computing_cores()},
+               {"boots", cards::boots(plan.device())},
+               {"launches", cards::launches(plan.device())},
                {"max_destinations", executable.max_destinations()},
                {"multicast_groups", groups},
                {"seconds", outcome.first_launch.seconds},
@@ -114,10 +115,10 @@ std::string json_report(const exec::Plan& plan, const MatmulSettings& settings, 
   return json_line(std::move(json));
 }
 
-std::string text_report(const exec::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,
+std::string text_report(const cards::Plan& plan, const MatmulSettings& settings, const MatmulInputs& inputs,
                         const Outcome& outcome) {
-  const compiler::Executable& executable = plan.executable();
-  const uint32_t cores = executable.computing_cores;
+  const compiler::Executable& executable = *plan.executables().front();
+  const uint32_t cores = plan.computing_cores();
   std::string text =
       fmt::format("{}: {} x {} activations times {}, on {} core{} of {}\n", printable(settings.tensor),
                   inputs.matmul.m, inputs.weight.shape.rows, describe(inputs.weight.shape), cores,
@@ -144,10 +145,12 @@ std::string text_report(const exec::Plan& plan, const MatmulSettings& settings, 
 }
 
 Result<Outcome> work_on_card(const MatmulSettings& settings, MatmulArrays arrays, bool json) {
-  const std::shared_ptr<Device> device = FT_TRY(Device::open(settings.device));
+  const std::shared_ptr<Device> device = FT_TRY(cards::open(settings.device));
   const InterruptScope while_open{[](void* user) { static_cast<Device*>(user)->interrupt(); }, device.get()};
   const MatmulInputs inputs = FT_TRY(gather_inputs(*device, settings, std::move(arrays)));
-  const auto plan = FT_TRY(exec::Plan::matmul(device, inputs.matmul, settings.plan_options()));
+  const exec::PlanOptions options = settings.plan_options();
+  const auto plan =
+      FT_TRY(cards::Plan::of(device, graph_of(inputs.matmul, options.fidelity), options.placement()));
   Outcome outcome = FT_TRY(multiply(*plan, settings, inputs));
   outcome.report = (json ? json_report : text_report)(*plan, settings, inputs, outcome);
   return outcome;

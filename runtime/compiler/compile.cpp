@@ -7,17 +7,6 @@
 namespace fttt::compiler {
 namespace {
 
-std::optional<std::pair<uint32_t, uint32_t>> in_place_operands(const graph::Graph& graph) {
-  const auto* node =
-      graph.nodes().size() == 1 ? std::get_if<graph::MatmulNode>(&graph.nodes()[0].what) : nullptr;
-  if (node == nullptr || !node->addend || node->addend->region != node->y.region) return std::nullopt;
-  const auto operand_number = [&](const graph::View& view) {
-    return static_cast<uint32_t>(std::ranges::count(graph.values().first(view.value),
-                                                    std::optional<graph::Travel>{}, &graph::Value::travel));
-  };
-  return std::pair{operand_number(node->y), operand_number(*node->addend)};
-}
-
 pto::Verdict<Executable> compile_as_placed(const graph::Graph& graph, const Topology& topology,
                                            library::Placement placement) {
   Executable executable;
@@ -31,6 +20,17 @@ pto::Verdict<Executable> compile_as_placed(const graph::Graph& graph, const Topo
 }
 
 }  // namespace
+
+std::optional<std::pair<uint32_t, uint32_t>> in_place_operands(const graph::Graph& graph) {
+  const auto* node =
+      graph.nodes().size() == 1 ? std::get_if<graph::MatmulNode>(&graph.nodes()[0].what) : nullptr;
+  if (node == nullptr || !node->addend || node->addend->region != node->y.region) return std::nullopt;
+  const auto operand_number = [&](const graph::View& view) {
+    return static_cast<uint32_t>(std::ranges::count(graph.values().first(view.value),
+                                                    std::optional<graph::Travel>{}, &graph::Value::travel));
+  };
+  return std::pair{operand_number(node->y), operand_number(*node->addend)};
+}
 
 Result<Executable> compile(const graph::Graph& graph, const library::Target& target,
                            const library::PlacementRequest& request) {

@@ -13,4 +13,7 @@ Result<Executable> compile(const graph::Graph& graph, const library::Target& tar
 pto::Verdict<Executable> compile_placed(const graph::Graph& graph, const Topology& topology,
                                         const library::Placement& placement);
 
+// See Executable::in_place.
+std::optional<std::pair<uint32_t, uint32_t>> in_place_operands(const graph::Graph& graph);
+
 }  // namespace fttt::compiler

@@ -48,6 +48,7 @@ class RecordWriter {
 // Whether anything that a member does can be seen elsewhere.
 bool has_results(const library::Path& path) {
   return std::ranges::any_of(path.list.steps, [](const library::NamedStep& named) {
+    if (named.step.op == abi::Op::exchange) return true;
     const abi::Operation& operation = abi::operation(named.step.op);
     return named.source && operation.reader == abi::mover_reader && operation.record != abi::Record::copy &&
            operation.record != abi::Record::convert;

@@ -79,6 +79,10 @@ std::string record_text(const library::TermTable& terms, const abi::Step& step) 
       return fmt::format(": {} x {} x {} tiles, phase mask {:04b}{}", step.block.rows, step.block.k_tiles,
                          step.block.columns, step.block.phases,
                          (step.block.flags & abi::BlockStep::frees) != 0 ? ", and frees x" : "");
+    case abi::Record::exchange:
+      return fmt::format(": tensor {} into tensor {}, which is cut at tile columns {}", step.exchange.source,
+                         step.exchange.target,
+                         fmt::join(std::span{step.exchange.edges}.first(step.exchange.cards + 1), " "));
     case abi::Record::search:
       return step.search.is_first != 0 ? ": the first" : ": the next";
     case abi::Record::copy:

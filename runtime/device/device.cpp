@@ -71,7 +71,7 @@ Failure Device::give_up(const Error& error) {
 Result<void> Device::abort() {
   interrupt();  // A thread that waits for room holds the lock.
   const std::lock_guard lock{mutex_};
-  interrupted_.store(false);
+  interrupted_->store(false);
   if (const Result<void> polled = queue_.poll(); !polled) return give_up(polled.error());
   if (queue_.retired() == queue_.submitted() && !must_drain_) return {};
   return stop();
@@ -92,13 +92,28 @@ Result<void> Device::timed_out(std::chrono::milliseconds timeout) {
     return fail(Errc::timeout, "launch {} has not finished yet", queue_.retired() + 1);
   }
   FT_TRY(card_->check_alive());
+  const std::string holdup = FT_TRY(describe_oldest());
+  return fail(Errc::timeout, "launch {} has not finished after {} ms: {}", queue_.retired() + 1,
+              timeout.count(), holdup);
+}
+
+Result<std::string> Device::describe_oldest() {
   const PendingCommand& oldest = queue_.oldest();
   const auto members =
       oldest.members ? std::span<const NocCoord>{*oldest.members} : std::span<const NocCoord>{};
-  const std::string holdup =
-      FT_TRY(describe_holdup(*card_, residency_.gateway(), members, Queue::number(queue_.retired())));
-  return fail(Errc::timeout, "launch {} has not finished after {} ms: {}", queue_.retired() + 1,
-              timeout.count(), holdup);
+  return describe_holdup(*card_, residency_.gateway(), members, Queue::number(queue_.retired()));
+}
+
+Result<std::string> Device::holdup() {
+  const std::lock_guard lock{mutex_};
+  if (queue_.retired() == queue_.submitted()) return "it has been stopped";
+  return describe_oldest();
+}
+
+void Device::join(Companions& companions) {
+  companions_ = &companions;
+  interrupted_ = &companions.interrupted;
+  queue_.end_ring_at(abi::l1::exchanges);
 }
 
 template <class Done>
@@ -111,8 +126,9 @@ Result<void> Device::poll_until(Done done, std::chrono::milliseconds timeout,
     const bool expired = card_->now() >= start + timeout;
     FT_TRY(queue_.poll());
     if (done()) return {};
-    if (interrupted_.exchange(false))
+    if (interrupted_->exchange(false))
       return fail(Errc::canceled, "interrupted; unfinished launches were abandoned");
+    if (companions_ != nullptr) FT_TRY(companions_->tend(*this));
     if (expired) return timed_out(timeout);
     if (lock != nullptr) lock->unlock();
     Result<void> idled = card_->idle(start);

@@ -16,6 +16,18 @@ namespace fttt {
 
 inline constexpr std::chrono::milliseconds default_timeout{30'000};
 
+class Device;
+
+// The list that a card belongs to, as far as its waits must know it.
+class Companions {
+ public:
+  virtual ~Companions() = default;
+  // Called between the polls of a wait for `waited`, whose lock is held. An error ends the wait.
+  virtual Result<void> tend(Device& waited) = 0;
+
+  std::atomic<bool> interrupted = false;  // It stands for the flag of each card.
+};
+
 // Thread-safe. Destroying it abandons unfinished launches, and leaves the firmware stopped but resident.
 class Device {
  public:
@@ -42,7 +54,13 @@ class Device {
   // For the waits that no caller times: for room in the queue, and for each command of a transfer.
   void set_command_timeout(std::chrono::milliseconds timeout) { command_timeout_ = timeout; }
   Result<void> abort();
-  void interrupt() noexcept { interrupted_.store(true); }  // Async-signal-safe.
+  void interrupt() noexcept { interrupted_->store(true); }  // Async-signal-safe.
+  // What the oldest unfinished command waits for, as in "on core (1, 2), BRISC waits for members".
+  Result<std::string> holdup();
+
+  // Before any command is queued. `companions` must outlive every wait.
+  void join(Companions& companions);
+  Companions* companions() const { return companions_; }
 
   // After every launch queued so far; through host memory where there is some.
   Result<void> read_dram(uint32_t bank, uint32_t address, std::span<std::byte> out);
@@ -57,6 +75,7 @@ class Device {
   template <class Done>
   Result<void> poll_until(Done done, std::chrono::milliseconds timeout, std::unique_lock<std::mutex>* lock);
   Result<void> timed_out(std::chrono::milliseconds timeout);
+  Result<std::string> describe_oldest();
   Result<void> outcome_of(Ticket ticket) const;
   Result<void> drain();
   Result<void> stop();
@@ -69,7 +88,9 @@ class Device {
   std::mutex mutex_;
   Residency residency_;
   Queue queue_;
-  std::atomic<bool> interrupted_ = false;
+  Companions* companions_ = nullptr;
+  std::atomic<bool> own_interrupted_ = false;
+  std::atomic<bool>* interrupted_ = &own_interrupted_;
   std::atomic<std::chrono::milliseconds> command_timeout_ = default_timeout;
   bool gateway_running_ = false;
   // After a stop that failed, cores may still be using the DRAM of the launches that were abandoned.

@@ -40,6 +40,8 @@ std::string_view describe(abi::Wait wait) {
       return "members";
     case abi::Wait::host:
       return "a readable command from host memory";
+    case abi::Wait::cards:
+      return "the other cards";
   }
   return "something unknown";
 }
@@ -90,8 +92,8 @@ Result<std::string> describe_holdup(Card& card, NocCoord gateway, std::span<cons
       if (has_run && done - (number + 1) < abi::queue_depth) continue;
       const auto wait = static_cast<abi::Wait>(FT_TRY(card.read32(member, wait_address)));
       // If every member waits for another, the leader is the one to name.
-      const bool for_others =
-          wait == abi::Wait::leader || wait == abi::Wait::followers || wait == abi::Wait::members;
+      const bool for_others = wait == abi::Wait::leader || wait == abi::Wait::followers ||
+                              wait == abi::Wait::members || wait == abi::Wait::cards;
       if (!suspect || (suspect_waits_for_others && (!for_others || wait == abi::Wait::followers))) {
         suspect = member;
         suspect_waits_for_others = for_others;

@@ -66,8 +66,7 @@ bool Queue::reserve(uint32_t bytes) {
   abi::Range range{abi::l1::ring, bytes};
   if (submitted_ != retired_) {
     const abi::Range& newest = pending_[(submitted_ - 1) % abi::queue_depth].ring;
-    if (newest.address + newest.bytes + bytes <= hw::tile::l1_bytes)
-      range.address = newest.address + newest.bytes;
+    if (newest.address + newest.bytes + bytes <= ring_end_) range.address = newest.address + newest.bytes;
   }
   for (Ticket earlier = retired_; earlier != submitted_; earlier++) {
     const abi::Range& held = pending_[earlier % abi::queue_depth].ring;

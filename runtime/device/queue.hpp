@@ -57,6 +57,8 @@ class Queue {
   // The mailbox from which a gateway carries on after the commands submitted so far.
   abi::GatewayMailbox mailbox();
   void set_gateway(NocCoord gateway) { gateway_ = gateway; }
+  void end_ring_at(uint32_t l1_address) { ring_end_ = l1_address; }
+  uint32_t ring_bytes() const { return ring_end_ - abi::l1::ring; }
 
   // Finds a slot and `bytes` of the ring for the next command, if earlier ones have left room.
   bool reserve(uint32_t bytes);
@@ -102,6 +104,7 @@ class Queue {
 
   Card* card_;
   NocCoord gateway_;
+  uint32_t ring_end_ = hw::tile::l1_bytes;
   std::optional<HostMemory> host_;
   std::unique_ptr<std::byte[]> private_mirror_;  // Stands in for host memory, and is copied through the BAR.
   std::span<std::byte> mirror_;

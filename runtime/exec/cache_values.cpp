@@ -7,22 +7,6 @@
 namespace fttt::exec {
 namespace {
 
-Result<void> check_cache_range(const TensorShape& shape, const CacheRange& range, size_t count) {
-  if (shape.kind != TensorShape::Kind::cache)
-    return fail(Errc::invalid, "this is {}, not a cache", describe(shape));
-  const CacheLayout layout{shape};
-  if (range.slot >= layout.slots || !fits_within(range.first, range.positions, layout.positions)) {
-    return fail(Errc::invalid, "asked for {} positions from position {} of slot {} in {}", range.positions,
-                range.first, range.slot, describe(shape));
-  }
-  const uint64_t width = uint64_t{layout.heads} * layout.head_size;
-  if (count != range.positions * width) {
-    return fail(Errc::invalid, "{} positions of {} values need a count of {}, not {}", range.positions, width,
-                range.positions * width, count);
-  }
-  return {};
-}
-
 // The pages of one head that hold the part of a range that lies in one span. They are adjacent in one bank.
 class CachePages {
  public:
@@ -103,6 +87,22 @@ Result<void> for_each_run_of_pages(const Tensor& cache, const CacheRange& range,
 }
 
 }  // namespace
+
+Result<void> check_cache_range(const TensorShape& shape, const CacheRange& range, size_t count) {
+  if (shape.kind != TensorShape::Kind::cache)
+    return fail(Errc::invalid, "this is {}, not a cache", describe(shape));
+  const CacheLayout layout{shape};
+  if (range.slot >= layout.slots || !fits_within(range.first, range.positions, layout.positions)) {
+    return fail(Errc::invalid, "asked for {} positions from position {} of slot {} in {}", range.positions,
+                range.first, range.slot, describe(shape));
+  }
+  const uint64_t width = uint64_t{layout.heads} * layout.head_size;
+  if (count != range.positions * width) {
+    return fail(Errc::invalid, "{} positions of {} values need a count of {}, not {}", range.positions, width,
+                range.positions * width, count);
+  }
+  return {};
+}
 
 Result<void> read_cache(Device& device, const Tensor& cache, const CacheRange& range, float* keys,
                         float* values, size_t count) {

@@ -33,6 +33,10 @@ std::string node_name(const graph::PickNode& /*node*/) { return "pick rows"; }
 std::string node_name(const graph::ArgMaxNode& /*node*/) { return "arg-max"; }
 std::string node_name(const graph::AppendNode& /*node*/) { return "append"; }
 std::string node_name(const graph::AttentionNode& /*node*/) { return "attention"; }
+std::string node_name(const graph::ExchangeNode& node) {
+  return fmt::format("exchange {}", node.y.region.columns);
+}
+std::string node_name(const graph::SelectNode& /*node*/) { return "select rows"; }
 
 std::vector<Stretch> common_to(std::span<const Stretch> left, std::span<const Stretch> right) {
   std::vector<Stretch> common;

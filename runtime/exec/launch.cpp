@@ -45,7 +45,8 @@ class Plan::Launcher {
         uses_{plan.executable().tensors()},
         bindings_{plan.bindings_},
         operands_{arguments.operands},
-        scalars_{arguments.scalars} {}
+        scalars_{arguments.scalars},
+        next_card_{arguments.next_card} {}
 
   // From here on, only the commands in flight keep the scratch block.
   ~Launcher() {
@@ -55,7 +56,8 @@ class Plan::Launcher {
   Launcher& operator=(const Launcher&) = delete;
 
   Result<Ticket> launch(bool traced) {
-    non_finite_ = find_non_finite_results(plan_.compiled_.graph, plan_.executable(), operands_);
+    if (next_card_ == nullptr)
+      non_finite_ = find_non_finite_results(plan_.compiled_.graph, plan_.executable(), operands_);
     choose_homes();
     FT_TRY(place_in_scratch());
     FT_TRY(session_.start(*plan_.cores_, plan_.generation_));
@@ -66,6 +68,7 @@ class Plan::Launcher {
     }
     Ticket ticket = FT_TRY(submit_run(traced));
     record_non_finite();
+    if (next_card_ != nullptr) FT_TRY(next_card_->launch());
     for (size_t index = 0; index < operands_.size(); index++) {
       if (bindings_[index].home != Home::scratch || uses_[index].stores == 0) continue;
       ticket = FT_TRY(session_.read_dense(bindings_[index].scratch, operands_[index].output,
@@ -119,7 +122,7 @@ class Plan::Launcher {
       }
       if (in_ring(home)) ring_bytes_ += use.shape.bytes();
     }
-    while (ring_bytes_ > abi::l1::ring_bytes) spill_largest();
+    while (ring_bytes_ > session_.queue().ring_bytes()) spill_largest();
   }
 
   void spill_largest() {
@@ -248,12 +251,13 @@ class Plan::Launcher {
   std::vector<Binding>& bindings_;
   std::span<const Operand> operands_;
   std::span<const uint32_t> scalars_;
+  NextCard* next_card_;
   uint64_t ring_bytes_ = 0;
   std::vector<NonFiniteMap> non_finite_;
 };
 
 Result<Ticket> Plan::launch(Device::Session& session, const Arguments& arguments, bool traced) {
-  FT_TRY(check_arguments(executable(), arguments));
+  if (arguments.next_card == nullptr) FT_TRY(check_arguments(executable(), arguments));
   return Launcher{*this, session, arguments}.launch(traced);
 }
 

@@ -25,9 +25,18 @@ struct Operand {
   const void* values() const { return input != nullptr ? input : output; }
 };
 
+// A launch on a list of cards ends only if every card has its share. So each card, once it has queued its own
+// and before it waits for any result, has this queue the rest.
+struct NextCard {
+  virtual ~NextCard() = default;
+  virtual Result<void> launch() = 0;
+};
+
 struct Arguments {
   std::span<const Operand> operands;
   std::span<const uint32_t> scalars{};
+  // With one, the list has checked the arguments, and follows their NaNs and infinities itself.
+  NextCard* next_card = nullptr;
 };
 
 // It allocates only to report an error.

@@ -110,8 +110,12 @@ std::string Plan::explain() const {
 }
 
 Result<Ticket> Plan::launch(std::span<const Operand> operands, std::span<const uint32_t> scalars) {
+  return launch_with({operands, scalars});
+}
+
+Result<Ticket> Plan::launch_with(const Arguments& arguments) {
   Device::Session session{*device_};
-  return launch(session, {operands, scalars}, false);
+  return launch(session, arguments, false);
 }
 
 }  // namespace fttt::exec

@@ -46,12 +46,14 @@ class Plan {
   std::string explain() const;
 
   Result<Ticket> launch(std::span<const Operand> operands, std::span<const uint32_t> scalars = {});
+  Result<Ticket> launch_with(const Arguments& arguments);
   // The same with tracing on, but nothing reads the trace. It is for measuring what tracing costs.
   Result<Ticket> launch_traced(std::span<const Operand> operands);
 
   // Launches with tracing on, waits, and reads what every hart recorded.
   Result<trace::Recording> run_traced(std::span<const Operand> operands,
                                       std::span<const uint32_t> scalars = {});
+  Result<trace::Recording> run_traced_with(const Arguments& arguments);
 
  private:
   class Launcher;

@@ -3,7 +3,6 @@
 #include "runtime/tensor/cache.hpp"
 
 namespace fttt::exec {
-namespace {
 
 Result<void> check_values(const TensorShape& shape, size_t count) {
   if (shape.kind != TensorShape::Kind::dense) {
@@ -15,8 +14,6 @@ Result<void> check_values(const TensorShape& shape, size_t count) {
   }
   return {};
 }
-
-}  // namespace
 
 Result<Tensor> create_tensor(Device& device, uint32_t rows, uint32_t columns, tile::Format format) {
   if (rows == 0 || columns == 0) return fail(Errc::invalid, "a tensor cannot be {} x {}", rows, columns);
@@ -40,10 +37,15 @@ Result<Tensor> create_cache(Device& device, uint32_t slots, uint32_t heads, uint
   return cache;
 }
 
-Result<void> write_tensor(Device& device, const Tensor& tensor, std::span<const float> values) {
-  FT_TRY(check_values(tensor.shape, values.size()));
+Result<void> check_writable(const Tensor& tensor, size_t count) {
+  FT_TRY(check_values(tensor.shape, count));
   if (tensor.read_only)
     return fail(Errc::permission, "a tensor of a staged model cannot be written; create one");
+  return {};
+}
+
+Result<void> write_tensor(Device& device, const Tensor& tensor, std::span<const float> values) {
+  FT_TRY(check_writable(tensor, values.size()));
   Device::Session session{device};
   if (tensor.non_finite)
     *tensor.non_finite = find_non_finite(tensor.shape, values.data(), tile::Format::fp32);

@@ -15,4 +15,8 @@ Result<Tensor> create_cache(Device& device, uint32_t slots, uint32_t heads, uint
 Result<void> write_tensor(Device& device, const Tensor& tensor, std::span<const float> values);
 Result<void> read_tensor(Device& device, const Tensor& tensor, std::span<float> out);
 
+// What reading and writing that many values check first.
+Result<void> check_values(const TensorShape& shape, size_t count);
+Result<void> check_writable(const Tensor& tensor, size_t count);
+
 }  // namespace fttt::exec

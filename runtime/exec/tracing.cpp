@@ -44,10 +44,14 @@ Result<Ticket> Plan::launch_traced(std::span<const Operand> operands) {
 
 Result<trace::Recording> Plan::run_traced(std::span<const Operand> operands,
                                           std::span<const uint32_t> scalars) {
+  return run_traced_with({operands, scalars});
+}
+
+Result<trace::Recording> Plan::run_traced_with(const Arguments& arguments) {
   const NocCoord gateway = device_->gateway();
   // The session keeps another traced launch from overwriting the rows before they are read.
   Device::Session session{*device_};
-  FT_TRY(session.finish(FT_TRY(launch(session, {operands, scalars}, true))));
+  FT_TRY(session.finish(FT_TRY(launch(session, arguments, true))));
   if (executable().schedule.has_subroutines()) return read_graph_trace(device_->card(), gateway, compiled_);
 
   trace::Recording recording{

@@ -37,36 +37,7 @@ Result<void> read_weight_outputs(Device& device, const Tensor& weight, uint64_t 
 
 }  // namespace
 
-Result<std::vector<float>> read_weight(Device& device, const Tensor& weight, uint32_t expert) {
-  const TensorShape& shape = weight.shape;
-  if (expert >= shape.experts) {
-    return fail(Errc::invalid, "there is no expert {}: the tensor has {}, counted from 0", expert,
-                shape.experts);
-  }
-  const Sharding sharding = weight.sharding();
-  const auto address = static_cast<uint32_t>(weight.address + expert * weight.expert_stride_bytes());
-  std::vector<float> values(size_t{shape.rows} * shape.columns);
-  std::vector<std::byte> shard;
-  for (uint32_t bank = 0; bank < weight.banks && sharding.tile_count(bank) != 0; ++bank) {
-    shard.resize(sharding.tile_count(bank) * shape.tile_bytes());
-    FT_TRY(device.read_dram(bank, address, shard));
-    for (uint64_t index = 0; index < sharding.tile_count(bank); ++index) {
-      const tile::Values decoded = tile::decode(shape.format, &shard[index * shape.tile_bytes()]);
-      const uint64_t number = sharding.first_tile(bank) + index;
-      const uint64_t top = number % shape.tile_rows() * tile::side;
-      const uint64_t left = number / shape.tile_rows() * tile::side;
-      const uint64_t width = std::min<uint64_t>(tile::side, shape.columns - left);
-      for (uint64_t row = 0; row < tile::side && top + row < shape.rows; ++row) {
-        std::copy_n(&decoded[row * tile::side], width, &values[(top + row) * shape.columns + left]);
-      }
-    }
-  }
-  return values;
-}
-
-Result<void> read_weight_rows(Device& device, const Tensor& weight, uint64_t first, uint32_t rows,
-                              std::span<float> out) {
-  const TensorShape& shape = weight.shape;
+Result<void> check_weight_rows(const TensorShape& shape, uint64_t first, uint32_t rows, size_t count) {
   if (shape.kind != TensorShape::Kind::weight) {
     return fail(Errc::invalid, "this is {}, not a weight: read it with ft_tt_tensor_read()", describe(shape));
   }
@@ -75,10 +46,17 @@ Result<void> read_weight_rows(Device& device, const Tensor& weight, uint64_t fir
     return fail(Errc::invalid, "asked for {} rows from row {} of a weight that has {}", rows, first,
                 all_rows);
   }
-  if (out.size() != uint64_t{rows} * shape.rows) {
+  if (count != uint64_t{rows} * shape.rows) {
     return fail(Errc::invalid, "{} rows of {} values need a count of {}, not {}", rows, shape.rows,
-                uint64_t{rows} * shape.rows, out.size());
+                uint64_t{rows} * shape.rows, count);
   }
+  return {};
+}
+
+Result<void> read_weight_rows(Device& device, const Tensor& weight, uint64_t first, uint32_t rows,
+                              std::span<float> out) {
+  const TensorShape& shape = weight.shape;
+  FT_TRY(check_weight_rows(shape, first, rows, out.size()));
   for (uint64_t done = 0; done < rows;) {
     const uint64_t expert = (first + done) / shape.columns, output = (first + done) % shape.columns;
     const uint64_t count = std::min(rows - done, shape.columns - output);

@@ -195,6 +195,11 @@ uint64_t Chip::cycle() const {
   return parts_->context.now();
 }
 
+bool Chip::is_quiet() const {
+  const std::lock_guard lock{parts_->mutex};
+  return parts_->fault || parts_->context.scheduler.empty();
+}
+
 Counters Chip::counters() const {
   const std::lock_guard lock{parts_->mutex};
   Counters counters = parts_->context.counters;

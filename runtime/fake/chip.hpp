@@ -50,6 +50,7 @@ class Chip {
   Result<RunEnd> run(uint64_t cycles);
   Result<void> pass_time(uint64_t cycles);  // All of them, with nobody waiting.
   uint64_t cycle() const;
+  bool is_quiet() const;  // Nothing more will happen until the host acts.
 
   Counters counters() const;
   std::vector<Hazard> hazards() const;

@@ -17,7 +17,7 @@ class Checker {
   }
 
   Result<void> run() {
-    if (graph_.scalars().size() > max_scalars)
+    if (graph_.callers_scalars() > max_scalars)
       return fail(Errc::unsupported, "a graph has at most {} scalars, not {}", max_scalars,
                   graph_.scalars().size());
     for (const Interval& scalar : graph_.scalars()) {

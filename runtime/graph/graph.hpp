@@ -30,7 +30,7 @@ struct Repeat {
 
 struct Node {
   std::variant<MatmulNode, ProgramNode, ElementwiseNode, NormNode, RotateNode, RegroupNode, PickNode,
-               ArgMaxNode, AppendNode, AttentionNode, Repeat>
+               ArgMaxNode, AppendNode, AttentionNode, ExchangeNode, SelectNode, Repeat>
       what;
 };
 
@@ -41,6 +41,15 @@ class Graph {
   View operand(const TensorShape& shape) { return add_value({shape}); }
   Index scalar(uint32_t least, uint32_t most);
   RowScalars row_scalars(uint32_t count, uint32_t least, uint32_t most);
+
+  // Only while no node uses the operand.
+  View reshape(ValueId operand, const TensorShape& shape) {
+    values_[operand].shape = shape;
+    return {operand, Region::whole(shape)};
+  }
+  // The next scalars are the library's own, and do not count towards max_scalars.
+  void end_callers_scalars() { callers_scalars_ = scalars_.size(); }
+  size_t callers_scalars() const { return callers_scalars_.value_or(scalars_.size()); }
 
   // One node must write all of it, before any node reads it.
   View result(const TensorShape& shape, Travel travel) { return add_value({shape, travel}); }
@@ -76,6 +85,7 @@ class Graph {
   std::vector<Interval> scalars_;
   std::vector<Node> nodes_;
   uint32_t depth_ = 0;
+  std::optional<size_t> callers_scalars_;
 };
 
 // Part of a view. `row` and `column` count from its corner.

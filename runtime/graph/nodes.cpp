@@ -59,4 +59,10 @@ std::vector<Access> accesses_of(const AttentionNode& node) {
   return with_optional({reading(node.q), reading(node.cache), writing(node.y)}, node.mask);
 }
 
+std::vector<Access> accesses_of(const ExchangeNode& node) {
+  return with_optional({writing(node.y)}, node.part);
+}
+
+std::vector<Access> accesses_of(const SelectNode& node) { return {reading(node.x), writing(node.y)}; }
+
 }  // namespace fttt::graph

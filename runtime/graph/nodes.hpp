@@ -134,6 +134,24 @@ struct AttentionNode {
   float scale = 1;  // Positive.
 };
 
+// The last two kinds are only in the graphs that divide() makes.
+
+// Every card of a list gives its columns of y, and gets all of them. It is also a barrier.
+struct ExchangeNode {
+  std::optional<View> part;  // Empty if this card has no columns.
+  View y;                    // The whole of its matrix.
+  uint32_t card = 0;
+  std::vector<uint32_t> edges;  // Of the cards' tile columns.
+  RowScalars scalars = 0;       // The first of the abi::ExchangeScalars.
+};
+
+// x is FP32, and has blocks of columns side by side, each as wide as y's tiles. Row r of y is from block
+// blocks[r].
+struct SelectNode {
+  View x, y;
+  RowScalars blocks = 0;
+};
+
 // What a node does with one of its views.
 struct Access {
   const View* view;
@@ -151,5 +169,7 @@ std::vector<Access> accesses_of(const PickNode& node);
 std::vector<Access> accesses_of(const ArgMaxNode& node);
 std::vector<Access> accesses_of(const AppendNode& node);
 std::vector<Access> accesses_of(const AttentionNode& node);
+std::vector<Access> accesses_of(const ExchangeNode& node);
+std::vector<Access> accesses_of(const SelectNode& node);
 
 }  // namespace fttt::graph

@@ -193,4 +193,20 @@ Result<void> check_shapes(const AttentionNode& node, const Graph& graph) {
   return check_either_format(graph, "y", node.y, rows, columns);
 }
 
+Result<void> check_shapes(const ExchangeNode& node, const Graph& graph) {
+  const TensorShape& y = graph.matrix_of(node.y);
+  const TensorShape part = node.part ? graph.matrix_of(*node.part) : TensorShape{y.kind, y.format, y.rows, 0};
+  if (node.y.region == Region::whole(y) && node.edges.back() == y.tile_columns() && part.format == y.format &&
+      part.rows == y.rows && part.tile_columns() == node.edges.at(node.card + 1) - node.edges[node.card])
+    return {};
+  return fail(Errc::invalid, "{} is not card {}'s part of {}", describe(part), node.card, describe(y));
+}
+
+Result<void> check_shapes(const SelectNode& node, const Graph& graph) {
+  const TensorShape y = graph.shape_of(node.y);
+  FT_TRY(check_fp32(graph, "x", node.x, y.rows, node.x.region.columns));
+  return check_row_scalars(graph, "blocks", node.blocks, y.rows,
+                           int64_t{graph.shape_of(node.x).tile_columns() / y.tile_columns()} - 1);
+}
+
 }  // namespace fttt::graph

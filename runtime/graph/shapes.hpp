@@ -15,5 +15,7 @@ Result<void> check_shapes(const PickNode& node, const Graph& graph);
 Result<void> check_shapes(const ArgMaxNode& node, const Graph& graph);
 Result<void> check_shapes(const AppendNode& node, const Graph& graph);
 Result<void> check_shapes(const AttentionNode& node, const Graph& graph);
+Result<void> check_shapes(const ExchangeNode& node, const Graph& graph);
+Result<void> check_shapes(const SelectNode& node, const Graph& graph);
 
 }  // namespace fttt::graph

@@ -44,6 +44,8 @@ struct NodeSteps {
   std::vector<const graph::View*> dealt{};
   // A tensor through which the node's members pass their partial results. It comes after the accesses.
   std::optional<TensorShape> temporary{};
+  // It starts only once every member has got there, and is complete before any goes on.
+  bool is_barrier = false;
 };
 
 // One of each for every kind of node.
@@ -59,6 +61,8 @@ pto::Verdict<NodeSteps> write_steps(const graph::AppendNode& node, const NodeCon
 pto::Verdict<NodeSteps> write_steps(const graph::AttentionNode& node, const NodeContext& context);
 // The placement must have a grid. Its steps name tensors by their places in Sweep::accesses().
 NodeSteps write_steps(const Sweep& sweep, const NodeContext& context);
+pto::Verdict<NodeSteps> write_steps(const graph::ExchangeNode& node, const NodeContext& context);
+pto::Verdict<NodeSteps> write_steps(const graph::SelectNode& node, const NodeContext& context);
 
 // The PTO program that defines a node's arithmetic. Its tensors are in the order of graph::accesses_of().
 // A matmul's is for one member, and its steps give what the card would give for that program.
@@ -74,5 +78,8 @@ pto::Program program_of(const graph::ArgMaxNode& node, const graph::Graph& graph
 pto::Program program_of(const graph::PickNode& node, const graph::Graph& graph);
 pto::Program program_of(const graph::AppendNode& node, const graph::Graph& graph);
 pto::Program program_of(const graph::AttentionNode& node, const graph::Graph& graph);
+pto::Program program_of(const graph::SelectNode& node, const graph::Graph& graph);
+// What one card adds to y.
+pto::Program program_of(const graph::ExchangeNode& node, const graph::Graph& graph);
 
 }  // namespace fttt::library

@@ -44,6 +44,11 @@ class BarrierFinder {
   void visit_leaf(bool in_loop) {
     const uint32_t number = next_++;
     WrittenNode& node = written_[number];
+    if (node.steps.is_barrier) {
+      open_.clear();
+      node.epoch = in_loop ? epoch_ : ++epoch_;
+      return;
+    }
     // In a loop, its temporary may still be in use from the iteration before.
     node.after_barrier = node.after_barrier || (in_loop && node.steps.temporary);
     OpenAccesses own;

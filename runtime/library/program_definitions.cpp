@@ -319,4 +319,27 @@ pto::Program program_of(const graph::AttentionNode& node, const graph::Graph& gr
   return p;
 }
 
+pto::Program program_of(const graph::SelectNode& node, const graph::Graph& graph) {
+  Definition p{node, graph};
+  const Definition::Span row = p.declare_row(node.y.region.rows);
+  const pto::Affine block = p.scalar_value(p.declare_row_scalar(node.blocks, node.y.region.rows, 0));
+  p.cut_columns(node.y.region.columns, [&](const Definition::Span& columns) {
+    p.store(node.y, row, columns,
+            p.load(node.x, row, columns + block * round_up(node.y.region.columns, tile::side)));
+  });
+  return p;
+}
+
+pto::Program program_of(const graph::ExchangeNode& node, const graph::Graph& graph) {
+  Definition p{node, graph};
+  if (!node.part) return p;
+  p.cut_rows(node.y, [&](const Definition::Span& rows) {
+    p.cut_columns(node.part->region.columns, [&](const Definition::Span& columns) {
+      p.store(node.y, rows, columns + pto::constant(node.edges[node.card] * tile::side),
+              p.load(*node.part, rows, columns));
+    });
+  });
+  return p;
+}
+
 }  // namespace fttt::library

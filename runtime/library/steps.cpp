@@ -23,6 +23,7 @@ uint16_t* tensor_of(abi::Step& step) {
   if (record == abi::Record::transfer) return &step.transfer.tensor;
   if (record == abi::Record::relay) return &step.relay.tensor;
   if (record == abi::Record::rows) return &step.rows.tensor;
+  if (record == abi::Record::exchange) return &step.exchange.target;
   return record == abi::Record::append ? &step.append.tensor : nullptr;
 }
 

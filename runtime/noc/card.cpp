@@ -194,6 +194,11 @@ Result<std::optional<HostMemory>> Card::host_memory(size_t bytes) {
   });
 }
 
+Result<HostMemory> Card::share_host_memory(const SharedPages& pages) {
+  FT_TRY(state_->require_owner());
+  return state_->connection.exclusively([&](Backend& backend) { return backend.share_host_memory(pages); });
+}
+
 Result<void> Card::arm_cleanup(NocCoord core, uint64_t address, uint32_t value) {
   FT_TRY(state_->require_owner());
   FT_TRY(state_->check_word(core, address));

@@ -54,6 +54,8 @@ class Card {
 
   // Valid until the card is destroyed. Empty, with one warning, if the card cannot reach host memory safely.
   Result<std::optional<HostMemory>> host_memory(size_t bytes);
+  // Lets the card reach memory that other cards reach too.
+  Result<HostMemory> share_host_memory(const SharedPages& pages);
 
   // The one write that is made if this process dies, before its host memory is freed. On "pci:" nothing can
   // make it then, and there is no host memory to protect.

@@ -82,6 +82,9 @@ struct Tensor {
   // Where its values are NaN or infinite once every queued launch has run. Copies of a tensor share this, and
   // use it only under a Session. Null for a tensor that callers cannot write.
   std::shared_ptr<std::shared_ptr<const NonFinite>> non_finite{};
+  // Of a tensor on a list of cards: what each card holds; see cut.hpp. Then it has no banks of its own, and
+  // the first part's address.
+  std::shared_ptr<const std::vector<Tensor>> parts{};
 
   Sharding sharding() const { return {shape.tiles(), banks}; }
   uint64_t expert_stride_bytes() const { return sharding().tile_count(0) * shape.tile_bytes(); }

@@ -12,12 +12,19 @@ std::shared_ptr<Slot> slot_of(const std::string& spec) {
       ->slot();
 }
 
+std::vector<std::shared_ptr<Slot>> slots_of(const std::string& list) {
+  if (!list.starts_with("standin")) return must(find_slots(list));
+  std::vector<std::shared_ptr<Slot>> slots;
+  for (const std::string& spec : split_specs(list)) slots.push_back(slot_of(spec));
+  return slots;
+}
+
 std::unique_ptr<Card> open_card(const std::string& spec, Access access) {
   return must(Card::open(slot_of(spec), access));
 }
 
 ft_tt_device* open_handle(const std::string& spec) {
-  return new ft_tt_device{must(Device::open(open_card(spec)))};
+  return new ft_tt_device{must(cards::open(slots_of(spec)))};
 }
 
 }  // namespace fttt::test

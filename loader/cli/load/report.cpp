@@ -1,5 +1,7 @@
 #include "loader/cli/load/report.hpp"
 
+#include <numeric>
+
 #include "loader/cli/show_settings.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/cli/common/json.hpp"
@@ -28,23 +30,32 @@ Json entry_json(const fttw::Entry& entry) {
           {"bytes", entry.byte_count}};
 }
 
-std::vector<uint64_t> bytes_by_bank(const StoredModel& model, uint32_t banks) {
-  std::vector<uint64_t> bytes(banks);
-  for (const StoredTensor& stored : model.tensors) {
-    for (uint32_t bank = 0; bank < banks; ++bank) bytes[bank] += bytes_in_bank(stored.tensor, bank);
+// The banks of each card in turn.
+std::vector<uint64_t> bytes_by_bank(const stage::Staged& staged, const stage::Stores& stores) {
+  std::vector<uint64_t> bytes;
+  for (uint32_t card = 0; card < stores.size(); ++card) {
+    for (uint32_t bank = 0; bank < stores.banks()[card]; ++bank) {
+      uint64_t& sum = bytes.emplace_back();
+      for (const StoredTensor& stored : staged.parts[card]->tensors)
+        sum += bytes_in_bank(stored.tensor, bank);
+    }
   }
   return bytes;
 }
 
-void print_free_space(const Store& store, uint64_t owner_bytes = 0) {
-  fmt::print("{} of {} free in {}\n", format_bytes(store.free_bytes() - owner_bytes),
-             format_bytes(store.total_bytes()), count_of(store.banks(), "bank"));
+uint32_t bank_count(const stage::Stores& stores) {
+  return std::reduce(stores.banks().begin(), stores.banks().end());
 }
 
-Json with_free_space(Json json, const Store& store, uint64_t owner_bytes = 0) {
-  json.update({{"banks", store.banks()},
-               {"total_bytes", store.total_bytes()},
-               {"free_bytes", store.free_bytes() - owner_bytes}});
+void print_free_space(const stage::Stores& stores, uint64_t owner_bytes = 0) {
+  fmt::print("{} of {} free in {}\n", format_bytes(stores.sum(&Store::free_bytes) - owner_bytes),
+             format_bytes(stores.sum(&Store::total_bytes)), count_of(bank_count(stores), "bank"));
+}
+
+Json with_free_space(Json json, const stage::Stores& stores, uint64_t owner_bytes = 0) {
+  json.update({{"banks", bank_count(stores)},
+               {"total_bytes", stores.sum(&Store::total_bytes)},
+               {"free_bytes", stores.sum(&Store::free_bytes) - owner_bytes}});
   return json;
 }
 
@@ -85,10 +96,11 @@ void print_artifact(const fttw::Artifact& artifact, bool json) {
   print_settings(artifact.trailer());
 }
 
-void print_staging(const Store& store, const std::string& device, const StagingSummary& summary, bool json) {
+void print_staging(const stage::Stores& stores, const std::string& device, const StagingSummary& summary,
+                   bool json) {
   const stage::Loaded& loaded = summary.loaded;
   const StoredModel& model = *loaded.model;
-  const std::vector<uint64_t> bank_bytes = bytes_by_bank(model, store.banks());
+  const std::vector<uint64_t> bank_bytes = bytes_by_bank(loaded, stores);
   if (json) {
     print(with_free_space({{"device", device},
                            {"name", model.name},
@@ -101,7 +113,7 @@ void print_staging(const Store& store, const std::string& device, const StagingS
                            {"verified", summary.verified ? Json::array({model.name}) : Json::array()},
                            {"bank_bytes", bank_bytes},
                            {"settings", settings_json(model.settings)}},
-                          store));
+                          stores));
     return;
   }
   fmt::print("Staged {} on {}: {}, {}{}\n", quote(model.name), printable(device),
@@ -117,14 +129,20 @@ void print_staging(const Store& store, const std::string& device, const StagingS
   for (uint32_t bank = 0; bank < bank_bytes.size(); ++bank) {
     fmt::print("  bank {} {:>10}\n", bank, format_bytes(bank_bytes[bank]));
   }
-  print_free_space(store);
+  print_free_space(stores);
 }
 
-Result<void> print_status(Card& card, const Store& store, const std::string& device, bool json) {
-  const bool owned = FT_TRY(card.has_other_owner());
-  const uint64_t owner_bytes = owned ? FT_TRY(bytes_taken_by_owner(store)) : 0;
-  const std::vector<Store::ModelPointer> models = store.models();
-  const Result<void> health = store.health();
+Result<void> print_status(Observed& observed, const std::string& device, bool json) {
+  const stage::Stores stores = FT_TRY(observed.read_stores());
+  bool owned = false;
+  uint64_t owner_bytes = 0;
+  for (uint32_t card = 0; card < stores.size(); ++card) {
+    if (!FT_TRY(observed.cards()[card]->has_other_owner())) continue;
+    owned = true;
+    owner_bytes += FT_TRY(bytes_taken_by_owner(stores[card]));
+  }
+  const std::vector<Store::ModelPointer> models = stores.models();
+  const Result<void> health = stores.health();
   if (json) {
     Json list = Json::array();
     for (const Store::ModelPointer& model : models) {
@@ -138,17 +156,17 @@ Result<void> print_status(Card& card, const Store& store, const std::string& dev
     print(with_free_space({{"device", device},
                            {"models", list},
                            {"damage", damage},
-                           {"set_aside_bytes", store.set_aside_bytes()},
+                           {"set_aside_bytes", stores.sum(&Store::set_aside_bytes)},
                            {"owned", owned},
                            {"owner_bytes", owner_bytes}},
-                          store, owner_bytes));
+                          stores, owner_bytes));
     return {};
   }
   fmt::print("{}: {} staged\n", printable(device), count_of(models.size(), "model"));
   if (!health) fmt::print("  {}; its models cannot be used: stage them again\n", health.error().message);
-  if (store.set_aside_bytes() > 0) {
+  if (stores.sum(&Store::set_aside_bytes) > 0) {
     fmt::print("  They keep {} until a model is staged, in case their banks come back\n",
-               format_bytes(store.set_aside_bytes()));
+               format_bytes(stores.sum(&Store::set_aside_bytes)));
   }
   for (const Store::ModelPointer& model : models) {
     fmt::print("  {:<32} {:>12} {:>10}{}\n", printable(model->name),
@@ -156,18 +174,18 @@ Result<void> print_status(Card& card, const Store& store, const std::string& dev
                model->damaged() ? "  damaged: stage it again" : "");
   }
   if (owned) fmt::print("The process that owns the card has taken another {}\n", format_bytes(owner_bytes));
-  print_free_space(store, owner_bytes);
+  print_free_space(stores, owner_bytes);
   return {};
 }
 
-void print_models_done(const Store& store, const std::string& done, const std::vector<std::string>& names,
-                       bool json) {
+void print_models_done(const stage::Stores& stores, const std::string& done,
+                       const std::vector<std::string>& names, bool json) {
   if (json) {
-    print(with_free_space({{done, names}}, store));
+    print(with_free_space({{done, names}}, stores));
     return;
   }
   fmt::print("{} {}; ", names.size() == 1 ? quote(names.front()) : count_of(names.size(), "model"), done);
-  print_free_space(store);
+  print_free_space(stores);
 }
 
 }  // namespace fttt::cli

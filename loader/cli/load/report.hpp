@@ -2,6 +2,7 @@
 #pragma once
 
 #include "loader/artifact/artifact.hpp"
+#include "loader/cli/load/observed.hpp"
 #include "loader/stage/load.hpp"
 
 namespace fttt::cli {
@@ -13,12 +14,12 @@ struct StagingSummary {
 };
 
 void print_artifact(const fttw::Artifact& artifact, bool json);
-void print_staging(const Store& store, const std::string& device, const StagingSummary& summary, bool json);
-// `store` is an observer's view of `card`.
-Result<void> print_status(Card& card, const Store& store, const std::string& device, bool json);
+void print_staging(const stage::Stores& stores, const std::string& device, const StagingSummary& summary,
+                   bool json);
+Result<void> print_status(Observed& observed, const std::string& device, bool json);
 
 // `done` is "unloaded" or "verified".
-void print_models_done(const Store& store, const std::string& done, const std::vector<std::string>& names,
-                       bool json);
+void print_models_done(const stage::Stores& stores, const std::string& done,
+                       const std::vector<std::string>& names, bool json);
 
 }  // namespace fttt::cli

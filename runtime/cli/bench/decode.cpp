@@ -112,7 +112,7 @@ Result<void> run_decode(const DecodeSettings& settings, bool json) {
   if (!settings.trace_path.empty()) {
     FT_TRY(cli::check_trace_path(settings.trace_path));
     FT_TRY(
-        cli::check_outputs(cli::files_of_trace(settings.trace_path), {cli::state_file_of(settings.device)}));
+        cli::check_outputs(cli::files_of_trace(settings.trace_path), cli::state_files_of(settings.device)));
   }
   const tile::Format format = weight_formats.at(settings.format);
   const std::unique_ptr<Rig> rig = FT_TRY(Rig::open(settings.device));
@@ -128,12 +128,12 @@ Result<void> run_decode(const DecodeSettings& settings, bool json) {
   const uint64_t bytes = shape.layers * (model.layer_bytes + cache_bytes) + model.head_bytes;
   const double rate = settings.sequences / seconds;
   const double limit = settings.sequences * rig->peak_bytes_per_second() / bytes;
-  const bool fits = bytes <= rig->device().store().total_bytes();
+  const bool fits = bytes <= rig->dram_bytes();
   const std::string name = settings.shape.empty() ? settings.model : settings.shape;
   const std::string title =
       fmt::format("{} in {}, {} layers, {} sequence{} at context {}", printable(name), format_label(format),
                   shape.layers, settings.sequences, settings.sequences == 1 ? "" : "s", settings.context);
-  cli::Json report = {{"board", topology.board},
+  cli::Json report = {{"board", rig->board()},
                       {"basis", rig->basis()},
                       {"model", name},
                       {"weights", format_label(format)},
@@ -155,7 +155,7 @@ Result<void> run_decode(const DecodeSettings& settings, bool json) {
     cli::print(std::move(report));
     return {};
   }
-  fmt::print("{}, on {}\n{:.1f} tokens/s ({}), {} for each step\n", title, topology.board, rate, rig->basis(),
+  fmt::print("{}, on {}\n{:.1f} tokens/s ({}), {} for each step\n", title, rig->board(), rate, rig->basis(),
              format_seconds(seconds));
   fmt::print("that is {:.1f}% of the limit of {:.1f}, which reads {} at {} GB/s\n", 100 * rate / limit, limit,
              format_bytes(bytes), rig->peak_bytes_per_second() / 1e9);

@@ -7,7 +7,6 @@
 #include "runtime/cli/common/choices.hpp"
 #include "runtime/cli/common/usage.hpp"
 #include "runtime/cli/matmul/operands.hpp"
-#include "runtime/exec/tensors.hpp"
 #include "runtime/tile/codec.hpp"
 
 namespace fttt::bench {
@@ -37,14 +36,21 @@ decoder::Settings decoder_settings(const ModelShape& shape, uint32_t context) {
 }
 
 Result<Tensor> random_row(Device& device, uint32_t columns) {
-  Tensor row = FT_TRY(exec::create_tensor(device, 1, columns, tile::Format::fp32));
-  FT_TRY(exec::write_tensor(device, row, cli::random_values(columns, 4)));
+  Tensor row = FT_TRY(cards::create_tensor(device, 1, columns, tile::Format::fp32));
+  FT_TRY(cards::write_tensor(device, row, cli::random_values(columns, 4)));
   row.read_only = true;  // As a staged model's are.
   return row;
 }
 
 // Any BF16 values make a valid cache, so its layout does not matter here.
 Result<void> fill_cache(Device& device, const Tensor& cache) {
+  if (cache.parts) {
+    const std::vector<Device*> cards = cards::cards_of(device);
+    for (size_t card = 0; card < cards.size(); card++) {
+      if (const Tensor& part = (*cache.parts)[card]; part.keep) FT_TRY(fill_cache(*cards[card], part));
+    }
+    return {};
+  }
   std::vector<uint16_t> block;
   for (const float value : cli::random_values(1 << 17, 5)) block.push_back(tile::to_bf16(value));
   const auto bytes = std::as_bytes(std::span{block});

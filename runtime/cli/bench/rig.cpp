@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "loader/stage/stores.hpp"
 #include "runtime/cli/matmul/operands.hpp"
 #include "runtime/cli/matmul/stopwatch.hpp"
 #include "runtime/exec/tensors.hpp"
+#include "runtime/tensor/cut.hpp"
 #include "runtime/tile/codec.hpp"
 
 namespace fttt::bench {
@@ -19,7 +21,7 @@ Result<void> Subject::run() {
 }
 
 Result<std::unique_ptr<Rig>> Rig::open(const std::string& spec) {
-  return std::make_unique<Rig>(FT_TRY(Device::open(spec)));
+  return std::make_unique<Rig>(FT_TRY(cards::open(spec)));
 }
 
 Rig::Rig(std::shared_ptr<Device> device)
@@ -28,19 +30,21 @@ Rig::Rig(std::shared_ptr<Device> device)
 
 double Rig::peak_bytes_per_second() const {
   constexpr double bank_peak = 64e9;  // Published by Tenstorrent: 512 GB/s from eight banks.
-  return bank_peak * device_->topology().banks.size();
+  double peak = 0;
+  for (const Device* card : cards::cards_of(*device_)) peak += bank_peak * card->topology().banks.size();
+  return peak;
 }
 
+uint64_t Rig::dram_bytes() const { return stage::Stores{*device_}.sum(&Store::total_bytes); }
+
 std::string Rig::heading() const {
-  return fmt::format("{}, {} GB/s of DRAM; {}", device_->topology().board, peak_bytes_per_second() / 1e9,
+  return fmt::format("{}, {} GB/s of DRAM; {}", board(), peak_bytes_per_second() / 1e9,
                      modelled()
                          ? "modelled by the fake, from the doorbell to the result in host memory"
                          : "measured on the host's clock, from the launch call to the end of its wait");
 }
 
 Result<Tensor> Rig::random_weight(tile::Format format, uint32_t inputs, uint32_t outputs) {
-  Store& store = device_->store();
-  Tensor weight = FT_TRY(store.allocate(TensorShape{TensorShape::Kind::weight, format, inputs, outputs}));
   // Time does not depend on the values, so one random strip is repeated.
   constexpr uint32_t strip_columns = 251 * tile::side;
   std::vector<float> values = cli::random_values(tile::side * strip_columns, 2);
@@ -48,18 +52,26 @@ Result<Tensor> Rig::random_weight(tile::Format format, uint32_t inputs, uint32_t
   std::vector<std::byte> strip(tile::packed_bytes(format, tile::side, strip_columns));
   tile::pack(format, tile::Layout::n_major, {values.data(), tile::side, strip_columns, strip_columns},
              strip.data());
-  const uint64_t bytes = weight.shape.bytes();
-  for (uint64_t offset = 0; offset < bytes; offset += strip.size()) {
-    FT_TRY(check_interrupt());
-    FT_TRY(store.upload(weight, offset,
-                        std::span{strip}.first(std::min<uint64_t>(strip.size(), bytes - offset))));
+  const TensorShape shape{TensorShape::Kind::weight, format, inputs, outputs};
+  const stage::Stores stores{*device_};
+  std::vector<Tensor> parts(stores.size());
+  for (uint32_t card = 0; card < stores.size(); card++) {
+    const TensorShape own = part_of(shape, stores.banks(), card);
+    if (own.tiles() != 0) parts[card] = FT_TRY(stores[card].allocate(own));
+    for (uint64_t offset = 0; offset < own.bytes(); offset += strip.size()) {
+      FT_TRY(check_interrupt());
+      FT_TRY(stores[card].upload(
+          parts[card], offset,
+          std::span{strip}.first(std::min<uint64_t>(strip.size(), own.bytes() - offset))));
+    }
+    FT_TRY(stores[card].flush());
   }
-  FT_TRY(store.flush());
-  return weight;
+  return stores.size() == 1 ? parts.front() : join_parts(shape, std::move(parts));
 }
 
 Result<std::unique_ptr<Subject>> Rig::prepare(const Shape& shape, const exec::PlanOptions& options,
                                               Activations where) {
+  FT_TRY(cards::require_one_card(*device_, "this benchmark"));
   auto subject = std::make_unique<Subject>();
   subject->weight = FT_TRY(random_weight(shape.format, shape.k, shape.n));
   subject->x = cli::random_values(size_t{shape.m} * shape.k, 3);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/backend/fake.hpp"
+#include "runtime/cards/device.hpp"
 #include "runtime/cli/common/interrupt.hpp"
 #include "runtime/exec/plan.hpp"
 
@@ -38,7 +39,9 @@ class Rig {
     return fake_behind(device_->card().slot()) != nullptr && device_->has_host_memory();
   }
   std::string_view basis() const { return modelled() ? "modelled" : "measured"; }
+  std::string board() const { return cards::board_of(*device_); }
   std::string heading() const;
+  uint64_t dram_bytes() const;
   double peak_bytes_per_second() const;
 
   // Its products are about as large as its inputs.

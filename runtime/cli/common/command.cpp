@@ -110,7 +110,8 @@ CLI::Option* add_device_option(CLI::App& app, std::string& spec) {
   return app
       .add_option(
           "--device", spec,
-          "card:N, pci:ADDRESS, fake[:KEY=VALUE,...] or ttsim:PATH (default: $FTTT_DEVICE, else card:0)")
+          "card:N, pci:ADDRESS, fake[:KEY=VALUE,...] or ttsim:PATH, or up to 8 of them with semicolons "
+          "between (default: $FTTT_DEVICE, else card:0)")
       ->type_name("SPEC")
       ->envname("FTTT_DEVICE");
 }

@@ -1,7 +1,9 @@
 #include "runtime/cli/common/device_spec.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
+#include "runtime/backend/backend.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 
@@ -28,8 +30,7 @@ bool would_become_state_file(const std::string& path) {
   return fs::is_directory(fs::absolute(path, failed).parent_path(), failed);
 }
 
-}  // namespace
-
+// Empty if the spec names none.
 std::string state_file_of(const std::string& spec) {
   const size_t option = state_option_at(spec);
   if (option == spec.npos) return {};
@@ -37,13 +38,28 @@ std::string state_file_of(const std::string& spec) {
   return rest.substr(0, rest.find(','));
 }
 
-Result<void> require_state_file(const std::string& spec) {
-  const std::string path = state_file_of(spec);
-  if (!would_become_state_file(path)) return {};
-  return fail(
-      Errc::not_found,
-      "no model is staged: the state file {} does not exist or is empty; check its name, or stage one",
-      quote(path));
+}  // namespace
+
+std::vector<std::string> state_files_of(const std::string& list, std::vector<std::string> others) {
+  for (const std::string& spec : split_specs(list)) others.push_back(state_file_of(spec));
+  return others;
+}
+
+bool ends_with_process(const std::string& list) {
+  return std::ranges::any_of(split_specs(list), [](const std::string& spec) {
+    return spec.starts_with("ttsim") || (spec.starts_with("fake") && state_file_of(spec).empty());
+  });
+}
+
+Result<void> require_state_file(const std::string& list) {
+  for (const std::string& path : state_files_of(list)) {
+    if (!would_become_state_file(path)) continue;
+    return fail(
+        Errc::not_found,
+        "no model is staged: the state file {} does not exist or is empty; check its name, or stage one",
+        quote(path));
+  }
+  return {};
 }
 
 std::string spec_for_looking(const std::string& spec) {

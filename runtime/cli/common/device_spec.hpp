@@ -3,18 +3,22 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "runtime/base/result.hpp"
 
 namespace fttt::cli {
 
-// Empty if the spec names none.
-std::string state_file_of(const std::string& spec);
+// Adds a path to `others` for each spec of a list. It is empty if the spec names none.
+std::vector<std::string> state_files_of(const std::string& list, std::vector<std::string> others = {});
+
+// Whether no other process can ever reach some card of the list.
+bool ends_with_process(const std::string& list);
 
 // Errc::not_found if opening the device would make a new state file.
-Result<void> require_state_file(const std::string& spec);
+Result<void> require_state_file(const std::string& list);
 
-// The spec itself or, with a warning, that of an empty card if opening it would make a new state file.
+// One spec itself or, with a warning, that of an empty card if opening it would make a new state file.
 std::string spec_for_looking(const std::string& spec);
 
 }  // namespace fttt::cli

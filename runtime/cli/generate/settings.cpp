@@ -77,7 +77,7 @@ Result<void> GenerateSettings::validate() const {
   std::vector<std::string> outputs = files_of_trace(trace_path);
   outputs.push_back(logits_path);
   if (!trace_path.empty()) FT_TRY(check_trace_path(trace_path));
-  return check_outputs(outputs, {model, state_file_of(device)});
+  return check_outputs(outputs, state_files_of(device, {model}));
 }
 
 ft_tt::DecoderOptions GenerateSettings::decoder_options() const {

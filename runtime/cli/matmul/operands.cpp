@@ -9,16 +9,16 @@
 #include "loader/stage/attach.hpp"
 #include "loader/stage/load.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/cards/device.hpp"
 #include "runtime/cli/common/interrupt.hpp"
-#include "runtime/exec/weight_values.hpp"
 
 namespace fttt::cli {
 namespace {
 
 Result<Tensor> find_weight(Device& device, const MatmulSettings& settings) {
   if (names_a_file(device, settings.model))
-    return stage::load_tensor(device.store(), settings.model, settings.tensor);
-  return FT_TRY(stage::Attached::to(device.store(), settings.model)).tensor(settings.tensor);
+    return stage::load_tensor(device, settings.model, settings.tensor);
+  return FT_TRY(stage::Attached::to(device, settings.model)).tensor(settings.tensor);
 }
 
 // A matrix of `columns` columns, a batch of one such matrix, or one row. The matrix unit would treat NaN and
@@ -56,17 +56,16 @@ Result<std::vector<float>> stored_weight(Device& device, const MatmulSettings& s
     values.erase(values.begin(), values.begin() + inputs.expert * count);
     return values;
   }
-  const std::vector<float> by_input = FT_TRY(exec::read_weight(device, inputs.weight, inputs.expert));
   std::vector<float> values(count);
-  for (size_t index = 0; index < count; index++)
-    values[index] = by_input[index % shape.rows * shape.columns + index / shape.rows];
+  FT_TRY(cards::read_weight_rows(device, inputs.weight, uint64_t{inputs.expert} * shape.columns,
+                                 shape.columns, values));
   return values;
 }
 
 }  // namespace
 
 bool names_a_file(Device& device, const std::string& model) {
-  if (device.store().find(model)) return fttw::Artifact::open(model).has_value();
+  if (stage::Stores{device}.find(model)) return fttw::Artifact::open(model).has_value();
   struct stat status {};
   if (stat(model.c_str(), &status) == 0 && !S_ISDIR(status.st_mode)) return true;
   return model.find('/') != std::string::npos || model.ends_with(".fttw");

@@ -103,7 +103,7 @@ Result<void> MatmulSettings::validate() const {
 
 // The result may replace the addend, which is how one accumulates in place.
 Result<void> MatmulSettings::check_outputs() const {
-  std::vector<std::string> taken = {model, x_path, bias_path, state_file_of(device)};
+  std::vector<std::string> taken = state_files_of(device, {model, x_path, bias_path});
   FT_TRY(cli::check_outputs({y_path}, taken));
   taken.insert(taken.end(), {y_path, addend_path});
   return cli::check_outputs(files_of_trace(trace_path), taken);

@@ -42,6 +42,8 @@ typedef struct ft_tt_device_counters {
 
 /** Opens and takes ownership of the device that `spec` names, such as "card:0" or "fake". NULL means
  *  $FTTT_DEVICE, else "card:0". Whatever an earlier owner left running is drained; staged models are kept.
+ *  Up to 8 specs with semicolons between them, as in "card:0;card:1", open as one device. Its counts are then
+ *  sums, and the last four calls of this file give FT_TT_ENOTSUP.
  *  @return FT_TT_OK; FT_TT_ENODEV if absent; FT_TT_EBUSY if owned; FT_TT_EINVAL for a bad spec. */
 FT_TT_API int ft_tt_device_open(const char* spec, ft_tt_device** out);
 

@@ -42,9 +42,13 @@ typedef struct ft_tt_fake_hazard {
  *  @return FT_TT_OK; FT_TT_ENOTSUP if the device is not the fake. */
 FT_TT_API int ft_tt_fake_from_device(ft_tt_device* device, ft_tt_fake** out);
 
+/** The same for card `index` of a list, counted from 0. ft_tt_fake_from_device() gives the first.
+ *  @return FT_TT_ENOTFOUND if there are not so many. */
+FT_TT_API int ft_tt_fake_from_card(ft_tt_device* device, uint32_t index, ft_tt_fake** out);
+
 FT_TT_API void ft_tt_fake_close(ft_tt_fake* fake);
 
-/** Opens the same chip again, as its last owner left it.
+/** Opens the same chip again, or its whole list, as the last owner left it.
  *  @return as ft_tt_device_open(): FT_TT_EBUSY until that owner is closed or abandoned. */
 FT_TT_API int ft_tt_fake_open_device(ft_tt_fake* fake, ft_tt_device** out);
 

@@ -11,9 +11,9 @@ namespace ft_tt {
 
 class Fake {
  public:
-  [[nodiscard]] static Result<Fake> from(const Device& device) {
+  [[nodiscard]] static Result<Fake> from(const Device& device, uint32_t card = 0) {
     ft_tt_fake* found = nullptr;
-    if (const int code = ft_tt_fake_from_device(device.get(), &found); code != FT_TT_OK)
+    if (const int code = ft_tt_fake_from_card(device.get(), card, &found); code != FT_TT_OK)
       return detail::failure(code);
     return Fake{found};
   }

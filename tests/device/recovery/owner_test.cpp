@@ -3,9 +3,9 @@
 #include "loader/stage/attach.hpp"
 #include "loader/stage/load.hpp"
 #include "runtime/device/l1_records.hpp"
-#include "tests/device/recovery/tripwire.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/probes.hpp"
+#include "tests/support/tripwire.hpp"
 
 namespace fttt::test {
 namespace {

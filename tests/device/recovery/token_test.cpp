@@ -2,11 +2,11 @@
 #include <fttt/decoder.hpp>
 
 #include "runtime/capi/handles.hpp"
-#include "tests/device/recovery/tripwire.hpp"
 #include "tests/support/decoder/tiny_model.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/probes.hpp"
 #include "tests/support/public.hpp"
+#include "tests/support/tripwire.hpp"
 
 namespace fttt::test {
 namespace {

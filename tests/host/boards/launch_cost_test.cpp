@@ -72,9 +72,12 @@ TEST_CASE("with host memory, a launch is one store: no system call, no BAR read 
   }
 }
 
-TEST_CASE("so is each token of a decoder, from the first on, whichever sequences take part") {
-  const auto kernel = StandIn::make();
-  const ft_tt::Device device{new ft_tt_device{must(Device::open(must(Card::open(kernel->slot()))))}};
+// Each kernel has one card of the device.
+void check_cost_of_tokens(const std::vector<std::shared_ptr<StandIn>>& kernels) {
+  std::vector<std::shared_ptr<Slot>> slots;
+  slots.reserve(kernels.size());
+  for (const auto& kernel : kernels) slots.push_back(kernel->slot());
+  const ft_tt::Device device{new ft_tt_device{must(cards::open(slots))}};
   const Scratch scratch;
   const TinyModel tiny{{.name = "", .layers = 1}};
   const std::string artifact =
@@ -87,7 +90,9 @@ TEST_CASE("so is each token of a decoder, from the first on, whichever sequences
 
   constexpr uint64_t steps = 10;
   const uint64_t launches_before = ok(device.counters()).launches;
-  const StandIn::Counts before = kernel->counts();
+  std::vector<StandIn::Counts> before;
+  before.reserve(kernels.size());
+  for (const auto& kernel : kernels) before.push_back(kernel->counts());
   const uint64_t allocations_before = allocations;
   uint64_t succeeded = 0;
   for (uint64_t step = 0; step < steps; ++step) {
@@ -100,14 +105,24 @@ TEST_CASE("so is each token of a decoder, from the first on, whichever sequences
     succeeded += decoder.feed(batch) ? 1 : 0;
   }
   const uint64_t allocated = allocations - allocations_before;
-  const StandIn::Counts after = kernel->counts();
 
   CHECK(succeeded == steps);
   CHECK(allocated == 0);
-  CHECK(after.system_calls == before.system_calls);
-  CHECK(after.loads == before.loads);
-  CHECK(after.stores == before.stores + steps);
+  for (size_t card = 0; card < kernels.size(); card++) {
+    const StandIn::Counts after = kernels[card]->counts();
+    CHECK(after.system_calls == before[card].system_calls);
+    CHECK(after.loads == before[card].loads);
+    CHECK(after.stores == before[card].stores + steps);
+  }
   CHECK(ok(device.counters()).launches == launches_before + steps);
+}
+
+TEST_CASE("so is each token of a decoder, from the first on, whichever sequences take part") {
+  check_cost_of_tokens({StandIn::make()});
+}
+
+TEST_CASE("on a list, a token is one store to each card") {
+  check_cost_of_tokens({StandIn::make(), StandIn::make()});
 }
 
 }  // namespace

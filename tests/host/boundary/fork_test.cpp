@@ -118,6 +118,7 @@ Calls calls_on(const Handles& h, const ft_tt_pto_program* program, Anywhere& out
   FT_CALL(ft_tt_fake_abandon, h.device);
   FT_CALL(ft_tt_fake_corrupt_dram, h.fake, 0, 0x11000, 64);
   FT_CALL(ft_tt_fake_fail_access, h.fake, 1);
+  FT_CALL(ft_tt_fake_from_card, h.device, 0, out);
   FT_CALL(ft_tt_fake_from_device, h.device, out);
   FT_CALL(ft_tt_fake_get_counters, h.fake, out);
   FT_CALL(ft_tt_fake_get_hazard, h.fake, 0, out);

@@ -220,11 +220,11 @@ TEST_CASE_FIXTURE(Loading,
   const uint64_t old_hash = must(load(artifact("m", small_model(1)))).model->tensors[0].content_hash;
   const auto store = banks.open();
   const uint64_t free = store->free_bytes();
-  options.before_commit = [&](const StoredModel& model) {
-    must(banks.verify(*store, model));
-    const DramRun first = run_at(model.tensors[0].tensor, 0, 1);
+  options.before_commit = [&](const stage::Staged& staged) {
+    must(banks.verify(*store, *staged.model));
+    const DramRun first = run_at(staged.model->tensors[0].tensor, 0, 1);
     banks.flip_bit(first.bank, first.address);
-    return banks.verify(*store, model);
+    return banks.verify(*store, *staged.model);
   };
   CHECK(error_of(stage::load_artifact(*store, artifact("m", small_model(2)), options)).code == Errc::stale);
   CHECK(must(banks.open()->find("m"))->tensors[0].content_hash == old_hash);

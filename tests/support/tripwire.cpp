@@ -1,4 +1,4 @@
-#include "tests/device/recovery/tripwire.hpp"
+#include "tests/support/tripwire.hpp"
 
 #include "firmware/hw/tile.hpp"
 #include "runtime/fake/chip.hpp"
@@ -39,6 +39,9 @@ class Tripwire::Wire : public Backend {
     return inner_->read_pcie_niu(offset);
   }
   Result<HostMemory> map_host_memory(size_t bytes) override { return inner_->map_host_memory(bytes); }
+  Result<HostMemory> share_host_memory(const SharedPages& pages) override {
+    return inner_->share_host_memory(pages);
+  }
   Result<void> set_cleanup(const std::optional<NocWrite>& write) override {
     FT_TRY(step());
     return inner_->set_cleanup(write);
