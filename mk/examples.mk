@@ -1,17 +1,17 @@
-# The examples that are printed in the manual. The tests build them from that text, so it cannot go out of date.
-# Those in examples/ are installed, and run by test-python and test-install.
+# The C and C++ examples, for the tests that run them. Those that the manual prints are built from that text.
+# test-python and test-install run the rest of examples/.
 
 EXAMPLE_FILES := $(wildcard examples/*.*)
 EXAMPLES := $(BUILD)/examples
 PUBLIC_HEADERS := $(wildcard runtime/include/fttt/*)
 
-# An example starts with a comment that names its file.
-$(EXAMPLES)/multiply.cpp: README.md
-$(EXAMPLES)/multiply.c: docs/api.md
-$(EXAMPLES)/perceptron.cpp $(EXAMPLES)/softmax.cpp: docs/pto.md
-$(EXAMPLES)/multiply.cpp $(EXAMPLES)/multiply.c $(EXAMPLES)/perceptron.cpp $(EXAMPLES)/softmax.cpp:
+# A printed example starts with a comment that names its file.
+$(EXAMPLES)/softmax.cpp: docs/pto.md
 	@mkdir -p $(@D)
 	$(call say,GEN)sed -n '/^\/[*\/] $(@F):/,/^```/{/^```/!p}' $^ >$@
+
+$(EXAMPLES)/multiply.cpp $(EXAMPLES)/multiply.c $(EXAMPLES)/perceptron.cpp: $(EXAMPLES)/%: examples/%
+	@mkdir -p $(@D) && cp $< $@
 
 $(EXAMPLES)/%.cpp.o: $(EXAMPLES)/%.cpp $(PUBLIC_HEADERS)
 	$(call say,CXX)$(CXX) -Iruntime/include $(CXXFLAGS) -O0 $(WARNINGS) -c $< -o $@
@@ -27,12 +27,3 @@ $(EXAMPLES)/multiply-c $(EXAMPLES)/multiply-cpp $(EXAMPLES)/perceptron $(EXAMPLE
 
 test-cli/matmul: $(EXAMPLES)/multiply-c $(EXAMPLES)/multiply-cpp
 test-device/programs: $(EXAMPLES)/perceptron $(EXAMPLES)/softmax
-
-# This one is a test case, which the fake's suite includes.
-$(EXAMPLES)/fake_example.inc: docs/fake.md
-	@mkdir -p $(@D)
-	@sed -n '/^```cpp$$/,/^```$$/{/^```/!p}' $< >$@
-
-FAKE_EXAMPLE_USERS := $(BUILD)/unity/tests/host/fake.o tidy/tests/host/fake
-$(FAKE_EXAMPLE_USERS): $(EXAMPLES)/fake_example.inc
-$(FAKE_EXAMPLE_USERS): private override CPPFLAGS += -I$(EXAMPLES)

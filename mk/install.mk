@@ -20,15 +20,15 @@ HEADERS := $(wildcard runtime/include/fttt/*)
 MANUAL := $(BUILD)/man
 STATIC_LDLIBS = $(LDLIBS) -lstdc++ -lm -pthread
 
-$(MANUAL)/commands.md: scripts/manual.py packaging/libfttt.3.in $(COMMANDS) $(HEADERS)
+$(MANUAL)/commands.md: scripts/manual.py scripts/library_manual.py scripts/roff.py packaging/libfttt.3.in $(COMMANDS) $(HEADERS) $(EXAMPLE_FILES)
 	@rm -rf $(@D)
-	$(call say,DOC)$(PYTHON) scripts/manual.py $(VERSION) $(@D) $(COMMANDS)
+	$(call say,DOC)$(PYTHON) -B scripts/manual.py $(VERSION) $(@D) $(COMMANDS)
 
 # $(call configure,TEMPLATE,DIRECTORY) installs the template with this installation's values in it.
 define configure
 sed -e 's|@VERSION@|$(VERSION)|g' -e 's|@SONAME@|$(SONAME)|g' -e 's|@PREFIX@|$(PREFIX)|g' \
   -e 's|@BINDIR@|$(BINDIR)|g' -e 's|@LIBDIR@|$(LIBDIR)|g' -e 's|@INCLUDEDIR@|$(INCLUDEDIR)|g' \
-  -e 's|@STATIC_LDLIBS@|$(STATIC_LDLIBS)|g' $(1) | \
+  -e 's|@DOCDIR@|$(DOCDIR)|g' -e 's|@STATIC_LDLIBS@|$(STATIC_LDLIBS)|g' $(1) | \
   install -Dm644 /dev/stdin '$(DESTDIR)$(2)/$(notdir $(basename $(1)))'
 
 endef
@@ -48,6 +48,7 @@ install: all
 	@install -Dm644 -t '$(DESTDIR)$(DOCDIR)' $(wildcard *.md)
 	@install -Dm644 -t '$(DESTDIR)$(DOCDIR)/docs' $(wildcard docs/*.*)
 	@install -Dm644 -t '$(DESTDIR)$(DOCDIR)/examples' $(EXAMPLE_FILES)
+	@$(call configure,$(MANUAL)/libfttt.3.in,$(MANDIR)/man3)
 	@$(call configure,packaging/fttt.pc.in,$(LIBDIR)/pkgconfig)
 	@$(call configure,packaging/fttt-config.cmake.in,$(LIBDIR)/cmake/fttt)
 	@$(call configure,packaging/fttt-config-version.cmake.in,$(LIBDIR)/cmake/fttt)

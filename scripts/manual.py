@@ -9,8 +9,9 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-HEADERS = ROOT / "runtime/include/fttt"
+from library_manual import write_library_pages
+from roff import roff, roff_name, roff_paragraph, roff_title, see_also, write_page
+
 COMMON_OPTIONS = ("-h, --help", "--version", "--json")
 EXIT_STATUS = (
     "The exit status is 0 on success, 1 for a failure, whose cause is one line on standard error, "
@@ -50,6 +51,8 @@ def parse_sections(text: str) -> dict[str, list[Entry]]:
             entries[-1].meaning = f"{entries[-1].meaning} {line.strip()}".strip()
         else:
             term, _, meaning = line.strip().partition("  ")
+            if tight := re.fullmatch(r"(-\S+ \S+) (.+)", term):  # An option that just fills its column.
+                term, meaning = tight.groups()
             entries.append(Entry(re.sub(r"^(-\w),--", r"\1, --", term), meaning.strip()))
     return sections
 
@@ -63,31 +66,8 @@ def read_help(command: Path, *words: str) -> Help:
     return page
 
 
-def roff(text: str) -> str:
-    escaped = text.replace("\\", "\\e").replace("-", "\\-").replace("'", "\\(aq").replace("`", "\\(ga")
-    return re.sub(r"^\.", r"\\&.", escaped, flags=re.MULTILINE)
-
-
-def roff_paragraph(text: str) -> str:
-    """A paragraph with an indented line is a table, and keeps its lines."""
-    return f".PP\n.nf\n{roff(text)}\n.fi" if re.search(r"^ ", text, re.MULTILINE) else f".PP\n{roff(text)}"
-
-
 def roff_entries(entries: list[Entry]) -> list[str]:
     return [f".TP\n\\fB{roff(entry.term)}\\fR\n{roff(entry.meaning)}" for entry in entries]
-
-
-def roff_title(name: str, section: int, version: str) -> str:
-    return f'.TH {roff(name.upper())} {section} "" "libfttt {version}"\n.ad l\n.nh'
-
-
-def roff_name(name: str, sentence: str) -> str:
-    summary = " ".join(sentence.split()).rstrip(".")
-    return f".SH NAME\n{roff(name)} \\- {roff(summary)}"
-
-
-def see_also(pages: list[tuple[str, int]]) -> str:
-    return ".SH SEE ALSO\n" + ",\n".join(f".BR {roff(name)} ({section})" for name, section in pages)
 
 
 def command_page(page: Help, version: str, others: list[str]) -> list[str]:
@@ -126,38 +106,6 @@ def commands_markdown(pages: list[Help]) -> str:
         EXIT_STATUS,
     ]
     return "\n\n".join(blocks + [block for page in pages for block in markdown_section(page, "##")]) + "\n"
-
-
-def header_page(header: Path, version: str) -> list[str]:
-    """The header is the reference, so its page shows it without the preprocessor's scaffolding."""
-    comment, _, body = header.read_text().partition("*/")
-    paragraphs = re.sub(r"^(/\*| \*) ?", "", comment, flags=re.MULTILINE).strip().split("\n\n")
-    body = re.sub(r"#ifdef __cplusplus\n.*?#endif\n", "", body, flags=re.DOTALL)
-    body = re.sub(r"^#(ifndef|endif|include|define FTTT_|define FT_TT_API).*\n", "", body, flags=re.MULTILINE)
-    body = re.sub(r"\n{3,}", "\n\n", body.replace("FT_TT_API ", "")).strip()
-    name = f"libfttt-{header.stem}"
-    lines = [roff_title(name, 3, version), roff_name(name, paragraphs[0].split(". ")[0])]
-    lines += [".SH SYNOPSIS", f".B #include <fttt/{header.name}>", ".SH DESCRIPTION"]
-    return [*lines, *map(roff_paragraph, paragraphs), ".PP", ".nf", roff(body), ".fi", see_also([("libfttt", 3)])]
-
-
-def write_page(output: Path, name: str, section: int, lines: list[str]) -> None:
-    directory = output / f"man{section}"
-    directory.mkdir(parents=True, exist_ok=True)
-    text = re.sub(r"^(\.S[HS] .*\n)\.PP\n", r"\1", "\n".join(lines), flags=re.MULTILINE)
-    (directory / f"{name}.{section}").write_text(text + "\n")
-
-
-def write_library_pages(output: Path, version: str, commands: list[str]) -> None:
-    related = [(name, 1) for name in commands]
-    for header in sorted(set(HEADERS.glob("*.h")) - {HEADERS / "fttt.h"}):
-        name = f"libfttt-{header.stem}"
-        related.append((name, 3))
-        write_page(output, name, 3, header_page(header, version))
-        for function in re.findall(r"^FT_TT_API [^(]*?(ft_tt_\w+)\(", header.read_text(), re.MULTILINE):
-            write_page(output, function, 3, [f".so man3/{name}.3"])
-    overview = (ROOT / "packaging/libfttt.3.in").read_text().rstrip()
-    write_page(output, "libfttt", 3, [roff_title("libfttt", 3, version), overview, see_also(related)])
 
 
 def main(version: str, output: Path, commands: list[Path]) -> None:

@@ -78,7 +78,7 @@ Result<void> Device::abort() {
 }
 
 Result<void> Device::timed_out(std::chrono::milliseconds timeout) {
-  // A caller who only looks is spared the reads of a diagnosis, but must still learn that the card is lost.
+  // A caller who polls is spared the reads of a diagnosis, but must still learn that the card is lost.
   // A simulated chip must be given its turn.
   if (timeout.count() == 0) {
     constexpr std::chrono::milliseconds pulse_interval{10};

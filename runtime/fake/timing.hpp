@@ -1,5 +1,5 @@
-// Every timing constant outside the coprocessor, in cycles of the 1.35 GHz clock. docs/fake.md has the same
-// table. Change one only for a source that can be cited.
+// Every timing constant outside the coprocessor, in cycles of the 1.35 GHz clock.
+// Change one only for a source that can be cited.
 //
 //   [RV]     tt-isa-documentation, BlackholeA0/TensixTile/BabyRISCV/README.md
 //   [pyRV]   boopdotpng/blackhole-py, sims/probes/RISCV.md: measured on a p150

@@ -107,9 +107,21 @@ every_command_and_function_has_a_manual_page() {
   sed '/missing date/d' mandoc.txt | diff /dev/null -
 }
 
+every_field_and_constant_is_in_the_manual_pages() {
+  local name
+  zcat -f "$prefix"/share/man/man3/libfttt* >pages.txt
+  sed -En 's/^(constant |struct \w+\.)(\w+):.*/\2/p' "$tests/abi.txt" | sort -u | while read -r name; do
+    grep -qE "^.fB.*\\b$name\\b|^.fB$name\\b" pages.txt || echo "$name"
+  done | diff /dev/null -
+}
+
+the_manual_links_only_to_what_is_installed() {
+  python3 "$tests/check_links.py" "$prefix/share/doc/libfttt"
+}
+
 the_page_of_commands_matches_their_help() {
   echo "Rewrite it with: make docs"
-  python3 "$source_root/scripts/manual.py" 0 manual "$prefix"/bin/ft-*
+  python3 -B "$source_root/scripts/manual.py" 0 manual "$prefix"/bin/ft-*
   diff "$source_root/docs/commands.md" manual/commands.md
 }
 
@@ -125,7 +137,8 @@ status=0
 for check in headers_stand_alone a_dropped_result_is_a_warning programs_link_through_pkg_config \
   programs_link_through_cmake both_libraries_export_the_same abi_matches_the_baseline \
   commands_convert_load_and_multiply the_manuals_examples_run_a_staged_model \
-  every_command_and_function_has_a_manual_page \
+  every_command_and_function_has_a_manual_page every_field_and_constant_is_in_the_manual_pages \
+  the_manual_links_only_to_what_is_installed \
   the_page_of_commands_matches_their_help library_and_commands_are_small; do
   # Not in a condition, where bash would ignore -e.
   (

@@ -17,6 +17,12 @@ class Matmul(OnFake):
             assert_array_equal(weight.read(), w)
             assert_array_equal(weight.matmul(x.astype(dtype), bias=bias, relu=True), np.maximum(x @ w.T + bias, 0))
 
+    def test_two_cards_share_a_weight(self) -> None:
+        w, x = integers(128, 64), integers(3, 64)
+        with fttt.Device("fake;fake") as pair:
+            assert_array_equal(pair.weight(w).matmul(x), x @ w.T)
+            self.assertGreater(fttt.Fake(pair, card=1).counters.dram_read_bytes, 0)
+
     def test_leading_axes_are_kept(self) -> None:
         w = integers(5, 40)
         weight = self.device.weight(w)

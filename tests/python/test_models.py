@@ -28,7 +28,8 @@ class Models(OnFake):
         model.verify()
         fttt.Fake(self.device).corrupt_dram(0, 9 << 20, 1)
         self.assertRaises(fttt.StaleError, model.verify)
-        self.device.unload("modèle")
+        self.device.rename("modèle", "old")
+        self.device.unload("old")
         self.assertRaises(fttt.NotFoundError, self.device.attach, "modèle")
 
     def test_an_exception_in_progress_ends_the_load_and_stages_nothing(self) -> None:

@@ -17,7 +17,7 @@ from .weights import Weight, upload
 
 
 class Device(DeviceHandle):
-    """Opens a device such as "card:0" or "fake", and owns it. With no spec: $FTTT_DEVICE, else "card:0"."""
+    """Opens a device such as "card:0", "card:0;card:1" or "fake". With no spec: $FTTT_DEVICE, else "card:0"."""
 
     def __init__(self, spec: str | None = None) -> None:
         super().__init__(lambda out: call(lib.ft_tt_device_open, to_c_string(spec), out))
@@ -70,6 +70,10 @@ class Device(DeviceHandle):
 
     def unload(self, name: str) -> None:
         call(lib.ft_tt_model_unload, self._c, to_c_string(name))
+
+    def rename(self, name: str, new_name: str) -> None:
+        """Gives a staged model another name, replacing any model of that name."""
+        call(lib.ft_tt_model_rename, self._c, to_c_string(name), to_c_string(new_name))
 
     def weight(self, values: npt.ArrayLike, format: Format = "bfp8_b", name: str | None = None) -> Weight:
         """Uploads [N, K] or [experts, N, K]. With a name it is staged, as that model's tensor "weight"."""

@@ -11,8 +11,9 @@ from .devices import Device
 class Fake(Handle):
     """The chip behind a "fake" device. It lives on, with its DRAM, after the device is closed."""
 
-    def __init__(self, device: Device) -> None:
-        super().__init__("fake", lambda out: call(lib.ft_tt_fake_from_device, device._c, out))
+    def __init__(self, device: Device, card: int = 0) -> None:
+        """`card` chooses one of a list, such as "fake;fake"."""
+        super().__init__("fake", lambda out: call(lib.ft_tt_fake_from_card, device._c, card, out))
 
     @property
     def counters(self) -> SimpleNamespace:

@@ -12,6 +12,7 @@ extern "C" {
 /** A Llama, Mistral, Qwen2 or Qwen3 model, with a cache of keys and values for each of its sequences. */
 typedef struct ft_tt_decoder ft_tt_decoder;
 
+/** How many tokens and sequences a decoder holds, and how exactly it multiplies. */
 typedef struct ft_tt_decoder_options {
   uint32_t size;
   uint32_t context;         /**< the most tokens in a sequence; 0 means 4096, or less if the model has less */
@@ -20,6 +21,7 @@ typedef struct ft_tt_decoder_options {
   uint32_t prompt_fidelity; /**< likewise, for a sequence that a batch gives several */
 } ft_tt_decoder_options;
 
+/** The sizes that the decoder has. */
 typedef struct ft_tt_decoder_info {
   uint32_t size;
   uint32_t vocabulary; /**< ids are below this, and a row of logits has this many values */
@@ -35,8 +37,10 @@ typedef struct ft_tt_decoder_info {
 FT_TT_API int ft_tt_decoder_open(const ft_tt_model* model, const ft_tt_decoder_options* options,
                                  ft_tt_decoder** out);
 
+/** Frees the decoder and its caches. */
 FT_TT_API void ft_tt_decoder_close(ft_tt_decoder* decoder);
 
+/** Describes the decoder. Set `out->size` first. */
 FT_TT_API int ft_tt_decoder_get_info(const ft_tt_decoder* decoder, ft_tt_decoder_info* out);
 
 /** Tokens to add to sequences. A token's result predicts the token that follows it. Results are stored in the

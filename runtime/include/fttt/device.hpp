@@ -63,7 +63,7 @@ class Device {
     return Tensor{made};
   }
 
-  // With a timeout of zero or less, it only looks.
+  // With a timeout of zero or less, it polls without blocking.
   [[nodiscard]] Result<void> wait(Ticket ticket,
                                   std::chrono::milliseconds timeout = std::chrono::milliseconds{
                                       FT_TT_DEFAULT_TIMEOUT_MS}) const {

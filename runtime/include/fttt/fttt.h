@@ -1,4 +1,4 @@
-/* libfttt: puts a model's weights on a Tenstorrent Blackhole card once, and multiplies by them. */
+/* libfttt: puts a model on Tenstorrent Blackhole cards once, and runs it there. */
 #ifndef FTTT_FTTT_H
 #define FTTT_FTTT_H
 

@@ -1,5 +1,6 @@
 /* FTTW weight files: mapping one, finding a tensor, and copying its bytes to an address of your choice.
- * docs/formats.md describes the format. To have the runtime place whole models, see <fttt/model.h>. */
+ * The manual's formats.md describes the format. To have the runtime place whole models, see <fttt/model.h>.
+ */
 #ifndef FTTT_FTTW_H
 #define FTTT_FTTW_H
 
@@ -76,7 +77,7 @@ typedef struct ft_tt_fttw {
  *          consistent FTTW file of version 1 to 3. */
 FT_TT_API int ft_tt_fttw_open(const char* path, ft_tt_fttw* out_artifact);
 
-/** Accepts NULL, a zeroed struct, and one that failed to open or was closed before. */
+/** Unmaps the file. It accepts NULL, a zeroed struct, and one that failed to open or was closed before. */
 FT_TT_API void ft_tt_fttw_close(ft_tt_fttw* artifact);
 
 /** The entry with exactly this name, valid until the file is closed; or NULL. */
@@ -85,16 +86,17 @@ FT_TT_API const ft_tt_artifact_entry* ft_tt_fttw_find(const ft_tt_fttw* artifact
 /** The size of a stored tile in an ft_tt_tensor_format; 0 for any other number. */
 FT_TT_API uint32_t ft_tt_fttw_tile_bytes(uint32_t format);
 
-/** Writes the whole payload, unchanged, to `address` on tile (x, y), which ft_tt_coord_dram_bank() gives.
- *  No write is longer than `chunk_bytes`; 0 means 64 KiB. The first write that fails ends the upload.
+/** Writes the whole payload, unchanged, to `address` in the bank at (x, y), which ft_tt_coord_dram_bank()
+ * gives. No write is longer than `chunk_bytes`; 0 means 64 KiB. The first write that fails ends the upload.
  *  @return FT_TT_OK; FT_TT_EINVAL for NULL, or an entry that is not inside the file; else what the accessor
  *          returned. */
 FT_TT_API int ft_tt_fttw_upload(const ft_tt_fttw* artifact, const ft_tt_artifact_entry* entry,
                                 const ft_tt_noc_access* noc, uint16_t x, uint16_t y, uint32_t address,
                                 uint32_t chunk_bytes);
 
-/** The same for `source_bytes` of the payload from `source_offset` on, such as one bank's tile columns of an
- *  N-major weight. An empty range, or one that leaves the payload, gives FT_TT_EINVAL and writes nothing. */
+/** As ft_tt_fttw_upload(), for `source_bytes` of the payload from `source_offset` on, such as one bank's tile
+ * columns of an N-major weight. An empty range, or one that leaves the payload, gives FT_TT_EINVAL and writes
+ * nothing. */
 FT_TT_API int ft_tt_fttw_upload_range(const ft_tt_fttw* artifact, const ft_tt_artifact_entry* entry,
                                       uint64_t source_offset, uint64_t source_bytes,
                                       const ft_tt_noc_access* noc, uint16_t x, uint16_t y, uint32_t address,

@@ -15,9 +15,10 @@ typedef struct ft_tt_graph ft_tt_graph;
 /** Names a matrix, a cache or an array of scalars within one graph. 0 names nothing. */
 typedef uint32_t ft_tt_value;
 
+/** Makes an empty graph. */
 FT_TT_API int ft_tt_graph_create(ft_tt_device* device, ft_tt_graph** out);
 
-/** Plans that were made from the graph stay usable. */
+/** Frees the graph. Plans that were made from it stay usable. */
 FT_TT_API void ft_tt_graph_close(ft_tt_graph* graph);
 
 /** Declares the plan's next operand: a matrix, FP32 or BF16, that each launch gives and nodes read. */
@@ -89,6 +90,7 @@ typedef enum ft_tt_pairing {
   FT_TT_PAIRING_HALVES = 1      /**< i, and i plus half the head's size */
 } ft_tt_pairing;
 
+/** One operation. ft_tt_node_kind says which fields each kind uses. */
 typedef struct ft_tt_node {
   uint32_t size;
   uint32_t kind; /**< an ft_tt_node_kind */
@@ -118,6 +120,7 @@ FT_TT_API int ft_tt_graph_add(ft_tt_graph* graph, const ft_tt_node* node, ft_tt_
  *  @return FT_TT_OK; FT_TT_ENOTSUP, naming the limit, if the card cannot run it. */
 FT_TT_API int ft_tt_plan_graph(const ft_tt_graph* graph, const ft_tt_plan_options* options, ft_tt_plan** out);
 
+/** The shape of a cache. */
 typedef struct ft_tt_cache_options {
   uint32_t size;
   uint32_t slots;     /**< one for each sequence */

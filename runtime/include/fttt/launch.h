@@ -9,27 +9,30 @@
 extern "C" {
 #endif
 
+/** A compiled matmul, graph or tile program, ready on the card. */
 typedef struct ft_tt_plan ft_tt_plan;
+/** A tile program, which <fttt/pto.h> builds. */
 typedef struct ft_tt_pto_program ft_tt_pto_program;
 
-/** How many passes the matrix unit makes. One fidelity gives the same bits on every board and group. */
+/** How many passes the matrix unit makes over its factors. More are slower and more accurate. Each fidelity
+ *  gives the same bits on every board and on any cores. */
 typedef enum ft_tt_fidelity {
-  FT_TT_FIDELITY_DEFAULT =
-      0, /**< the cheapest passes that are as accurate as HiFi4 for the weight's format */
+  FT_TT_FIDELITY_DEFAULT = 0, /**< the fewest passes that are as accurate as HiFi4 for that weight */
   FT_TT_FIDELITY_LOFI = 1,
   FT_TT_FIDELITY_HIFI2 = 2,
   FT_TT_FIDELITY_HIFI3 = 3,
   FT_TT_FIDELITY_HIFI4 = 4
 } ft_tt_fidelity;
 
-/** How activations that every member needs reach a group. */
+/** How a group's cores get the activations that all of them need. */
 typedef enum ft_tt_sharing {
   FT_TT_SHARING_DEFAULT = 0, /**< multicast in a group whose shape is given; otherwise the planner chooses */
-  FT_TT_SHARING_MULTICAST = 1,
-  FT_TT_SHARING_READ = 2 /**< each member reads them itself */
+  FT_TT_SHARING_MULTICAST = 1, /**< one core, the leader, reads them and sends them to the others */
+  FT_TT_SHARING_READ = 2       /**< each core reads them itself */
 } ft_tt_sharing;
 
-/** Where and how a plan runs. What is left zero is the planner's choice; a group needs both its extents. */
+/** Where and how a plan runs. The library chooses whatever is left at zero.
+ *  A group is a box of cores, called its members. To ask for one, give both its rows and its columns. */
 typedef struct ft_tt_plan_options {
   uint32_t size;
   uint32_t fidelity;                  /**< an ft_tt_fidelity */
@@ -40,7 +43,8 @@ typedef struct ft_tt_plan_options {
   uint32_t leader;                    /**< its index in that group, row by row from 0 */
 } ft_tt_plan_options;
 
-/** y = relu(x W + addend), where the addend and the ReLU are optional. PTO has no form with two addends. */
+/** y = relu(x W + addend), where the addend and the ReLU are optional. Set `bias` or `accumulate`, not both.
+ */
 typedef struct ft_tt_matmul_options {
   uint32_t size;
   uint32_t bias;        /**< 1: add an FP32 row of N values to every row */
@@ -49,6 +53,7 @@ typedef struct ft_tt_matmul_options {
   uint32_t bf16_output; /**< 1: y is BF16 instead of FP32 */
 } ft_tt_matmul_options;
 
+/** Which cores a plan uses. */
 typedef struct ft_tt_plan_info {
   uint32_t size;
   uint32_t cores; /**< those that compute */
@@ -70,12 +75,14 @@ FT_TT_API int ft_tt_plan_matmul(const ft_tt_tensor* weight, uint32_t m, const ft
 FT_TT_API int ft_tt_plan_program(ft_tt_device* device, const ft_tt_pto_program* program,
                                  const ft_tt_plan_options* options, ft_tt_plan** out);
 
+/** Describes the plan. Set `out->size` first. */
 FT_TT_API int ft_tt_plan_get_info(const ft_tt_plan* plan, ft_tt_plan_info* out);
 
 /** The program, the groups with their rectangles, and the steps, as text for people. It belongs to the
  *  plan; its wording may change between releases. */
 FT_TT_API int ft_tt_plan_explain(ft_tt_plan* plan, const char** out);
 
+/** Frees the plan. Launches that are already queued still run. */
 FT_TT_API void ft_tt_plan_close(ft_tt_plan* plan);
 
 /** One of a launch's tensors: in card DRAM, or row-major in host memory. Zero the fields that are unused. */
@@ -94,8 +101,8 @@ typedef struct ft_tt_operand {
 /** Names a launch. Each is larger than the one before it on the same device. */
 typedef uint64_t ft_tt_ticket;
 
-/** Queues a launch. It blocks while the queue is full, which host operands of over 956 KiB make it by
- *  themselves. Launches complete in order, and each sees what earlier ones stored in DRAM tensors.
+/** Queues a launch. It blocks while the queue is full. A launch with more than 956 KiB of host operands fills
+ * the queue by itself. Launches complete in order, and each sees what earlier ones stored in DRAM tensors.
  *
  *  NaN or infinity in an operand, after rounding to its format, is no error; the log callback gets one
  *  warning for the launch. In a matmul, such a row of x gives a row of NaN, and such a value of the addend
@@ -103,28 +110,30 @@ typedef uint64_t ft_tt_ticket;
 FT_TT_API int ft_tt_launch(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
                            ft_tt_ticket* out_ticket);
 
-/** The same for a plan that also takes scalars: whole numbers, such as positions, that can differ in each
- *  launch. They are copied before it is queued.
+/** As ft_tt_launch(), for a plan that also takes scalars: whole numbers, such as positions, that can differ
+ * in each launch. They are copied before it is queued.
  *  @return FT_TT_EINVAL, with the card untouched, if one is outside the range that the plan allows. */
 FT_TT_API int ft_tt_launch_with_scalars(ft_tt_plan* plan, const ft_tt_operand* operands,
                                         uint32_t operand_count, const uint32_t* scalars,
                                         uint32_t scalar_count, ft_tt_ticket* out_ticket);
 
-/** Far longer than any launch should take. It is also the deadline of every wait that has no timeout. */
+/** A timeout far longer than any launch should take. Calls that wait but take no timeout use it too. */
 #define FT_TT_DEFAULT_TIMEOUT_MS 30000u
 
-/** Waits for a launch and all before it, and fills in their outputs. A `timeout_ms` of 0 only looks.
+/** Waits for a launch and all before it, and fills in their outputs. A `timeout_ms` of 0 polls without
+ * blocking.
  *  @return FT_TT_OK; FT_TT_ETIMEDOUT, naming a core and what it waits for (the launch stays queued: wait
  *          again, or abort); FT_TT_ECANCELED if it was aborted. */
 FT_TT_API int ft_tt_wait(ft_tt_device* device, ft_tt_ticket ticket, uint32_t timeout_ms);
 
-/** Abandons every unfinished launch on the device, whichever thread queued it. The cores drain and stay
- * usable; those launches' outputs are undefined.
+/** Abandons every unfinished launch on the device, whichever thread queued it. The cores stop in good order
+ * and stay usable. Those launches' outputs are undefined.
  */
 FT_TT_API int ft_tt_abort(ft_tt_device* device);
 
-/** Makes the call that is blocked on `device`, or else the next that would block, abort as above and return
- *  FT_TT_ECANCELED. It only sets a flag, so a signal handler may call it. */
+/** Asks for an abort. The call that is blocked on `device` then does what ft_tt_abort() does, and returns
+ * FT_TT_ECANCELED. If none is blocked, the next call that would block does so. A signal handler may call
+ * this. */
 FT_TT_API void ft_tt_interrupt(ft_tt_device* device);
 
 #ifdef __cplusplus

@@ -11,6 +11,7 @@ extern "C" {
 /** Named tensors. They keep their DRAM while the model or any of them is open, even if it is unloaded. */
 typedef struct ft_tt_model ft_tt_model;
 
+/** What a load or a verification is doing. */
 typedef enum ft_tt_phase {
   FT_TT_PHASE_COMPARING = 0, /**< hashing the file, to learn which tensors the card already has */
   FT_TT_PHASE_UPLOADING = 1,
@@ -21,12 +22,14 @@ typedef enum ft_tt_phase {
  * else ends the call with FT_TT_ECANCELED. */
 typedef int (*ft_tt_progress_callback)(void* user, uint32_t phase, uint64_t done, uint64_t total);
 
+/** The flags of ft_tt_load_options. */
 enum {
-  FT_TT_LOAD_TRANSIENT = 1,       /**< do not stage it: it is this handle's alone, and goes when closed */
-  FT_TT_LOAD_SKIP_EMBEDDINGS = 2, /**< leave out token embeddings, which are looked up on the host */
+  FT_TT_LOAD_TRANSIENT = 1,       /**< do not stage it: free it when this handle is closed */
+  FT_TT_LOAD_SKIP_EMBEDDINGS = 2, /**< leave out the token embeddings, which a decoder needs */
   FT_TT_LOAD_BROADCAST_NORMS = 4  /**< a norm vector becomes 32 equal BF16 rows instead of one FP32 row */
 };
 
+/** How to load a file. */
 typedef struct ft_tt_load_options {
   uint32_t size;
   uint32_t flags;                   /**< FT_TT_LOAD_ values */
@@ -36,7 +39,7 @@ typedef struct ft_tt_load_options {
   void* user;
 } ft_tt_load_options;
 
-/** The strings belong to the model. */
+/** A summary of a model. The strings belong to the model. */
 typedef struct ft_tt_model_info {
   uint32_t size;
   uint32_t tensor_count;
@@ -56,18 +59,20 @@ FT_TT_API int ft_tt_model_load(ft_tt_device* device, const char* path, const ft_
 
 /** Opens a staged model. It reads no file and none of the weights.
  *  @return FT_TT_OK; FT_TT_ENOTFOUND if it was never staged, or a power-down left no trace of it;
- *          FT_TT_ESTALE if the directory, a bank or the model is damaged. Loading it cures both. */
+ *          FT_TT_ESTALE if the directory, a bank or the model is damaged. In both cases, load it again. */
 FT_TT_API int ft_tt_model_attach(ft_tt_device* device, const char* name, ft_tt_model** out);
 
-/** A staged model stays on the card. */
+/** Closes the handle. A staged model stays on the card. */
 FT_TT_API void ft_tt_model_close(ft_tt_model* model);
 
+/** Describes the model. Set `out->size` first. */
 FT_TT_API int ft_tt_model_get_info(const ft_tt_model* model, ft_tt_model_info* out);
 
 /** The name of tensor `index`, counted from 0 in the artifact's order. It belongs to the model. */
 FT_TT_API int ft_tt_model_get_tensor_name(const ft_tt_model* model, uint32_t index, const char** out);
 
-/** The caller closes `*out` with ft_tt_tensor_close(). A model's tensors cannot be written. */
+/** Opens the tensor of that name. The caller closes `*out` with ft_tt_tensor_close(). A model's tensors
+ * cannot be written. */
 FT_TT_API int ft_tt_model_open_tensor(const ft_tt_model* model, const char* name, ft_tt_tensor** out);
 
 /** One of a model's settings: numbers or text. The pointers belong to the model. */
@@ -79,12 +84,13 @@ typedef struct ft_tt_setting {
   const char* text;      /**< NULL for numbers */
 } ft_tt_setting;
 
-/** Gives the setting with exactly this key. docs/convert.md lists the keys.
+/** Gives the setting with exactly this key. The manual's convert.md lists the keys.
  *  @return FT_TT_OK; FT_TT_ENOTFOUND, which for a model with no settings at all says to convert it again;
  *          FT_TT_ENOTSUP if a later release wrote them in a form that this one cannot read. */
 FT_TT_API int ft_tt_model_get_setting(const ft_tt_model* model, const char* key, ft_tt_setting* out);
 
-/** The same for setting `index`, counted from 0 in order of key. FT_TT_ENOTFOUND past the last. */
+/** Gives setting `index`, counted from 0 in order of key.
+ *  @return as ft_tt_model_get_setting(); FT_TT_ENOTFOUND past the last. */
 FT_TT_API int ft_tt_model_get_setting_at(const ft_tt_model* model, uint32_t index, ft_tt_setting* out);
 
 /** Reads back every byte and checks it against the hashes taken at upload. `progress` may be NULL.
@@ -99,7 +105,8 @@ FT_TT_API int ft_tt_model_unload(ft_tt_device* device, const char* name);
  *  stay usable. If the process dies meanwhile, the model may be left with both names. */
 FT_TT_API int ft_tt_model_rename(ft_tt_device* device, const char* name, const char* new_name);
 
-/** `info` is valid during the call, which may use the library. It returns 0 to go on, or else stops the list.
+/** Receives one model. `info` is valid only during the call, which may use the library. It returns 0 to go
+ * on, or anything else to end the list.
  */
 typedef int (*ft_tt_model_callback)(void* user, const ft_tt_model_info* info);
 
@@ -109,14 +116,15 @@ FT_TT_API int ft_tt_model_list(ft_tt_device* device, ft_tt_model_callback callba
 /** The name of the one tensor in a model that ft_tt_weight_create() stages. */
 #define FT_TT_WEIGHT_TENSOR "weight"
 
+/** The shape and format of a new weight. */
 typedef struct ft_tt_weight_options {
   uint32_t size;
   uint32_t format;          /**< FT_TT_FORMAT_BF16, _BFP8_B or _BFP4_B; there is no default */
   uint32_t inputs, outputs; /**< K and N */
   uint32_t experts;         /**< 0 means 1 */
   uint32_t reserved;
-  const char* name; /**< stages it as this model, replacing any other; with NULL it goes when it is closed.
-                         To convert nothing that is staged already, try ft_tt_model_attach() first */
+  const char* name; /**< stages it under this name, replacing any model of that name. With NULL, it is freed
+                       when it is closed */
 } ft_tt_weight_options;
 
 /** Packs and uploads `count` values, row-major [experts, N, K]: one row for each output, as checkpoints have
@@ -130,8 +138,8 @@ FT_TT_API int ft_tt_weight_create(ft_tt_device* device, const ft_tt_weight_optio
  *  else to end the call with FT_TT_ECANCELED. */
 typedef int (*ft_tt_row_callback)(void* user, uint64_t first, uint32_t rows, float* out);
 
-/** The same, without the whole matrix in memory: `rows` is called in order, on the caller's thread, for a few
- *  rows at a time, and only if the weight fits. */
+/** As ft_tt_weight_create(), without the whole matrix in memory: `rows` is called in order, on the caller's
+ * thread, for a few rows at a time, and only if the weight fits. */
 FT_TT_API int ft_tt_weight_create_from_rows(ft_tt_device* device, const ft_tt_weight_options* options,
                                             ft_tt_row_callback rows, void* user, ft_tt_tensor** out);
 

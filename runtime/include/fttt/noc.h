@@ -5,12 +5,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/** A tile, in translated coordinates. */
+/** The place of a core or a DRAM bank, as ft-info shows it. */
 typedef struct ft_tt_noc_coord {
   uint16_t x, y;
 } ft_tt_noc_coord;
 
-/** Reads and writes memory on a tile. Both callbacks return a status code. */
+/** Reads and writes the memory of a core or a bank. Both callbacks return a status code. */
 typedef struct ft_tt_noc_access {
   int (*read)(void* user, uint16_t x, uint16_t y, uint64_t address, void* out, size_t bytes);
   int (*write)(void* user, uint16_t x, uint16_t y, uint64_t address, const void* data, size_t bytes);

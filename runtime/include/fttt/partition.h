@@ -1,4 +1,7 @@
-/* The multicast rectangles by which one core of a group reaches the others. No device is needed. */
+/* Cutting a group of cores into rectangles for multicasts.
+ *
+ * A multicast is one write that reaches every core of a rectangle. A group's leader reaches the other members
+ * with a few of them. Plans do this themselves, and no device is needed. */
 #ifndef FTTT_PARTITION_H
 #define FTTT_PARTITION_H
 
@@ -10,11 +13,12 @@
 extern "C" {
 #endif
 
-/** The most destinations of one packet. Wider ones are reported to wedge a core at its next boot. */
+/** The most destinations of one packet. Wider ones are reported to keep a core from booting again. */
 #define FT_TT_GROUP_BROADCAST_HAZARD_LIMIT 4u
 #define FT_TT_GROUP_BROADCAST_MAX_RECTANGLES 8u
 #define FT_TT_GROUP_BROADCAST_MAX_MEMBERS 32u
 
+/** The cores that one multicast reaches. */
 typedef struct ft_tt_multicast_rectangle {
   uint32_t x_low, y_low, x_high, y_high; /**< both corners are inside */
   uint32_t node_count;
@@ -22,6 +26,7 @@ typedef struct ft_tt_multicast_rectangle {
   bool sender_inside;         /**< never true in a partition */
 } ft_tt_multicast_rectangle;
 
+/** The multicasts that together reach a whole group. */
 typedef struct ft_tt_group_broadcast_partition {
   ft_tt_multicast_rectangle rectangle[FT_TT_GROUP_BROADCAST_MAX_RECTANGLES];
   uint32_t rectangle_count;

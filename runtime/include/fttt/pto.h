@@ -1,8 +1,12 @@
-/* Tile programs in the PTO model: build one, check it, and run it on the host for reference.
- * ft_tt_plan_program() plans one for the card. docs/pto.md explains the model.
+/* Tile programs: building one, checking it, and running it on the host for reference.
  *
- * A building call refuses only what passes a limit or names nothing; PTO's rules are applied by the check.
- * The first refusal sticks: every later call on that program returns it, so testing the last call is enough.
+ * They are written in PTO (Parallel Tile Operation), an instruction set whose operands are small matrices
+ * called tiles. PTO calls one operation a bundle. ft_tt_plan_program() plans a program for the card. The
+ * manual's pto.md has examples and the rules.
+ *
+ * A call that adds to a program fails only if it exceeds a limit, or names a tile or tensor that does not
+ * exist. PTO's rules are applied later, by the check. After one such call fails, every later one on that
+ * program gives the same error, so testing the last is enough.
  */
 #ifndef FTTT_PTO_H
 #define FTTT_PTO_H
@@ -13,6 +17,7 @@
 extern "C" {
 #endif
 
+/** The limits of one program. */
 enum {
   FT_TT_PTO_MAX_STATEMENTS = 4096, /**< bundles, loops and member guards together */
   FT_TT_PTO_MAX_LOOP_DEPTH = 4,
@@ -45,6 +50,7 @@ typedef enum ft_tt_pto_rules {
   FT_TT_PTO_RULES_A2A3 = 1 /**< the MX forms are illegal instructions */
 } ft_tt_pto_rules;
 
+/** Which kind of PTO's rules a program breaks. */
 typedef enum ft_tt_pto_fault {
   FT_TT_PTO_FAULT_NONE = 0,
   FT_TT_PTO_FAULT_ILLEGAL_INSTRUCTION = 1,
@@ -85,14 +91,17 @@ typedef struct ft_tt_pto_source {
   ft_tt_pto_offset cell;
 } ft_tt_pto_source;
 
-/** B.FPATR. libfttt does pre_quant 0 and FT_TT_PTO_TO_BF16, and relu 0 and 1. */
+/** What is done to a product afterwards (PTO's B.FPATR). libfttt supports a `pre_quant` of 0 or
+ * FT_TT_PTO_TO_BF16, and a `relu` of 0 or 1. */
 typedef struct ft_tt_pto_post {
   uint32_t pre_quant, relu, group_n;
   uint32_t flags; /**< FT_TT_PTO_POST_ bits */
 } ft_tt_pto_post;
 
+/** The `pre_quant` that converts a product to BF16. */
 enum { FT_TT_PTO_TO_BF16 = 16 };
 
+/** The flags of ft_tt_pto_post. libfttt checks them, and runs none. */
 enum {
   FT_TT_PTO_POST_ROW_MAX = 1 << 0,
   FT_TT_PTO_POST_ROW_MAX_INIT = 1 << 1,
@@ -172,6 +181,7 @@ typedef enum ft_tt_pto_opcode {
   FT_TT_PTO_TSTORE = 0x101   /**< the same */
 } ft_tt_pto_opcode;
 
+/** How TCMP and TCMPS compare. */
 typedef enum ft_tt_pto_comparison {
   FT_TT_PTO_EQ = 0,
   FT_TT_PTO_NE = 1,
@@ -197,7 +207,7 @@ typedef struct ft_tt_pto_operation {
   uint32_t layout;                  /**< TLOAD's: an ft_tt_pto_layout */
 } ft_tt_pto_operation;
 
-/** B.IOT: at most one destination and two sources. */
+/** Tiles of a raw bundle (PTO's B.IOT): at most one destination and two sources. */
 typedef struct ft_tt_pto_binding {
   ft_tt_pto_source sources[2];
   ft_tt_pto_tile destination;
@@ -206,6 +216,7 @@ typedef struct ft_tt_pto_binding {
   uint32_t last;      /**< 1 in the final binding */
 } ft_tt_pto_binding;
 
+/** The kind of operation in a raw bundle. */
 typedef enum ft_tt_pto_class {
   FT_TT_PTO_CLASS_CONTROL = 0,
   FT_TT_PTO_CLASS_TILE_ELEMENT = 1,
@@ -266,6 +277,7 @@ typedef struct ft_tt_pto_rejection {
 /** Makes an empty program that is checked under `rules`, an ft_tt_pto_rules. */
 FT_TT_API int ft_tt_pto_program_create(uint32_t rules, ft_tt_pto_program** out);
 
+/** Frees the program. Plans and graphs that were made from it stay usable. */
 FT_TT_API void ft_tt_pto_program_close(ft_tt_pto_program* program);
 
 /** Declares the next operand, a dense tensor whose `format` is FT_TT_FORMAT_FP32 or FT_TT_FORMAT_BF16. */
@@ -296,6 +308,7 @@ FT_TT_API int ft_tt_pto_begin_scalar_loop(ft_tt_pto_program* program, uint32_t s
 /** What follows, up to the matching ft_tt_pto_end(), runs only on members `first` to `first + count - 1`. */
 FT_TT_API int ft_tt_pto_begin_members(ft_tt_pto_program* program, uint32_t first, uint32_t count);
 
+/** Ends the innermost loop or range of members. */
 FT_TT_API int ft_tt_pto_end(ft_tt_pto_program* program);
 
 /** Appends a raw bundle. Its bindings are copied. */
@@ -304,19 +317,23 @@ FT_TT_API int ft_tt_pto_add_bundle(ft_tt_pto_program* program, const ft_tt_pto_b
 /* Each of the next five fills in one bundle and appends it. Where there is a result it is written to the name
  * `into`, or to a new name if that is 0; `out` receives the name, and may be NULL. */
 
+/** Loads a block of a tensor as a tile with that ft_tt_pto_layout. */
 FT_TT_API int ft_tt_pto_tload(ft_tt_pto_program* program, const ft_tt_pto_block* from, uint32_t layout,
                               ft_tt_pto_tile into, ft_tt_pto_tile* out);
 
+/** Stores a tile to a block of a tensor. */
 FT_TT_API int ft_tt_pto_tstore(ft_tt_pto_program* program, const ft_tt_pto_block* to,
                                const ft_tt_pto_source* from);
 
+/** Copies a tile. */
 FT_TT_API int ft_tt_pto_tmov(ft_tt_pto_program* program, const ft_tt_pto_source* from, ft_tt_pto_tile into,
                              ft_tt_pto_tile* out);
 
-/** TMATMUL or TGEMV, or their _ACC or _BIAS form. */
+/** Multiplies two tiles: TMATMUL or TGEMV, or their _ACC or _BIAS form. */
 FT_TT_API int ft_tt_pto_multiply(ft_tt_pto_program* program, const ft_tt_pto_product* product,
                                  ft_tt_pto_tile into, ft_tt_pto_tile* out);
 
+/** Appends a vector operation, or a load or store whose place depends on scalars. */
 FT_TT_API int ft_tt_pto_apply(ft_tt_pto_program* program, const ft_tt_pto_operation* operation,
                               ft_tt_pto_tile into, ft_tt_pto_tile* out);
 
@@ -338,7 +355,8 @@ FT_TT_API int ft_tt_pto_last_rejection(ft_tt_pto_rejection* out);
 FT_TT_API int ft_tt_pto_interpret(const ft_tt_pto_program* program, uint32_t member_count,
                                   const ft_tt_operand* operands, uint32_t operand_count);
 
-/** The same for a program that declares scalars, which are given in the order of their declaration. */
+/** As ft_tt_pto_interpret(), for a program that declares scalars, which are given in the order of their
+ * declaration. */
 FT_TT_API int ft_tt_pto_interpret_with_scalars(const ft_tt_pto_program* program, uint32_t member_count,
                                                const ft_tt_operand* operands, uint32_t operand_count,
                                                const uint32_t* scalars, uint32_t scalar_count);

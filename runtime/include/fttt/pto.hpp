@@ -1,5 +1,5 @@
 // Tile programs in C++. Building returns no errors: the first one is kept, and check(), interpret() or
-// planning reports it. docs/pto.md explains the model.
+// planning reports it. The manual's pto.md has examples and the rules.
 #ifndef FTTT_PTO_HPP
 #define FTTT_PTO_HPP
 

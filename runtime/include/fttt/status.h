@@ -2,7 +2,7 @@
 #ifndef FTTT_STATUS_H
 #define FTTT_STATUS_H
 
-/* The release that these headers belong to. */
+/** The release that these headers belong to. */
 #define FT_TT_VERSION_MAJOR 0
 #define FT_TT_VERSION_MINOR 1
 #define FT_TT_VERSION_PATCH 0
@@ -13,7 +13,7 @@
 extern "C" {
 #endif
 
-/** What a function that returns int returns. Later releases may add negative values. */
+/** The status codes that functions return. Later releases may add negative values. */
 enum {
   FT_TT_OK = 0,
   FT_TT_ERROR = -1,      /**< none of the causes below */

@@ -8,6 +8,7 @@
 extern "C" {
 #endif
 
+/** A weight, a dense matrix or a cache. */
 typedef struct ft_tt_tensor ft_tt_tensor;
 
 /** How elements are stored. The numbers are those of an FTTW directory entry. */
@@ -19,6 +20,7 @@ typedef enum ft_tt_tensor_format {
   FT_TT_FORMAT_BFP6_B = 4 /**< in files only; it is widened to Bfp8_b on the card */
 } ft_tt_tensor_format;
 
+/** A tensor's kind, shape and size. */
 typedef struct ft_tt_tensor_info {
   uint32_t size;
   uint32_t is_weight;     /**< 1 for the right operand of y = x W; 0 for a dense tensor */
@@ -39,9 +41,10 @@ FT_TT_API int ft_tt_tensor_write(ft_tt_tensor* tensor, const float* values, size
 /** Reads a dense tensor's values, row-major, after every launch queued so far. */
 FT_TT_API int ft_tt_tensor_read(ft_tt_tensor* tensor, float* out, size_t count);
 
+/** Describes the tensor. Set `out->size` first. */
 FT_TT_API int ft_tt_tensor_get_info(const ft_tt_tensor* tensor, ft_tt_tensor_info* out);
 
-/** Launches that are already queued keep the tensor's DRAM until they finish. */
+/** Frees the tensor. Launches that are already queued keep its DRAM until they finish. */
 FT_TT_API void ft_tt_tensor_close(ft_tt_tensor* tensor);
 
 #ifdef __cplusplus

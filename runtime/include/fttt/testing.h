@@ -1,4 +1,4 @@
-/* Testing a program against the fake chip: making things go wrong, and seeing what the chip did. */
+/* Testing a program against the fake chip: fault injection, and seeing what the chip did. */
 #ifndef FTTT_TESTING_H
 #define FTTT_TESTING_H
 
@@ -42,19 +42,20 @@ typedef struct ft_tt_fake_hazard {
  *  @return FT_TT_OK; FT_TT_ENOTSUP if the device is not the fake. */
 FT_TT_API int ft_tt_fake_from_device(ft_tt_device* device, ft_tt_fake** out);
 
-/** The same for card `index` of a list, counted from 0. ft_tt_fake_from_device() gives the first.
+/** As ft_tt_fake_from_device(), which gives the first, for card `index` of a list, counted from 0.
  *  @return FT_TT_ENOTFOUND if there are not so many. */
 FT_TT_API int ft_tt_fake_from_card(ft_tt_device* device, uint32_t index, ft_tt_fake** out);
 
+/** Closes the handle. The chip ends with its last handle or device. */
 FT_TT_API void ft_tt_fake_close(ft_tt_fake* fake);
 
 /** Opens the same chip again, or its whole list, as the last owner left it.
  *  @return as ft_tt_device_open(): FT_TT_EBUSY until that owner is closed or abandoned. */
 FT_TT_API int ft_tt_fake_open_device(ft_tt_fake* fake, ft_tt_device** out);
 
-/** Does to `device` what kill -9 does to its process: nothing is stopped in good order, the driver's cleanup
- *  write fires, the chip loses host memory, and ownership ends. Calls that need the chip then fail; close the
- *  device and its handles as usual. No other thread may be using them during this call.
+/** Does to `device` what kill -9 does to its process: the cores are not stopped, the chip loses host memory,
+ * and ownership ends. Calls that need the chip then fail; close the device and its handles as usual. No other
+ * thread may be using them during this call.
  *  @return FT_TT_OK; FT_TT_ENOTSUP if the device is not the fake. */
 FT_TT_API int ft_tt_fake_abandon(ft_tt_device* device);
 
@@ -62,7 +63,7 @@ FT_TT_API int ft_tt_fake_abandon(ft_tt_device* device);
  *  @return FT_TT_OK; FT_TT_EIO once a hazard has stopped the chip. */
 FT_TT_API int ft_tt_fake_run(ft_tt_fake* fake, uint64_t cycles);
 
-/** With `stalled` non-zero, the core's harts execute nothing, even after a reset; zero lets them go on. */
+/** Freezes a core, which then executes nothing, even after a reset. With `stalled` zero, it goes on. */
 FT_TT_API int ft_tt_fake_stall_core(ft_tt_fake* fake, ft_tt_noc_coord core, int stalled);
 
 /** Takes the card off the bus for good: reads give all ones, and writes vanish in both directions. */
@@ -78,6 +79,7 @@ FT_TT_API int ft_tt_fake_corrupt_dram(ft_tt_fake* fake, uint32_t bank, uint64_t 
 /** Turns all of DRAM into garbage, in the state file too, as when the driver powers it down between users. */
 FT_TT_API int ft_tt_fake_power_down(ft_tt_fake* fake);
 
+/** Gives the totals so far. Set `out->size` first. */
 FT_TT_API int ft_tt_fake_get_counters(ft_tt_fake* fake, ft_tt_fake_counters* out);
 
 /** Hazard number `index`, counted from 0 in the order in which they happened.

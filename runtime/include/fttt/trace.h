@@ -1,4 +1,6 @@
-/* Device traces: what each hart of each core did, and when. */
+/* Traces: what each core did during a launch, and when.
+ *
+ * A core has five RISC-V processors, called harts. Each records its own events. */
 #ifndef FTTT_TRACE_H
 #define FTTT_TRACE_H
 
@@ -11,6 +13,7 @@ extern "C" {
 /** A decoded trace. It needs no device, and owns every string that it gives out. */
 typedef struct ft_tt_trace ft_tt_trace;
 
+/** The size of a trace. */
 typedef struct ft_tt_trace_info {
   uint32_t size;
   uint32_t cores, harts;
@@ -21,6 +24,7 @@ typedef struct ft_tt_trace_info {
   const int64_t* slots; /**< the raw buffer, [cores][harts][2 * (capacity + 1)] */
 } ft_tt_trace_info;
 
+/** One thing that a hart did: a range of time, or an instant. */
 typedef struct ft_tt_trace_event {
   uint32_t size;
   uint32_t instant; /**< 1 for an instant, 0 for a range */
@@ -31,6 +35,7 @@ typedef struct ft_tt_trace_event {
   const char* name;        /**< the id in decimal if it has no name */
 } ft_tt_trace_event;
 
+/** The forms in which a trace can be had as text. */
 typedef enum ft_tt_trace_text {
   FT_TT_TRACE_SUMMARY = 0,     /**< where each hart's time went; its wording may change between releases */
   FT_TT_TRACE_CHROME_JSON = 1, /**< for Perfetto */
@@ -45,7 +50,7 @@ typedef enum ft_tt_trace_text {
 FT_TT_API int ft_tt_launch_traced(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
                                   ft_tt_trace** out);
 
-/** The same for ft_tt_launch_with_scalars(). */
+/** As ft_tt_launch_traced(), for a plan that takes scalars. */
 FT_TT_API int ft_tt_launch_traced_with_scalars(ft_tt_plan* plan, const ft_tt_operand* operands,
                                                uint32_t operand_count, const uint32_t* scalars,
                                                uint32_t scalar_count, ft_tt_trace** out);
@@ -57,11 +62,13 @@ FT_TT_API int ft_tt_launch_traced_with_scalars(ft_tt_plan* plan, const ft_tt_ope
 FT_TT_API int ft_tt_trace_decode(const int64_t* slots, uint32_t cores, uint32_t harts, uint32_t capacity,
                                  const char* names_json, ft_tt_trace** out);
 
+/** Frees the trace and its strings. */
 FT_TT_API void ft_tt_trace_close(ft_tt_trace* trace);
 
+/** Describes the trace. Set `out->size` first. */
 FT_TT_API int ft_tt_trace_get_info(const ft_tt_trace* trace, ft_tt_trace_info* out);
 
-/** Events are in order of core, then hart, then the record that completes them. */
+/** Gives event `index`. Events are in order of core, then hart, then the record that completes them. */
 FT_TT_API int ft_tt_trace_get_event(const ft_tt_trace* trace, uint64_t index, ft_tt_trace_event* out);
 
 /** A flow runs from the end of one range to the start of another: this gives their indices as events. Flows
@@ -72,6 +79,7 @@ FT_TT_API int ft_tt_trace_get_flow(const ft_tt_trace* trace, uint64_t index, uin
 /** The trace as `kind`, an ft_tt_trace_text. */
 FT_TT_API int ft_tt_trace_get_text(ft_tt_trace* trace, uint32_t kind, const char** out);
 
+/** Converts cycles to microseconds. */
 FT_TT_API double ft_tt_cycles_to_us(int64_t cycles, double clock_mhz);
 
 #ifdef __cplusplus

@@ -141,7 +141,7 @@ TEST_CASE("--timeout holds for a traced launch, and for one larger than the ring
   }
 }
 
-TEST_CASE("the examples of the README and the manual give the sum of a weight's first row") {
+TEST_CASE("the examples in C and C++ give the sum of a weight's first row") {
   const Scratch scratch;
   const std::string device = "FTTT_DEVICE=fake:state=" + scratch / "card";
   std::vector<float> values(40 * 3);

@@ -1,10 +1,8 @@
 // The public testing interface, used as a program outside the library would.
 #include <fttt/fttt.hpp>
 
+#include "examples/test_faults.cpp"
 #include "tests/support/support.hpp"
-
-// The example in docs/fake.md.
-#include "fake_example.inc"
 
 namespace fttt::test {
 namespace {
