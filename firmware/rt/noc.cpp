@@ -9,34 +9,44 @@ constexpr uint32_t multicast_flags = niu::ctrl::reply_wanted | niu::ctrl::static
                                      niu::ctrl::reserve_path | 4U << niu::ctrl::vc_shift;
 
 constexpr uint32_t first_read_id = 1;  // Everything else has id 0, whose count multicasts unbalance.
+constexpr uint32_t guest_read_id = niu::transaction_count - 1;
 
 uint32_t packet_bytes(uint32_t left) { return left < niu::max_request_bytes ? left : niu::max_request_bytes; }
 
 }  // namespace
 
-Noc::Noc(Hart& hart, uint32_t index)
+Noc::Noc(Hart& hart, uint32_t index, Initiator first)
     : hart_{hart},
       index_{index},
       base_{niu::base(index)},
+      initiators_{base_ + first * niu::initiator_stride},
       own_xy_{reg(base_ + niu::translated_node_id) & 0xFFF},
-      last_send_{base_ + niu::send},
+      last_send_{initiators_ + niu::send},
       reads_{reg(base_ + niu::read_replies)},
       acks_{reg(base_ + niu::write_acks)},
-      atomics_{reg(base_ + niu::atomic_replies)} {
-  const auto prepare = [this](Initiator which, uint32_t control) {
-    const uint32_t registers = initiator(which);
-    reg(registers + niu::control) = control;
-    reg(registers + niu::packet_tag) = 0;
-    reg(registers + niu::multicast_exclusion) = 0;
-    reg(registers + niu::target_high) = 0;
-    reg(registers + niu::return_high) = 0;
-    reg(registers + niu::target_xy) = own_xy_;
-    reg(registers + niu::return_xy) = own_xy_;
-  };
+      atomics_{reg(base_ + niu::atomic_replies)} {}
+
+void Noc::prepare(Initiator which, uint32_t control, uint32_t id) {
+  const uint32_t registers = initiator(which);
+  reg(registers + niu::control) = control;
+  reg(registers + niu::packet_tag) = id << niu::transaction_shift;
+  reg(registers + niu::multicast_exclusion) = 0;
+  reg(registers + niu::target_high) = 0;
+  reg(registers + niu::return_high) = 0;
+  reg(registers + niu::target_xy) = own_xy_;
+  reg(registers + niu::return_xy) = own_xy_;
+}
+
+Noc::Noc(Hart& hart, Guest /*guest*/) : Noc{hart, 0, multicaster} {
+  prepare(reader, niu::ctrl::read | unicast_flags, guest_read_id);
+  idle_count_[0] = reg(base_ + niu::outstanding(guest_read_id));
+}
+
+Noc::Noc(Hart& hart, uint32_t index) : Noc{hart, index, reader} {
   prepare(reader, niu::ctrl::read | unicast_flags);
   prepare(writer, niu::ctrl::write | unicast_flags);
   prepare(adder, niu::ctrl::atomic | unicast_flags);
-  prepare(multicaster, niu::ctrl::write | multicast_flags);
+  if (index != 0) prepare(multicaster, niu::ctrl::write | multicast_flags);
   reg(initiator(adder) + niu::length) = niu::atomic_add;
   reg(initiator(adder) + niu::atomic_operand) = 1;
   for (uint32_t id = 0; id < read_ids; id++)
@@ -147,7 +157,9 @@ void Noc::await_counter(uint32_t counter, uint32_t wanted) {
 }
 
 void Noc::await_reads() {
-  await_counter(niu::read_replies, reads_);
+  const bool is_guest = initiators_ != base_;
+  await_counter(is_guest ? niu::outstanding(guest_read_id) : niu::read_replies,
+                is_guest ? idle_count_[0] : reads_);
   FT_GUARD(fence());
 }
 

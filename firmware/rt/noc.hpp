@@ -1,4 +1,6 @@
-// NoC requests. One hart owns each NIU, so its reply counters say when that hart's requests are done.
+// NoC requests. One hart owns each NIU, so its reply counters say when that hart's requests are done. But a
+// worker's mover also reads through NoC 0's, as a guest, so there both harts tell their reads apart by
+// transaction ids.
 #pragma once
 
 #include "firmware/abi/command.hpp"
@@ -11,6 +13,10 @@ class Noc {
  public:
   // Nothing may be in flight on this NIU.
   Noc(Hart& hart, uint32_t index);
+  // A guest has the one initiator of NoC 0 that its owner never uses. It may only read, with under 256
+  // requests in flight, and only await_reads() waits for them.
+  struct Guest {};
+  Noc(Hart& hart, Guest);
 
   uint32_t index() const { return index_; }
   uint32_t own_xy() const { return own_xy_; }
@@ -93,7 +99,7 @@ class Noc {
   // Each kind of request has an initiator of its own, so most of its registers are set only once.
   enum Initiator : uint32_t { reader, writer, adder, multicaster };
 
-  uint32_t initiator(Initiator which) const { return base_ + which * hw::niu::initiator_stride; }
+  uint32_t initiator(Initiator which) const { return initiators_ + which * hw::niu::initiator_stride; }
   // Until a request has left its initiator, that may not be written, and no counter is up to date.
   static void await_departure(uint32_t send) { FT_GUARD(while ((reg(send) & 1) != 0){}); }
   // Asking about the last request only now lets it leave while the hart does other things.
@@ -101,11 +107,13 @@ class Noc {
     await_departure(last_send_);
     return initiator(which);
   }
+  Noc(Hart& hart, uint32_t index, Initiator first);
+  void prepare(Initiator which, uint32_t control, uint32_t id = 0);
   void send(uint32_t registers);
   void await_counter(uint32_t counter, uint32_t wanted);
 
   Hart& hart_;
-  uint32_t index_, base_, own_xy_;
+  uint32_t index_, base_, initiators_, own_xy_;
   uint32_t last_send_;
   uint32_t reads_, acks_, atomics_;  // What the counters will read when everything has been answered.
   uint32_t idle_count_[read_ids];

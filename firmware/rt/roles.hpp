@@ -13,12 +13,14 @@ namespace fttt::rt {
 
 // BRISC moves everything but weights, on NoC 1. It may leave writes in flight after a step.
 struct MoverRole {
-  MoverRole(Hart& hart, Noc& noc, Inbox& inbox, Channels& channels)
-      : hart{hart}, noc{noc}, inbox{inbox}, channels{channels}, walker{hart} {}
+  MoverRole(Hart& hart, Noc& noc, Noc& guest, Inbox& inbox, Channels& channels)
+      : hart{hart}, noc{noc}, guest{guest}, inbox{inbox}, channels{channels}, walker{hart} {}
   bool run();
 
+  Noc& reader_for(const abi::Step& step) { return step.reads_on_noc0 != 0 ? guest : noc; }
+
   Hart& hart;
-  Noc& noc;
+  Noc &noc, &guest;
   Inbox& inbox;
   Channels& channels;
   Chain chain{abi::x_flow};

@@ -38,7 +38,11 @@ void stream_launches(Hart& hart, Noc& noc) {
     hart.halt();
     Noc noc{hart, index};
     serve(hart, noc);
-    FT_GUARD(noc.await_reads());
+    if (index == 0) {
+      for (uint32_t id = 0; id < Noc::read_ids; id++) FT_GUARD(noc.await_tagged_reads(id));
+    } else {
+      FT_GUARD(noc.await_reads());
+    }
     FT_GUARD(noc.await_writes());
   }
 }

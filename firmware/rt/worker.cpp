@@ -16,7 +16,8 @@ bool every_sibling(Condition condition) {
 
 class Dispatcher {
  public:
-  Dispatcher(Hart& hart, Noc& noc) : hart_{hart}, noc_{noc}, inbox_{noc}, channels_{hart, noc} {}
+  Dispatcher(Hart& hart, Noc& noc)
+      : hart_{hart}, noc_{noc}, guest_{hart, Noc::Guest{}}, inbox_{noc}, channels_{hart, noc} {}
 
   void serve() {
     for (;;) {
@@ -26,7 +27,7 @@ class Dispatcher {
         poke(mailbox().opened, inbox_.taken() + 1);
         fetch();
       }
-      if (!begin() || !MoverRole{hart_, noc_, inbox_, channels_}.run() || !finish()) return;
+      if (!begin() || !MoverRole{hart_, noc_, guest_, inbox_, channels_}.run() || !finish()) return;
     }
   }
 
@@ -88,6 +89,7 @@ class Dispatcher {
 
   Hart& hart_;
   Noc& noc_;
+  Noc guest_;
   Inbox inbox_;
   Channels channels_;
   uint32_t gateway_ = control().gateway_xy;

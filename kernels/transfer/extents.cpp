@@ -26,8 +26,9 @@ void request_tiles(const rt::Walker& walker, const abi::Step& step, rt::Noc& noc
 
 [[gnu::flatten]] void read_tiles(rt::MoverRole& mover, const abi::Step& step, uint32_t limit) {
   const rt::Traced range{mover.hart, abi::Event::read_operand, transfer_bytes(step.transfer)};
-  request_tiles(mover.walker, step, mover.noc, false, limit);
-  FT_GUARD(mover.noc.await_reads());
+  rt::Noc& noc = mover.reader_for(step);
+  request_tiles(mover.walker, step, noc, false, limit);
+  FT_GUARD(noc.await_reads());
 }
 
 }  // namespace fttt::kernel

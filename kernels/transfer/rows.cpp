@@ -8,7 +8,7 @@ constexpr uint32_t side = 32, face_side = 16;
 
 uint32_t least(uint32_t left, uint32_t right) { return left < right ? left : right; }
 
-void move_rows(rt::MoverRole& role, const abi::RowsStep& step, uint32_t value, bool writes) {
+void move_rows(rt::MoverRole& role, rt::Noc& noc, const abi::RowsStep& step, uint32_t value, bool writes) {
   const abi::TensorPlace& place = role.walker.tensor(step.tensor);
   const uint32_t row = role.walker.evaluate(step.row);
   if (row >= step.tensor_rows) return;
@@ -30,21 +30,21 @@ void move_rows(rt::MoverRole& role, const abi::RowsStep& step, uint32_t value, b
   const uint32_t together = has_whole_faces && (face | limit) % 2 == 0 ? 2 : 1;
   uint32_t run_start = value + step.buffer_bytes, near = run_start, left = run_faces;
   while (face < limit) {
-    const Extent extent = locate(place, role.noc.index(), first_tile + face / 2, (limit + 1) / 2 - face / 2);
+    const Extent extent = locate(place, noc.index(), first_tile + face / 2, (limit + 1) / 2 - face / 2);
     const uint32_t faces = least(2 * extent.tiles - face % 2, limit - face);
     uint32_t far = extent.address + in_tile + face % 2 * face_bytes;
     if (is_one_run) {
       if (writes) {
-        role.noc.write(near, extent.xy, far, faces * piece_bytes);
+        noc.write(near, extent.xy, far, faces * piece_bytes);
       } else {
-        role.noc.read(extent.xy, far, near, faces * piece_bytes);
+        noc.read(extent.xy, far, near, faces * piece_bytes);
       }
       near += faces * piece_bytes;
     } else {
       uint32_t stride = together == 2 ? tile_bytes : face % 2 == 0 ? face_bytes : tile_bytes - face_bytes;
       const uint32_t both_strides = together * tile_bytes, near_stride = together * buffer_face_bytes;
-      role.noc.begin_pieces(writes, extent.xy, together * piece_bytes);
-      role.noc.send_pieces(writes, faces / together, [&](uint32_t& from, uint32_t& to) {
+      noc.begin_pieces(writes, extent.xy, together * piece_bytes);
+      noc.send_pieces(writes, faces / together, [&](uint32_t& from, uint32_t& to) {
         from = writes ? near : far;
         to = writes ? far : near;
         near += near_stride;
@@ -66,9 +66,9 @@ bool load_rows(rt::MoverRole& role, const abi::Step& step) {
   rt::Rings& rings = role.walker.rings();
   if (!rings.await_room(step.target)) return false;
   const rt::Traced range{role.hart, abi::Event::read_operand, step.rows.faces};
-  move_rows(role, step.rows, rings.next(step.target), false);
+  move_rows(role, role.reader_for(step), step.rows, rings.next(step.target), false);
   if (step.commits == 0) return true;
-  FT_GUARD(role.noc.await_reads());
+  FT_GUARD(role.reader_for(step).await_reads());
   rings.mark_filled(step.target);
   return true;
 }
@@ -77,7 +77,7 @@ bool store_rows(rt::MoverRole& role, const abi::Step& step) {
   rt::Rings& rings = role.walker.rings();
   if (!rings.await_value(step.source)) return false;
   const rt::Traced range{role.hart, abi::Event::write_result, step.rows.faces};
-  move_rows(role, step.rows, rings.current(step.source), true);
+  move_rows(role, role.noc, step.rows, rings.current(step.source), true);
   return true;
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/cli/bench/calibration.hpp"
 #include "runtime/cli/bench/decode.hpp"
 #include "runtime/cli/bench/launches.hpp"
+#include "runtime/cli/bench/prompt.hpp"
 #include "runtime/cli/common/command.hpp"
 
 int main(int argc, char** argv) {
@@ -22,6 +23,9 @@ int main(int argc, char** argv) {
       "decode",
       "Time a whole token of the decoder, on any device. Its layers share one set of random weights");
   decode_settings.declare(*decode);
+  bench::PromptSettings prompt_settings;
+  CLI::App* prompt = command.add_subcommand("prompt", "Time the same decoder as it reads a prompt");
+  prompt_settings.declare(*prompt);
 
   std::string matmul_device, token_device;
   CLI::App* matmul =
@@ -58,6 +62,7 @@ int main(int argc, char** argv) {
 
   return command.run(argc, argv, [&]() -> Result<void> {
     if (decode->parsed()) return bench::run_decode(decode_settings, command.json());
+    if (prompt->parsed()) return bench::run_prompt(prompt_settings, command.json());
     if (matmul->parsed()) return bench::run_matmuls(matmul_device, command.json());
     if (prefill->parsed()) return bench::run_prefill(prefill_settings, command.json());
     if (token->parsed()) return bench::run_token(token_device, command.json());
@@ -66,6 +71,6 @@ int main(int argc, char** argv) {
     if (dram->parsed()) return bench::run_dram(board, command.json());
     if (silicon->parsed()) return bench::run_silicon(command.json());
     return fail(cli::wrong_usage,
-                "name a benchmark: decode, matmul, prefill, token, simulators, noc, dram or silicon");
+                "name a benchmark: decode, prompt, matmul, prefill, token, simulators, noc, dram or silicon");
   });
 }

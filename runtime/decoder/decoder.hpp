@@ -13,7 +13,8 @@ namespace fttt::decoder {
 // Not thread-safe.
 class Decoder {
  public:
-  static constexpr uint32_t max_rows = 32;  // Of a launch, and so also the most sequences.
+  static constexpr uint32_t max_sequences = 32;
+  static constexpr uint32_t max_rows = 2048;  // Of a launch.
 
   struct Options {
     uint32_t sequences = 1;
@@ -32,10 +33,12 @@ class Decoder {
 
   // For benchmarks: takes whatever the caches hold for that many tokens.
   void assume_length(uint32_t sequence, uint32_t length) { lengths_.at(sequence) = length; }
+  // For benchmarks: compiles the graphs for one sequence's prompt, of which only the last id is wanted.
+  Result<void> prepare_prompt(uint32_t tokens);
   std::span<const ft_tt::Tensor> caches() const { return caches_; }
 
  private:
-  using PerSequence = std::array<uint32_t, max_rows>;
+  using PerSequence = std::array<uint32_t, max_sequences>;
 
   // What a batch holds for each sequence.
   struct Census {
@@ -44,9 +47,14 @@ class Decoder {
 
   // The rows of one launch.
   struct Rows {
-    uint32_t count = 0, result_count = 0;
-    std::array<uint32_t, max_rows> tokens{}, slots{}, lengths{};
-    std::array<uint32_t, max_rows> result_rows{}, result_places{};  // Places are in the batch's results.
+    struct Token {
+      uint32_t id, slot, length;
+    };
+    struct Wanted {
+      uint32_t row, place;  // In the batch's results.
+    };
+    std::vector<Token> tokens;
+    std::vector<Wanted> results;
   };
 
   Decoder(ft_tt::Device device, Network network, const Options& options);
@@ -54,8 +62,10 @@ class Decoder {
   Result<const ft_tt::Plan*> plan_for(const GraphKind& kind);
   Result<Census> check(const ft_tt_batch& batch) const;
   Result<void> run(const ft_tt_batch& batch, const Census& census);
-  Result<void> launch(const ft_tt_batch& batch, const Rows& rows, bool is_prompt, ft_tt_trace** trace);
-  void deliver(const ft_tt_batch& batch, const Rows& rows, const GraphKind& kind, const float* output) const;
+  uint32_t max_results() const;
+  Result<void> launch(const ft_tt_batch& batch, bool is_prompt, ft_tt_trace** trace);
+  void write_scalars(const GraphKind& kind);
+  void deliver(const ft_tt_batch& batch, const GraphKind& kind, const float* output) const;
 
   ft_tt::Device device_;
   Network network_;
@@ -64,7 +74,12 @@ class Decoder {
   std::vector<ft_tt::Tensor> caches_;
   std::map<GraphKind, ft_tt::Plan> plans_;
   PerSequence lengths_{};
-  std::vector<float> angles_, output_;  // Large enough for every plan.
+  uint32_t launch_rows_ = max_rows;  // It falls if a launch of so many does not fit the card.
+
+  // Of the present launch. They have room for a token of every sequence from the start.
+  Rows rows_;
+  std::vector<uint32_t> scalars_;
+  std::vector<float> angles_, output_;
 };
 
 }  // namespace fttt::decoder

@@ -25,10 +25,17 @@ class TokenGraph {
   Result<ft_tt::Plan> plan(std::span<const ft_tt::Tensor> caches) {
     Value x = graph_.pick_rows(bind(network_.embedding), tokens_);
     for (size_t index = 0; index < network_.layers.size(); index++) {
-      x = attend(x, network_.layers[index], {bind(caches[index % caches.size()]), slots_, lengths_});
-      x = feed_forward(x, network_.layers[index]);
+      const Layer& layer = network_.layers[index];
+      Value heads = attend(x, layer, {bind(caches[index % caches.size()]), slots_, lengths_});
+      // Once the last layer has appended its keys and values, only the rows that give results matter.
+      if (kind_.picks_results() && index + 1 == network_.layers.size()) {
+        const Value picked = graph_.scalars(kind_.result_rows);
+        x = graph_.pick_rows(x, picked);
+        heads = graph_.pick_rows(heads, picked);
+      }
+      x = project(regroup(heads, settings_.padded_head_size(), settings_.head_size), layer.output, x);
+      x = feed_forward(x, layer);
     }
-    if (kind_.picks_results()) x = graph_.pick_rows(x, graph_.scalars(kind_.result_rows));
     if (kind_.head != Head::none) {
       const Value logits = project(norm(x, network_.final_norm), network_.head);
       graph_.output(kind_.head == Head::ids ? graph_.arg_max(logits) : logits);
@@ -51,8 +58,7 @@ class TokenGraph {
     queries = graph_.rotate(queries, angles_, settings_.pairing);
     keys = graph_.rotate(keys, angles_, settings_.pairing);
     graph_.append(keys, values, cached);
-    const Value heads = graph_.attention(queries, cached, settings_.attention_scale);
-    return project(regroup(heads, settings_.padded_head_size(), settings_.head_size), layer.output, residual);
+    return graph_.attention(queries, cached, settings_.attention_scale);
   }
 
   Value feed_forward(Value residual, const Layer& layer) {

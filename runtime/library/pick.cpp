@@ -7,7 +7,7 @@ namespace fttt::library {
 namespace {
 
 constexpr Strip one_row{1, 1};
-constexpr uint32_t picked_tiles = 8;  // At a time.
+constexpr uint32_t picked_tiles = 16;  // At a time.
 
 struct Runs {
   uint32_t count, from, to;

@@ -5,6 +5,25 @@
 
 namespace fttt::library {
 
+StepList VectorWriter::finish() {
+  constexpr uint32_t most_requests = 128;  // Their count has eight bits.
+  // The rows of a pick are those of its y, and not of its table. An append has no y.
+  const auto written = std::ranges::find(accesses(), true, &graph::Access::writes);
+  const bool has_y =
+      written != accesses().end() && matrix_of(*written->view).kind == TensorShape::Kind::dense;
+  const bool has_many_rows =
+      !accesses().empty() && (has_y ? *written : accesses().front()).view->region.rows > tile::side;
+  for (NamedStep& named : steps()) {
+    abi::Step& step = named.step;
+    const bool loads_tiles = step.op == abi::Op::load || step.op == abi::Op::load_pages;
+    if (!has_many_rows || step.commits == 0 || (!loads_tiles && step.op != abi::Op::load_rows)) continue;
+    const uint32_t requests =
+        loads_tiles ? step.transfer.runs * step.transfer.run_tiles : step.rows.runs * step.rows.faces;
+    step.reads_on_noc0 = requests <= most_requests ? 1 : 0;
+  }
+  return StepWriter::finish();
+}
+
 NamedStep& VectorWriter::move_rows(abi::Op op, const Port& port, const Index& row, const Index& face,
                                    uint32_t faces, const Strip& strip) {
   NamedStep& named = add(op);

@@ -54,6 +54,9 @@ class VectorWriter : public StepWriter {
  public:
   using StepWriter::StepWriter;
 
+  // A node of many rows moves enough to be limited by DRAM, so its loads go by NoC 0.
+  StepList finish();
+
   // Rows and faces count from the corner of the port's region.
   NamedStep& load_rows(const Port& port, const Index& row, const Index& face, uint32_t faces,
                        const Strip& strip, BufferName target);

@@ -82,6 +82,7 @@ class StepWriter {
 
  protected:
   std::vector<NamedStep>& steps() { return out_.steps; }
+  std::span<const graph::Access> accesses() const { return accesses_; }
 
  private:
   const NodeContext& context_;

@@ -1,22 +1,13 @@
 // ft-bench decode: whole tokens of the real decoder, with random weights.
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "runtime/base/result.hpp"
-
-namespace CLI {
-class App;
-}
+#include "runtime/cli/bench/model_options.hpp"
 
 namespace fttt::bench {
 
-struct DecodeSettings {
+struct DecodeSettings : ModelOptions {
   void declare(CLI::App& command);
 
-  std::string device, model, shape, format = "bfp8_b", trace_path;
-  std::optional<uint32_t> layers;
   uint32_t context = 128, sequences = 1;
   bool logits = false;
 };
