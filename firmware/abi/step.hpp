@@ -266,7 +266,7 @@ struct Step {
   uint8_t roles;                          // Those that look at it. The others skip it, or the whole loop.
   uint8_t target, source, second_source;  // Buffers, or no_buffer.
   uint8_t channel : 7;
-  // Of a load by the mover that commits. NoC 1 carries DRAM's replies at a third of its speed, but never
+  // Of a load by the mover. NoC 1 carries DRAM's replies at a third of its speed, but never
   // queues them behind weights.
   uint8_t reads_on_noc0 : 1;
   uint16_t commits;  // Unless zero, the target's new value is complete, and takes this many value_units.

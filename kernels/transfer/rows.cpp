@@ -67,9 +67,9 @@ bool load_rows(rt::MoverRole& role, const abi::Step& step) {
   if (!rings.await_room(step.target)) return false;
   const rt::Traced range{role.hart, abi::Event::read_operand, step.rows.faces};
   move_rows(role, role.reader_for(step), step.rows, rings.next(step.target), false);
-  if (step.commits == 0) return true;
+  if (step.commits == 0 && step.reads_on_noc0 == 0) return true;
   FT_GUARD(role.reader_for(step).await_reads());
-  rings.mark_filled(step.target);
+  if (step.commits != 0) rings.mark_filled(step.target);
   return true;
 }
 

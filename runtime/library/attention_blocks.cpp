@@ -193,13 +193,12 @@ class BlockAttentionWriter : AttentionSteps {
       for_each_output_strip([&](const StripPlace& place, uint32_t first, uint32_t faces) {
         unpack_partial(so_far, head, place, first, faces, 0);
         divide(faces, strip);
-        pack(results, faces, strip, format,
-             (head * head_tiles_ + first) * tile::bytes(format) + place.bytes(format));
+        pack(results, faces, strip, format, place.bytes(format) + int64_t{first} * tile::bytes(format));
       });
+      commit(add(abi::Op::commit), results, head_tiles_ * tile::bytes(format));
+      transfer(abi::Op::store, port(node_.y), tile_row(), first_tile_ + head * head_tiles_, head_tiles_)
+          .source = results;
     });
-    commit(add(abi::Op::commit), results, groups_.heads * head_tiles_ * tile::bytes(format));
-    transfer(abi::Op::store, port(node_.y), tile_row(), first_tile_, groups_.heads * head_tiles_).source =
-        results;
   }
 
   uint32_t head_tiles_, span_pages_;
@@ -216,7 +215,7 @@ pto::Verdict<NodeSteps> write_block_attention(const graph::AttentionNode& node, 
   const uint32_t head_blocks =
       ceil_div(node.q.region.rows, tile::side) * (node.q.region.columns / cache.head_size);
   const uint32_t fitting = cache.head_tiles() <= abi::dst_tiles ? 4 : 1;
-  const HeadGroups groups{node, cache, std::clamp(head_blocks / (2 * members), 1U, fitting)};
+  const HeadGroups groups{node, cache, std::clamp(head_blocks / members, 1U, fitting)};
   return NodeSteps{.lists = {BlockAttentionWriter{node, context, groups}.write()},
                    .list_of_member = std::vector<uint32_t>(members)};
 }

@@ -6,13 +6,19 @@
 namespace fttt::library {
 namespace {
 
+// A strip of a matrix of many rows is loaded once, and held here while it is summed and scaled.
+constexpr BufferName held_strip = loaded_buffer(4);
+constexpr uint32_t max_held_bytes = 256 * 1024;
+
 class NormWriter : VectorWriter {
  public:
   NormWriter(const graph::NormNode& node, const NodeContext& context, const Strip& strip)
       : VectorWriter{context, graph::accesses_of(node)},
         node_{node},
         strip_{strip},
-        width_tiles_{ceil_div(node.width, tile::side)} {}
+        width_tiles_{ceil_div(node.width, tile::side)},
+        is_held_{node.x.region.rows > tile::side && width_tiles_ > chunk_tiles(strip) &&
+                 strip.bytes(width_tiles_ * faces_per_tile) <= max_held_bytes} {}
 
   static uint32_t chunk_tiles(const Strip& strip) { return second_operand / strip.dst_rows / faces_per_tile; }
 
@@ -29,15 +35,36 @@ class NormWriter : VectorWriter {
  private:
   // Of the run of columns that starts at tile `start`, writes `tiles` from its tile `first` on.
   void normalise(const Index& start, const Index& first, uint32_t tiles) {
-    if (width_tiles_ <= chunk_tiles(strip_)) {
-      unpack_x(start, width_tiles_);
+    start_ = start;
+    const uint32_t chunk = chunk_tiles(strip_);
+    if (width_tiles_ <= chunk) {
+      unpack_x(0, width_tiles_);
       unpack_gain(0, width_tiles_);
       add_squares(width_tiles_, true, true);
-      return scale(start, width_tiles_);
+      scale(width_tiles_, 0);
+      return store_y(0, width_tiles_);
     }
-    const uint32_t size = 2 * chunk_tiles(strip_), last = (width_tiles_ - 1) / size;
+    if (is_held_)
+      load_long_rows(port(node_.x), row_, start * faces_per_tile, width_tiles_ * faces_per_tile, strip_,
+                     held_strip);
+    sum_chunks(2 * chunk);
+    const uint32_t batch =
+        is_held_ ? vector_batch_bytes / strip_.bytes(faces_per_tile) / chunk * chunk : chunk;
+    cut(tiles, batch, [&](const Index& batch_first, uint32_t batch_tiles) {
+      cut(batch_tiles, chunk, [&](const Index& offset, uint32_t count) {
+        unpack_x(first + batch_first + offset, count);
+        unpack_gain(first + batch_first + offset, count);
+        scale(count, offset);
+      });
+      store_y(first + batch_first, batch_tiles);
+    });
+    if (is_held_) release(held_strip);
+  }
+
+  void sum_chunks(uint32_t size) {
+    const uint32_t last = (width_tiles_ - 1) / size;
     const auto sum_chunk = [&](const Index& chunk, uint32_t count, bool is_first, bool is_last) {
-      unpack_x(start + chunk * size, count);
+      unpack_x(chunk * size, count);
       add_squares(count, is_first, is_last);
       discard();
     };
@@ -46,16 +73,20 @@ class NormWriter : VectorWriter {
       repeat(last - 1, [&](const Index& chunk) { sum_chunk(chunk + 1, size, false, false); });
     }
     sum_chunk(last, width_tiles_ - last * size, last == 0, true);
-    cut(tiles, chunk_tiles(strip_), [&](const Index& chunk, uint32_t count) {
-      unpack_x(start + first + chunk, count);
-      unpack_gain(first + chunk, count);
-      scale(start + first + chunk, count);
-    });
   }
 
+  // Tiles count from the start of the run.
   void unpack_x(const Index& tile, uint32_t tiles) {
-    load_rows(port(node_.x), row_, tile * faces_per_tile, tiles * faces_per_tile, strip_, loaded_buffer(0));
-    unpack(loaded_buffer(0), int64_t{tiles} * faces_per_tile, strip_);
+    const uint32_t faces = tiles * faces_per_tile;
+    if (is_held_) return unpack(held_strip, faces, strip_, 0, tile * strip_.bytes(faces_per_tile));
+    load_rows(port(node_.x), row_, (start_ + tile) * faces_per_tile, faces, strip_, loaded_buffer(0));
+    unpack(loaded_buffer(0), faces, strip_);
+  }
+
+  void store_y(const Index& tile, uint32_t tiles) {
+    const uint32_t faces = tiles * faces_per_tile;
+    commit(add(abi::Op::commit), packed_buffer(0), strip_.bytes(faces, matrix_of(node_.y).format));
+    store_rows(port(node_.y), row_, (start_ + tile) * faces_per_tile, faces, strip_, packed_buffer(0));
   }
 
   void unpack_gain(const Index& tile, uint32_t tiles) {
@@ -103,7 +134,7 @@ class NormWriter : VectorWriter {
 
   // Each pass takes two vectors at a time: one group's even and odd columns, or the same columns of two
   // groups.
-  void scale(const Index& tile, uint32_t tiles) {
+  void scale(uint32_t tiles, const Index& place_in_batch) {
     using namespace reg;
     const auto scale_two = [&](Routine& routine, uint32_t first, uint32_t second) {
       routine.load(x, first).load(t1, second);
@@ -126,15 +157,16 @@ class NormWriter : VectorWriter {
         scale_two(face, at, at + odd_columns);
     }
     run_over(face, tiles);
-    const uint32_t faces = tiles * faces_per_tile;
-    pack_value(packed_buffer(0), faces, strip_, matrix_of(node_.y).format);
-    store_rows(port(node_.y), row_, tile * faces_per_tile, faces, strip_, packed_buffer(0));
+    const tile::Format format = matrix_of(node_.y).format;
+    pack(packed_buffer(0), int64_t{tiles} * faces_per_tile, strip_, format,
+         place_in_batch * strip_.bytes(faces_per_tile, format));
   }
 
   const graph::NormNode& node_;
   Strip strip_;
   uint32_t width_tiles_;
-  Index row_;
+  bool is_held_;
+  Index row_, start_;
 };
 
 }  // namespace
@@ -142,18 +174,17 @@ class NormWriter : VectorWriter {
 pto::Verdict<NodeSteps> write_steps(const graph::NormNode& node, const NodeContext& context) {
   const TensorShape x = context.graph.shape_of(node.x);
   const bool by_heads = node.width != x.columns;
-  // The sum over a whole row is what takes time, so as many members as possible get rows of their own. But
-  // many rows lie in DRAM, which is slow to give small pieces, or to give a row to several members.
-  constexpr uint32_t many_rows = 256;
-  const bool has_many = x.rows >= many_rows;
-  Strip strip = Strip::of(x.rows, has_many                              ? tile::face_side
-                                  : by_heads || x.rows > 2 * tile::side ? reducing_strip_rows
-                                                                        : sfpu::group_rows);
+  // The sum over a whole row is what takes time, so as many members as possible get rows of their own. With
+  // many rows, what takes time is small pieces, and giving a row to several members.
+  const uint32_t members = context.placement.member_count();
+  uint32_t rows = by_heads ? reducing_strip_rows : sfpu::group_rows;
+  while (rows < tile::face_side && ceil_div(x.rows, rows) > members &&
+         Strip::of(x.rows, 2 * rows).bytes(ceil_div(node.width, tile::face_side)) <= max_held_bytes)
+    rows *= 2;
+  Strip strip = Strip::of(x.rows, rows);
   if (x.rows == 1 && node.width % (sfpu::group_rows * tile::face_side) == 0) strip.dst_rows = 1;
   const uint32_t unit_tiles = by_heads ? node.width / tile::side : NormWriter::chunk_tiles(strip);
-  const Deal deal = deal_tiles(
-      {x.rows, strip.rows, x.tile_columns(), unit_tiles, true, has_many && !by_heads ? 2 : UINT32_MAX},
-      context.placement.member_count());
+  const Deal deal = deal_tiles({x.rows, strip.rows, x.tile_columns(), unit_tiles, true}, members);
   NodeSteps steps = write_shares(context, deal, [&](const Part& part) {
     return NormWriter{node, context, strip}.write(part);
   });

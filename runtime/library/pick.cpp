@@ -49,7 +49,7 @@ class RowCopier : public VectorWriter {
     step.target_format = hardware_code(y.matrix.format);
     step.line = line;
     step.stored_rows = source.matrix.stored_rows();
-    commit(named, loaded_buffer(1), one_row.bytes(faces, y.matrix.format));
+    commit(named, loaded_buffer(1), one_row.bytes(faces));  // A column is FP32 at first.
     store_rows(y, row, to_face, faces, one_row, loaded_buffer(1));
   }
 };

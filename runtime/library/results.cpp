@@ -8,7 +8,7 @@ namespace fttt::library {
 namespace {
 
 // Of each member's L1. What results take, the stream's ring loses.
-constexpr uint64_t l1_result_bytes = 256 * 1024, max_l1_result_bytes = 64 * 1024;
+constexpr uint64_t l1_result_bytes = 256 * 1024, max_l1_result_bytes = 96 * 1024;
 // Stripes of this size make few requests, and still spread a row over several cores.
 constexpr uint32_t l1_stripe_bytes = 1024;
 constexpr uint64_t scratch_alignment_bytes = 64;

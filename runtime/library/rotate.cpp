@@ -20,6 +20,7 @@ pto::Verdict<NodeSteps> write_steps(const graph::RotateNode& node, const NodeCon
   turn.multiply_add(t2, t1, sine, t2, sfpu::negate_product).multiply_add(t3, t1, cosine, t3);
   turn.store(t2, 0).store(t3, partner);
 
+  const uint32_t batch_heads = std::min(vector_batch_bytes / strip.bytes(faces), 8U);
   const Deal deal = deal_tiles({shape.rows, strip.rows, shape.tile_columns(), head_tiles, true},
                                context.placement.member_count());
   NodeSteps steps = write_shares(context, deal, [&](const Part& part) {
@@ -27,14 +28,17 @@ pto::Verdict<NodeSteps> write_steps(const graph::RotateNode& node, const NodeCon
     out.repeat(part.strips(strip.rows), [&](const Index& number) {
       const Index row = part.first_row() + number * strip.rows;
       out.load_rows(out.port(node.angles), row, 0, faces, strip, loaded_buffer(1));
-      out.repeat(part.tiles / head_tiles, [&](const Index& head) {
-        const Index face = part.first_tile * faces_per_tile + head * faces;
-        out.unpack(loaded_buffer(1), faces, strip, second_operand);
-        out.load_rows(out.port(node.x), row, face, faces, strip, loaded_buffer(0));
-        out.unpack(loaded_buffer(0), faces, strip);
-        out.run(turn, 0, head_rows / sfpu::group_rows, halves ? odd_columns : sfpu::group_rows);
-        out.pack_value(packed_buffer(0), faces, strip, format);
-        out.store_rows(out.port(node.y), row, face, faces, strip, packed_buffer(0));
+      out.cut(part.tiles / head_tiles, batch_heads, [&](const Index& first, uint32_t heads) {
+        const Index face = part.first_tile * faces_per_tile + first * faces;
+        out.load_rows(out.port(node.x), row, face, heads * faces, strip, loaded_buffer(0));
+        out.repeat(heads, [&](const Index& head) {
+          out.unpack(loaded_buffer(1), faces, strip, second_operand);
+          out.unpack(loaded_buffer(0), faces, strip, 0, head * strip.bytes(faces));
+          out.run(turn, 0, head_rows / sfpu::group_rows, halves ? odd_columns : sfpu::group_rows);
+          out.pack(packed_buffer(0), faces, strip, format, head * strip.bytes(faces, format));
+        });
+        out.commit(out.add(abi::Op::commit), packed_buffer(0), strip.bytes(heads * faces, format));
+        out.store_rows(out.port(node.y), row, face, heads * faces, strip, packed_buffer(0));
       });
     });
     return out.finish();

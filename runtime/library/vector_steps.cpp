@@ -4,9 +4,13 @@
 #include <utility>
 
 namespace fttt::library {
+namespace {
+
+constexpr uint32_t most_requests = 128;  // Of a load on NoC 0, whose count of them has eight bits.
+
+}  // namespace
 
 StepList VectorWriter::finish() {
-  constexpr uint32_t most_requests = 128;  // Their count has eight bits.
   // The rows of a pick are those of its y, and not of its table. An append has no y.
   const auto written = std::ranges::find(accesses(), true, &graph::Access::writes);
   const bool has_y =
@@ -16,7 +20,7 @@ StepList VectorWriter::finish() {
   for (NamedStep& named : steps()) {
     abi::Step& step = named.step;
     const bool loads_tiles = step.op == abi::Op::load || step.op == abi::Op::load_pages;
-    if (!has_many_rows || step.commits == 0 || (!loads_tiles && step.op != abi::Op::load_rows)) continue;
+    if (!has_many_rows || (!loads_tiles && step.op != abi::Op::load_rows)) continue;
     const uint32_t requests =
         loads_tiles ? step.transfer.runs * step.transfer.run_tiles : step.rows.runs * step.rows.faces;
     step.reads_on_noc0 = requests <= most_requests ? 1 : 0;
@@ -45,6 +49,17 @@ NamedStep& VectorWriter::load_rows(const Port& port, const Index& row, const Ind
   NamedStep& named = move_rows(abi::Op::load_rows, port, row, face, faces, strip);
   commit(named, target, strip.bytes(faces));
   return named;
+}
+
+void VectorWriter::load_long_rows(const Port& port, const Index& row, const Index& face, uint32_t faces,
+                                  const Strip& strip, BufferName target) {
+  for (uint32_t first = 0; first < faces; first += most_requests) {
+    NamedStep& named =
+        move_rows(abi::Op::load_rows, port, row, face + first, std::min(most_requests, faces - first), strip);
+    named.target = target;
+    named.step.rows.buffer_bytes = strip.bytes(first);
+  }
+  commit(steps().back(), target, strip.bytes(faces));
 }
 
 NamedStep& VectorWriter::store_rows(const Port& port, const Index& row, const Index& face, uint32_t faces,

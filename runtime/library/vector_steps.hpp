@@ -41,6 +41,9 @@ struct Strip {
   std::array<uint32_t, 2> gaps{};  // As in abi::FacesStep.
 };
 
+// The mover waits for each load and each store, so with many rows it moves this much of x at a time.
+inline constexpr uint32_t vector_batch_bytes = 32 * 1024;
+
 // A node's rows that are worked on together, where each needs two registers of its own.
 inline constexpr uint32_t reducing_strip_rows = 8;
 
@@ -60,6 +63,9 @@ class VectorWriter : public StepWriter {
   // Rows and faces count from the corner of the port's region.
   NamedStep& load_rows(const Port& port, const Index& row, const Index& face, uint32_t faces,
                        const Strip& strip, BufferName target);
+  // The same, for any number of faces.
+  void load_long_rows(const Port& port, const Index& row, const Index& face, uint32_t faces,
+                      const Strip& strip, BufferName target);
   NamedStep& store_rows(const Port& port, const Index& row, const Index& face, uint32_t faces,
                         const Strip& strip, BufferName source);
   // Loads whole tiles of a view of one row, ahead if it can. It gives the buffer.

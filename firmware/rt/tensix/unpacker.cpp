@@ -183,23 +183,19 @@ void Unpacker::broadcast_dst(uint32_t half, const DenseTiles& tiles, uint32_t ro
   copy_to_dst(half, tiles, rows, true);
 }
 
-// The X counter reaches 64 rows from the address, and setting it is much quicker than setting that.
+// The X counter reaches 64 rows from the address.
 void Unpacker::load_faces(uint32_t half, const Faces& faces, bool repeats) {
   constexpr uint32_t window_rows = 64, group_rows = 4;
   if (format_ != Format::fp32) select_format(Format::fp32);
   uint32_t dst_row = half * dst_half_rows + faces.first_row, address = faces.address;
-  const auto select = [](uint32_t row, uint32_t rows, uint32_t to_row) {
-    push(isa::encode<isa::Opcode::setadcxx>(isa::adc::unpacker0, row * isa::row_datums,
-                                            (row + rows) * isa::row_datums - 1));
-    push(isa::adc::set(isa::adc::unpacker0, isa::adc::output_y, to_row));
-  };
   push(isa::adc::set(isa::adc::unpacker0, isa::adc::output_z, 0));
   if (faces.l1_rows == faces.dst_rows && faces.second_gap == 0) {
     for (uint32_t left = (faces.count * faces.dst_rows + group_rows - 1) / group_rows * group_rows;
          left != 0;) {
       const uint32_t rows = at_most(left, window_rows);
       set_config(config::unpack_address[weights], isa::line_before(address));
-      select(0, rows, dst_row);
+      push(isa::adc::set_datums(isa::adc::unpacker0, rows * isa::row_datums));
+      push(isa::adc::set(isa::adc::unpacker0, isa::adc::output_y, dst_row));
       issue<isa::unpacr::encode(weights)>();
       left -= rows;
       dst_row += rows;
@@ -207,20 +203,30 @@ void Unpacker::load_faces(uint32_t half, const Faces& faces, bool repeats) {
     }
     return;
   }
-  const uint32_t dst_rows = faces.dst_rows, both_strides = 2 * faces.l1_rows + faces.gap + faces.second_gap;
-  uint32_t stride = faces.l1_rows + faces.gap;
-  const uint32_t read_rows = repeats ? 1 : dst_rows, copies = repeats ? dst_rows : 1;
-  for (uint32_t left = faces.count; left != 0;) {
-    set_config(config::unpack_address[weights], isa::line_before(address));
-    uint32_t row = 0;
-    for (; left != 0 && row + read_rows <= window_rows; left--, dst_row += dst_rows) {
-      select(row, read_rows, dst_row);
-      for (uint32_t copy = copies; copy != 0; copy--)
-        issue<isa::unpacr::encode(weights) | isa::unpacr::output_y_step.put(1)>();
-      row += stride;
-      stride = both_strides - stride;
+  // The faces of a pair move the address by a scratch word each. feed() sets those again, as its format is
+  // another.
+  constexpr uint32_t row_lines = fp32_row_bytes / isa::line_bytes;
+  const uint32_t dst_rows = faces.dst_rows;
+  set_config(config::scratch + next_column, (faces.l1_rows + faces.gap) * row_lines);
+  set_config(config::scratch + next_k_tile, (faces.l1_rows + faces.second_gap) * row_lines);
+  set_config(config::unpack_address[weights], isa::line_before(address));
+  push(isa::adc::set_datums(isa::adc::unpacker0, (repeats ? 1 : dst_rows) * isa::row_datums));
+  uint32_t select_row = isa::adc::set(isa::adc::unpacker0, isa::adc::output_y, dst_row);
+  uint32_t move = move_on(weights, next_column);
+  for (uint32_t left = faces.count; left != 0; left--, select_row += dst_rows) {
+    constexpr uint32_t unpack_row = isa::unpacr::encode(weights) | isa::unpacr::output_y_step.put(1);
+    push(select_row);
+    if (repeats) {
+      for (uint32_t row = 0; row != dst_rows; row += group_rows) {
+#pragma GCC unroll 4
+        for (uint32_t copy = 0; copy < group_rows; copy++) issue<unpack_row>();
+      }
+    } else {
+      issue<unpack_row>();
     }
-    address += row * fp32_row_bytes;
+    push(move);
+    issue<isa::nop>();
+    move ^= move_on(weights, next_column) ^ move_on(weights, next_k_tile);
   }
 }
 
