@@ -44,8 +44,9 @@ double limit_of(Rig& rig, const PromptSettings& settings, const ModelShape& shap
   const auto fidelity = graph::Fidelity{cli::choice_number(cli::fidelity_names, settings.fidelity)};
   const int phases = std::popcount(library::phases_of(fidelity, settings.weight_format()));
   const double columns = 2.0 * (shape.heads + shape.kv_heads) * shape.head_size + 3.0 * shape.feed_forward;
-  const double rate =
-      rig.device().workers().size() * products_per_cycle * 1e6 * rig.device().topology().clock_mhz;
+  double rate = 0;
+  for (Device* card : cards::cards_of(rig.device()))
+    rate += card->workers().size() * products_per_cycle * 1e6 * card->topology().clock_mhz;
   return rate / phases / (columns * shape.hidden * shape.layers);
 }
 
@@ -83,7 +84,7 @@ Result<void> run_prompt(const PromptSettings& settings, bool json) {
   const std::string title = fmt::format("{} in {} at the {} fidelity, {} layers, a prompt of {} after {}",
                                         printable(settings.name()), format, fidelity, shape.layers,
                                         settings.tokens, settings.cached);
-  const std::string& board = rig->device().topology().board;
+  const std::string board = rig->board();
   cli::Json report = {{"board", board},
                       {"basis", rig->basis()},
                       {"model", settings.name()},
