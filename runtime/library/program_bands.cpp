@@ -227,7 +227,7 @@ void BandWriter::copy(const Bands& source, const Bands& result) {
 }
 
 Bands BandWriter::without_gaps(const Bands& source, uint32_t ordinal) {
-  const Bands copied = Bands::of(spare(Spare::copied, Writer::packer, ordinal), source.rows, source.columns);
+  Bands copied = Bands::of(spare(Spare::copied, Writer::packer, ordinal), source.rows, source.columns);
   if (!source.has_gaps() && source.face_rows == copied.face_rows) return source;
   copy(source, copied);
   return copied;

@@ -354,7 +354,7 @@ class Dispatcher {
     if (opaque) return produce_opaque();
 
     const VectorHeader header{vector, bundle_, sources.empty() ? TileDescriptor{} : sources[0]};
-    const Verdict<void> suitable = check_vector_sources(vector, bundle_, header, sources, domain_);
+    Verdict<void> suitable = check_vector_sources(vector, bundle_, header, sources, domain_);
     if (!suitable && !allocates_first(vector)) return suitable;
     const Destination& destination = destinations_[0];
     const TileDescriptor result =
