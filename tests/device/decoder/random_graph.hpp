@@ -22,8 +22,19 @@ class RandomGraph {
   }
 
   void run_and_check() {
-    ok(device_.wait(ok(ok(graph_.plan()).launch(operands_, scalars_))));
-    for (const auto& [found, wanted] : outputs_) CHECK(found == wanted);
+    const ft_tt::Plan plan = ok(graph_.plan());
+    // A second launch follows closely, and must leave the first one's results alone.
+    std::deque<Floats> spare;
+    std::vector<ft_tt_operand> others = operands_;
+    for (ft_tt_operand& operand : others) {
+      if (operand.output != nullptr) operand = ft_tt::out(spare.emplace_back(operand.count));
+    }
+    ok(plan.launch(operands_, scalars_));
+    ok(device_.wait(ok(plan.launch(others, scalars_))));
+    for (size_t index = 0; index < spare.size(); index++) {
+      CHECK(outputs_[index].first == outputs_[index].second);
+      CHECK(spare[index] == outputs_[index].second);
+    }
   }
 
  private:
