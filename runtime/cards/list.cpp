@@ -33,11 +33,12 @@ Result<std::vector<std::unique_ptr<Card>>> take_ownership(std::span<const std::s
 
 }  // namespace
 
-Result<std::shared_ptr<Device>> List::open(std::span<const std::shared_ptr<Slot>> slots) {
+Result<std::shared_ptr<Device>> List::open(std::span<const std::shared_ptr<Slot>> slots,
+                                           std::span<const std::byte> image) {
   const auto list = std::make_shared<List>();
   for (std::unique_ptr<Card>& card : FT_TRY(take_ownership(slots))) {
     const std::string name = card->slot()->name();
-    auto device = Device::open(std::move(card));
+    auto device = Device::open(std::move(card), image);
     if (!device) return in_context(name, device.error());
     (*device)->join(*list);
     list->banks_.push_back((*device)->topology().banks.size());

@@ -37,7 +37,8 @@ struct Launch {
 class List final : public Companions {
  public:
   // There must be at least two.
-  static Result<std::shared_ptr<Device>> open(std::span<const std::shared_ptr<Slot>> slots);
+  static Result<std::shared_ptr<Device>> open(std::span<const std::shared_ptr<Slot>> slots,
+                                              std::span<const std::byte> image = firmware_image());
   // Null for a card that was opened alone.
   static List* of(const Device& device) { return static_cast<List*>(device.companions()); }
 

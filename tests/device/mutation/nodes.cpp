@@ -17,7 +17,7 @@ library::PlacementRequest cores_at(NocCoord origin, uint32_t count) {
 
 }  // namespace
 
-// Every key is zero, so attention gives the mean of the values.
+// Every key is zero, so attention gives the mean of the values. Over 32 rows, it takes them in blocks.
 void attend_over_three_spans(const std::shared_ptr<Device>& device, std::mt19937& random) {
   constexpr uint32_t length = 1100, size = 32, heads = 8;
   const Tensor cache = must(exec::create_cache(*device, 1, 1, size, length));
@@ -48,6 +48,26 @@ void attend_over_three_spans(const std::shared_ptr<Device>& device, std::mt19937
     for (size_t at = 0; at < y.size(); at++) {
       if (!(std::abs(y[at] - means[at % size] / length) < 1e-5)) FAIL("wrong bits from attention");
     }
+  }
+
+  constexpr uint32_t rows = 64;
+  graph::Graph prompting;
+  prompting.add(
+      graph::AttentionNode{prompting.operand(bf16_matrix(rows, size)),
+                           prompting.operand(cache.shape),
+                           prompting.operand(fp32_matrix(rows, size)),
+                           {},
+                           {prompting.row_scalars(rows, 0, 0), prompting.row_scalars(rows, 0, length)}});
+  const Values queries(rows * size, 1);
+  Values outputs(rows * size);
+  scalars.assign(rows, 0);
+  scalars.resize(2 * rows, length);
+  const auto prompt = must(exec::Plan::of(device, prompting, cores_at({2, 4}, 2)));
+  must(device->wait(must(prompt->launch(
+      std::array{Operand::in(queries), Operand::on_card(cache), Operand::out(outputs)}, scalars))));
+  for (size_t at = 0; at < outputs.size(); at++) {
+    if (!(std::abs(outputs[at] - means[at % size] / length) < 1e-5))
+      FAIL("wrong bits from a block's attention");
   }
 }
 

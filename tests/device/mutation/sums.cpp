@@ -33,11 +33,12 @@ Values Weight::times(const Values& x) const {
 }
 
 CheckedMatmul::CheckedMatmul(const std::shared_ptr<Device>& device, std::mt19937& random,
-                             const MatmulCase& shape)
+                             const MatmulCase& shape, std::optional<library::GridRequest> grid)
     : random_{random}, shape_{shape}, weight_{*device, random, shape.format, shape.k, shape.n} {
   const graph::Matmul matmul{shape.m, weight_.tensor.shape, shape.addend, shape.relu_to_bf16,
                              shape.relu_to_bf16};
-  plan_ = must(exec::Plan::matmul(device, matmul, shape.options));
+  plan_ = must(grid ? exec::Plan::of(device, graph::graph_of(matmul), {.grid = grid})
+                    : exec::Plan::matmul(device, matmul, shape.options));
 }
 
 void CheckedMatmul::launch() {

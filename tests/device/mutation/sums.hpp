@@ -35,7 +35,8 @@ struct MatmulCase {
 // A planned matmul that gets new activations at each launch, so that stale data is wrong data.
 class CheckedMatmul {
  public:
-  CheckedMatmul(const std::shared_ptr<Device>& device, std::mt19937& random, const MatmulCase& shape);
+  CheckedMatmul(const std::shared_ptr<Device>& device, std::mt19937& random, const MatmulCase& shape,
+                std::optional<library::GridRequest> grid = {});
 
   void launch();
   void check();  // Waits for every launch, and compares each result.

@@ -7,6 +7,7 @@
 #include "runtime/backend/fake.hpp"
 #include "runtime/capi/handles.hpp"
 #include "runtime/fake/chip.hpp"
+#include "tests/device/mutation/exchanges.hpp"
 #include "tests/device/mutation/nodes.hpp"
 #include "tests/device/mutation/sums.hpp"
 #include "tests/support/card.hpp"
@@ -144,6 +145,17 @@ void run_graphs(const std::shared_ptr<Device>& device, std::mt19937& random) {
   for (int round = 0; round < 8; ++round) must(job->run());
 }
 
+// Operands pass along chains, whose rings go round several times. Then sums wait in L1 between parts of K.
+void run_grids(const std::shared_ptr<Device>& device, std::mt19937& random) {
+  const auto queue_twice = [&](const MatmulCase& shape, const library::GridRequest& grid) {
+    CheckedMatmul matmul{device, random, shape, grid};
+    for (int round = 0; round < 2; ++round) matmul.launch();
+    matmul.check();
+  };
+  queue_twice({.m = 330, .k = 320, .n = 64, .format = Format::bfp8, .in_dram = true}, {2, 2});
+  queue_twice({.m = 40, .k = 4200, .n = 64, .format = Format::bfp4, .addend = Addend::matrix}, {2, 2, true});
+}
+
 void read_behind_dram_writes(const std::shared_ptr<Device>& device, std::mt19937& random) {
   CheckedMatmul matmul{device, random, {.m = 1, .k = 32, .n = 32, .format = Format::bfp8, .in_dram = true}};
   for (int round = 0; round < 24; ++round) matmul.launch();
@@ -201,6 +213,7 @@ void run_workload(const std::string& spec, uint32_t seed, std::span<const std::b
   run_alternating_program(device, random);
   run_long_program(device, random);
   run_graphs(device, random);
+  run_grids(device, random);
   attend_over_three_spans(device, random);
   read_ahead_behind_a_writer(device, random);
   read_behind_dram_writes(device, random);
@@ -237,6 +250,7 @@ TEST_CASE("mixed launches, programs and aborts give exact sums and meet no hazar
   const uint32_t seeds = mutant != nullptr ? 16 : 4;
   for (uint32_t seed = 0; seed < seeds; ++seed) {
     run_workload(fmt::format("fake:seed={},host-memory={}", seed, seed % 4 == 3 ? "off" : "on"), seed, image);
+    exchange_between_cards(seed, image);
   }
 }
 
