@@ -52,6 +52,11 @@ pto::Verdict<Executable> compile_placed(const graph::Graph& graph, const Topolog
   for (library::Placement smaller = placement;
        !executable && smaller.grid && smaller.grid->shrink_workspace();)
     executable = compile_as_placed(graph, topology, smaller);
+  if (!executable && placement.grid && placement.l1_result_bytes != 0) {
+    library::Placement through_dram = placement;
+    through_dram.l1_result_bytes = 0;
+    return compile_placed(graph, topology, through_dram);
+  }
   if (executable || placement.sharing == library::Sharing::read) return executable;
   // Tiles that a group shares cannot take turns in one buffer, so a program with many may fit only without.
   library::Placement unshared = placement;

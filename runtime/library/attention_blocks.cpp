@@ -42,7 +42,9 @@ class BlockAttentionWriter : AttentionSteps {
         merge();
         search(abi::Op::next_span, false);
       });
+      release(queries);
       store_outputs();
+      release(so_far.outputs);
       search(abi::Op::find_block, false);
     });
     return finish();
@@ -170,8 +172,10 @@ class BlockAttentionWriter : AttentionSteps {
            statistics_at(head, place));
   }
 
+  // The outputs are merged in place: each strip has been unpacked by the time that it is packed.
   void merge() {
     const Strip strip = Strip::in_tiles(reducing_strip_rows);
+    release(so_far.outputs);
     repeat(groups_.heads, [&](const Index& head) {
       for_each_output_strip([&](const StripPlace& place, uint32_t first, uint32_t faces) {
         unpack_partial(so_far, head, place, first, faces, 0);
@@ -183,6 +187,7 @@ class BlockAttentionWriter : AttentionSteps {
       });
     });
     release(latest.outputs);
+    release(latest.statistics);
     commit_partials(so_far);
   }
 

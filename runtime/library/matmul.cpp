@@ -315,8 +315,12 @@ pto::Verdict<NodeSteps> write_steps(const graph::MatmulNode& node, const NodeCon
   const Index group = row_parts > 1 ? Index::variable(abi::variable::group) : 0;
   const MatmulDeal sizes{group * (m / row_parts / tile::side), m / row_parts, tile_columns / working,
                          ceil_div(tile_columns, working)};
-  const Deal group_deal =
-      deal_tiles({.rows = m, .strip_rows = m, .tile_columns = tile_columns}, column_parts);
+  Deal group_deal = deal_tiles({.rows = m, .strip_rows = m, .tile_columns = tile_columns}, column_parts);
+  // Two narrow matmuls in a row, such as those of keys and values, run side by side.
+  const graph::MatmulNode* before = context.matmul_before;
+  if (before != nullptr && before->y.region.columns == node.y.region.columns &&
+      2 * tile_columns <= column_parts)
+    std::rotate(group_deal.begin(), group_deal.begin() + 1, group_deal.end());
   Deal deal;
   for (uint32_t part = 0; part < row_parts; part++)
     deal.insert(deal.end(), group_deal.begin(), group_deal.end());

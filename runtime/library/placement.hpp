@@ -44,6 +44,9 @@ struct Placement {
   uint32_t banks = 1;          // Of the chip.
   std::optional<Grid> grid{};  // For matmuls of many rows, unless a group or a way of sharing was asked for.
 
+  // Of each member's L1, the most that results may take. The rings lose as much.
+  uint32_t l1_result_bytes = 256 * 1024;
+
   uint32_t member_count() const;
   std::vector<NocCoord> cores() const;  // By member index.
 };

@@ -7,8 +7,7 @@
 namespace fttt::library {
 namespace {
 
-// Of each member's L1. What results take, the stream's ring loses.
-constexpr uint64_t l1_result_bytes = 256 * 1024, max_l1_result_bytes = 96 * 1024;
+constexpr uint64_t max_l1_result_bytes = 96 * 1024;  // Of each member's L1, for one result.
 // Stripes of this size make few requests, and still spread a row over several cores.
 constexpr uint32_t l1_stripe_bytes = 1024;
 constexpr uint64_t scratch_alignment_bytes = 64;
@@ -81,7 +80,7 @@ class ResultPlacer {
 
  private:
   Schedule& schedule_;
-  Arena l1_{l1_result_bytes}, scratch_{UINT64_MAX};
+  Arena l1_{schedule_.placement.l1_result_bytes}, scratch_{UINT64_MAX};
   std::map<std::tuple<uint64_t, uint32_t, tile::Format, uint32_t, uint32_t>, uint16_t> numbers_;
 };
 
