@@ -39,7 +39,6 @@ class Lowering {
   struct Lowered {
     uint32_t readers = 0;
     bool wants_fp32 = false;
-    bool is_mask = false;
     std::optional<View> view{};
     RowScalars first_scalar = 0;
     std::vector<std::pair<View, View>> converted{};  // Views of it, and their copies in the other format.
@@ -85,8 +84,6 @@ class Lowering {
       };
       if (std::ranges::none_of(uses, matters)) continue;
       needed.push_back(&operation);
-      if (operation.node.kind == FT_TT_NODE_ATTENTION && operation.node.c != 0)
-        lowered(operation.node.c).is_mask = true;
       for (const Use& use : uses) {
         if (!use.reads) continue;
         lowered(use.value).readers++;
@@ -112,14 +109,12 @@ class Lowering {
       lowered(bound.value).view = graph_.operand(builder_.shape_of(bound.value));
   }
 
-  // A host input lies in the gateway's L1, where many readers would queue. A BF16 one has no quick copy. A
-  // mask stays there: little of it is read at a time, and a launch must know that its infinities are meant.
+  // A host input lies in the gateway's L1, where many readers would queue. A BF16 one has no quick copy.
   void copy_shared_inputs() {
     for (size_t index = 0; index < sources_.size(); index++) {
       const Builder::Source& source = builder_.sources()[index];
       Lowered& input = sources_[index];
-      if (source.kind != Origin::input || source.shape.format != fp32 || input.readers < 2 || input.is_mask)
-        continue;
+      if (source.kind != Origin::input || source.shape.format != fp32 || input.readers < 2) continue;
       input.view = copy_as(*input.view, input.wants_fp32 ? fp32 : bf16);
     }
   }
