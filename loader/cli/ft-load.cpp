@@ -7,6 +7,7 @@
 
 #include "loader/cli/load/notify.hpp"
 #include "loader/cli/load/observed.hpp"
+#include "loader/cli/load/plugin_models.hpp"
 #include "loader/cli/load/report.hpp"
 #include "loader/cli/load/staged_list.hpp"
 #include "loader/stage/attach.hpp"
@@ -102,7 +103,11 @@ Result<void> unload(const Settings& settings) {
   const auto device = FT_TRY(cards::open(settings.device));
   std::vector<std::string> names;
   if (settings.unload_pattern.empty()) {
-    names.push_back(settings.unload);
+    for (const auto& model : stage::Stores{*device}.models()) {
+      if (shown_name(model->name) == settings.unload) names.push_back(model->name);
+    }
+    // A model that has exactly this name goes alone.
+    if (names.empty() || std::ranges::count(names, settings.unload) != 0) names = {settings.unload};
   } else {
     for (const auto& model : FT_TRY(models_matching(*device, settings.unload_pattern)))
       names.push_back(model->name);

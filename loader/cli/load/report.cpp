@@ -2,6 +2,9 @@
 
 #include <numeric>
 
+#include <set>
+
+#include "loader/cli/load/plugin_models.hpp"
 #include "loader/cli/show_settings.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/cli/common/json.hpp"
@@ -63,6 +66,22 @@ Json with_free_space(Json json, const stage::Stores& stores, uint64_t owner_byte
 Result<uint64_t> bytes_taken_by_owner(const Store& store) {
   const uint64_t free = store.free_bytes();
   return free - std::min(free, FT_TRY(store.published_free_bytes()).value_or(free));
+}
+
+struct StatusLine {
+  uint64_t tensors = 0, bytes = 0;
+  bool damaged = false;
+};
+
+std::map<std::string, StatusLine> status_lines(const std::vector<Store::ModelPointer>& models) {
+  std::map<std::string, StatusLine> lines;
+  for (const Store::ModelPointer& model : models) {
+    StatusLine& line = lines[shown_name(model->name)];
+    line.tensors += model->tensors.size();
+    line.bytes += model->bytes();
+    line.damaged = line.damaged || model->damaged();
+  }
+  return lines;
 }
 
 }  // namespace
@@ -162,16 +181,16 @@ Result<void> print_status(Observed& observed, const std::string& device, bool js
                           stores, owner_bytes));
     return {};
   }
-  fmt::print("{}: {} staged\n", printable(device), count_of(models.size(), "model"));
+  const std::map<std::string, StatusLine> lines = status_lines(models);
+  fmt::print("{}: {} staged\n", printable(device), count_of(lines.size(), "model"));
   if (!health) fmt::print("  {}; its models cannot be used: stage them again\n", health.error().message);
   if (stores.sum(&Store::set_aside_bytes) > 0) {
     fmt::print("  They keep {} until a model is staged, in case their banks come back\n",
                format_bytes(stores.sum(&Store::set_aside_bytes)));
   }
-  for (const Store::ModelPointer& model : models) {
-    fmt::print("  {:<32} {:>12} {:>10}{}\n", printable(model->name),
-               count_of(model->tensors.size(), "tensor"), format_bytes(model->bytes()),
-               model->damaged() ? "  damaged: stage it again" : "");
+  for (const auto& [name, line] : lines) {
+    fmt::print("  {:<32} {:>12} {:>10}{}\n", printable(name), count_of(line.tensors, "tensor"),
+               format_bytes(line.bytes), line.damaged ? "  damaged: stage it again" : "");
   }
   if (owned) fmt::print("The process that owns the card has taken another {}\n", format_bytes(owner_bytes));
   print_free_space(stores, owner_bytes);
@@ -184,7 +203,9 @@ void print_models_done(const stage::Stores& stores, const std::string& done,
     print(with_free_space({{done, names}}, stores));
     return;
   }
-  fmt::print("{} {}; ", names.size() == 1 ? quote(names.front()) : count_of(names.size(), "model"), done);
+  std::set<std::string> shown;
+  for (const std::string& name : names) shown.insert(names.size() == 1 ? name : shown_name(name));
+  fmt::print("{} {}; ", shown.size() == 1 ? quote(*shown.begin()) : count_of(shown.size(), "model"), done);
   print_free_space(stores);
 }
 
