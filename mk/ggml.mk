@@ -3,11 +3,13 @@
 #
 #   make ggml LLAMA_CPP=DIR
 #   make install-ggml LLAMA_CPP=DIR
-#   make check-ggml LLAMA_CPP=DIR LLAMA_BIN=DIR GGUF='A.gguf B.gguf' [TTSIM=PATH]
+#   make check-ggml LLAMA_CPP=DIR LLAMA_BIN=DIR [GGUF='A.gguf B.gguf'] [TTSIM=PATH] [ARGS=...]
 
 GGML_ROOT := $(if $(wildcard $(LLAMA_CPP)/ggml/CMakeLists.txt),$(LLAMA_CPP)/ggml,$(LLAMA_CPP))
 GGML_PLUGIN := $(BUILD)/lib/libggml-fttt.so
-GGML_CORE_OBJECTS := $(call objects_of,$(wildcard runtime/ggml/core/*.cpp))
+GGML_CORE_OBJECTS := $(call objects_of,$(wildcard integrations/ggml/core/*.cpp))
+GGML_ADAPTER := $(BUILD)/unity/integrations/ggml.o
+GGML_SCENARIOS := $(BUILD)/tests/ggml-scenarios
 GGML_STAMP := $(BUILD)/obj/ggml-source
 
 ggml_version_part = $(shell sed -n 's/^set(GGML_VERSION_$(1) \([0-9]*\)).*/\1/p' '$(GGML_ROOT)/CMakeLists.txt')
@@ -18,16 +20,18 @@ $(GGML_STAMP): FORCE
 	$(if $(wildcard $(GGML_ROOT)/src/ggml-backend-impl.h),,$(error \
 	  LLAMA_CPP='$(LLAMA_CPP)' has no ggml/src/ggml-backend-impl.h: give the source of the llama.cpp that you run))
 	@mkdir -p $(@D)
-	@(cd '$(GGML_ROOT)' && cksum CMakeLists.txt include/*.h src/ggml-backend-impl.h) >$@.new
+	@(cd '$(GGML_ROOT)' && cksum CMakeLists.txt include/*.h src/ggml-backend-impl.h src/ggml-impl.h) >$@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
-# ggml's symbols stay undefined: they must be those of the program that loads it.
-$(GGML_PLUGIN): $(wildcard runtime/ggml/*.?pp) $(GGML_CORE_OBJECTS) $(BUILD)/lib/libfttt.so $(GGML_STAMP)
-	$(call say,CXX)$(CXX) -shared $(CPPFLAGS) $(CXXFLAGS) $(WARNINGS) -DFTTT_GGML_VERSION='"$(GGML_VERSION)"' \
-	  -isystem '$(GGML_ROOT)/include' -isystem '$(GGML_ROOT)/src' $(filter %.cpp %.o,$^) \
-	  $(LDFLAGS) -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN' -lfttt -lfmt -lxxhash -o $@
+$(GGML_ADAPTER): $(GGML_STAMP)
+$(GGML_ADAPTER): private override CPPFLAGS += -DFTTT_GGML_VERSION='"$(GGML_VERSION)"' \
+  -isystem '$(GGML_ROOT)/include' -isystem '$(GGML_ROOT)/src'
 
-$(BUILD)/tests/host-ggml: $(GGML_CORE_OBJECTS)
+# ggml's symbols stay undefined: they must be those of the program that loads it.
+$(GGML_PLUGIN): $(GGML_ADAPTER) $(GGML_CORE_OBJECTS) $(BUILD)/lib/libfttt.so
+	$(call say,LINK)$(CXX) -shared $(filter %.o,$^) $(LDFLAGS) -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN' -lfttt -lfmt -lxxhash -o $@
+
+$(BUILD)/tests/device-ggml $(BUILD)/tests/host-ggml: $(GGML_CORE_OBJECTS)
 
 .PHONY: ggml install-ggml check-ggml
 ggml: $(GGML_STAMP) $(GGML_PLUGIN)
@@ -35,6 +39,14 @@ ggml: $(GGML_STAMP) $(GGML_PLUGIN)
 install-ggml: ggml install
 	install -Dm644 -t '$(DESTDIR)$(LIBDIR)' $(GGML_PLUGIN)
 
-check-ggml: ggml
-	$(PYTHON) scripts/check_llama_cpp.py --plugin $(GGML_PLUGIN) --programs '$(LLAMA_BIN)' \
-	  $(if $(TTSIM),--ttsim '$(TTSIM)') $(ARGS) $(GGUF)
+# llama.cpp's libraries lie beside its programs in a build tree, and one directory over once installed.
+LLAMA_LIB = $(abspath $(if $(wildcard $(LLAMA_BIN)/libllama.so),$(LLAMA_BIN),$(LLAMA_BIN)/../lib))
+$(GGML_SCENARIOS): integrations/ggml/check/scenarios.cpp $(GGML_STAMP)
+	@mkdir -p $(@D)
+	$(call say,CXX)$(CXX) -std=c++20 $(WARNINGS) -isystem '$(LLAMA_CPP)/include' -isystem '$(GGML_ROOT)/include' \
+	  -isystem '$(LLAMA_BIN)/../include' $< $(patsubst %,'$(LLAMA_LIB)/lib%.so',llama ggml ggml-base) \
+	  -Wl,-rpath,'$(LLAMA_LIB)' $(LDFLAGS) -o $@
+
+check-ggml: ggml $(GGML_SCENARIOS)
+	$(PYTHON) -B integrations/ggml/check/check.py --plugin $(GGML_PLUGIN) --programs '$(LLAMA_BIN)' \
+	  --scenarios $(GGML_SCENARIOS) $(if $(TTSIM),--ttsim '$(TTSIM)') $(ARGS) $(GGUF)

@@ -4,7 +4,7 @@
 COMMAND_MAINS := $(wildcard runtime/cli/ft-*.cpp loader/cli/ft-*.cpp)
 COMMAND_SOURCES := $(filter-out $(COMMAND_MAINS),$(call sources_under,runtime/cli loader/cli))
 COMMANDS := $(patsubst %.cpp,$(BUILD)/bin/%,$(notdir $(COMMAND_MAINS)))
-LIBRARY_SOURCES := $(filter-out runtime/cli/% loader/cli/% runtime/ggml/%,$(call sources_under,runtime loader))
+LIBRARY_SOURCES := $(filter-out runtime/cli/% loader/cli/%,$(call sources_under,runtime loader))
 LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_SOURCES))
 # Every object with its C++ symbols, for the commands and the tests. It is not installed.
 INTERNAL := $(BUILD)/obj/libinternal.a

@@ -32,9 +32,11 @@ lint-python: $(LINT_TOOLS)/installed $$(PYTHON_ENV)/installed
 
 # clang-tidy's time goes into the headers' templates, so it takes the same units as the compiler, except that the
 # library is only two: tidy-all/runtime and tidy-all/loader.
-# The llama.cpp plug-in's entry points are left out: they need the user's own ggml headers.
-TIDY_SOURCES = $(filter-out examples/%.cpp $(wildcard runtime/ggml/*.cpp),$(call files_named,*.c *.cpp))
-TIDY_GROUPED = $(LIBRARY_SOURCES) $(COMMAND_SOURCES) $(wildcard $(TEST_DIRECTORIES:%=tests/%/*.cpp)) $(SUPPORT_SOURCES)
+# The llama.cpp plug-in's entry points and its check are left out: they need the user's own headers.
+TIDY_SOURCES = $(filter-out examples/%.cpp $(wildcard integrations/ggml/*.cpp integrations/ggml/check/*.cpp), \
+                 $(call files_named,*.c *.cpp))
+TIDY_GROUPED = $(LIBRARY_SOURCES) $(COMMAND_SOURCES) $(wildcard integrations/ggml/core/*.cpp) \
+               $(wildcard $(TEST_DIRECTORIES:%=tests/%/*.cpp)) $(SUPPORT_SOURCES)
 TIDY_UNITS = $(call directories_of,$(filter-out $(LIBRARY_SOURCES),$(TIDY_GROUPED))) \
              $(filter-out $(TIDY_GROUPED),$(TIDY_SOURCES))
 

@@ -35,7 +35,7 @@ LAYERS = {
     "runtime/decoder": 9,
     "runtime/decoder/capi": 9,
     "runtime/cli": 10,
-    "runtime/ggml": 10,
+    "integrations/ggml": 10,
     "loader/cli": 11,
 }
 
@@ -48,7 +48,7 @@ SEES_ONLY = {
     "runtime/fake": {"firmware/hw", "runtime/base"},
     # The decoder shows that the public interface is enough to run a model.
     "runtime/decoder": {"runtime/include", "runtime/base"},
-    "runtime/ggml": {"runtime/include"},
+    "integrations/ggml": {"runtime/include"},
 }
 # These need no device, so they see nothing that leads to one.
 PURE = {f"runtime/{name}" for name in ("geometry", "tile", "tensor", "pto", "graph", "library", "compiler")}
@@ -61,7 +61,7 @@ WITHIN_A_LAYER = {
 RISC_V_ONLY = {"firmware/rt", "kernels"}
 GENERATED = {"image.inc", "traffic.inc"}  # Data that the build makes.
 
-PRODUCT_DIRECTORIES = ("firmware", "kernels", "loader", "runtime")
+PRODUCT_DIRECTORIES = ("firmware", "integrations/ggml", "kernels", "loader", "runtime")
 SOURCE_SUFFIXES = {".c", ".cpp", ".h", ".hpp", ".inc", ".S"}
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"(?P<quoted>[^"]+)"|<(?P<angled>[^>]+)>)')
 
