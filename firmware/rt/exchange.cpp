@@ -41,25 +41,31 @@ class Exchanger {
     gather(0);
     FT_GUARD(noc_.await_reads());
     send(0);
-    gather(1);
+    if (rounds > 1) {
+      keep(0);
+      gather(1);
+    }
     for (uint32_t round = 0; round < rounds; round++) {
       if (!await_cards(round)) return false;
-      FT_GUARD(noc_.await_writes());
-      for (uint32_t card = 0; card < step_.cards; card++) {
-        if (card != step_.card)
+      if (rounds > 1) FT_GUARD(noc_.await_writes());
+      for (uint32_t card = 0; card < cards_; card++) {
+        if (card != card_)
           noc_.read(host_xy_, shared_slot(card, round), own_slot(card, round), bytes_of(card, round));
       }
-      if (round + 1 < rounds) send(round + 1);
-      gather(round + 2);
-      FT_GUARD(noc_.await_reads());
-      for (uint32_t card = 0; card < step_.cards; card++) {
-        if (card != step_.card) scatter(card, round);
+      if (rounds == 1) keep(0);
+      if (round + 1 < rounds) {
+        send(round + 1);
+        keep(round + 1);
       }
+      if (round + 2 < rounds) gather(round + 2);
+      for (uint32_t card = 0; card < cards_; card++) {
+        if (card != card_) scatter(card, round);
+      }
+      FT_GUARD(noc_.await_reads());
+      flush();
     }
     FT_GUARD(noc_.await_writes());
-    const abi::Posting* posting = postings();
-    for (const abi::Posting* const end = posting + command_.member_count; posting != end; posting++)
-      noc_.write_flag(&mailbox().one, posting->member_xy,
+    noc_.flag_members(&mailbox().one, postings(), command_.member_count,
                       abi::l1::mailbox + offsetof(abi::WorkerMailbox, exchanged));
     return true;
   }
@@ -75,7 +81,7 @@ class Exchanger {
   const abi::Posting* postings() const { return in_command<abi::Posting>(command_.postings); }
 
   uint32_t own_slot(uint32_t card, uint32_t round) const {
-    return abi::l1::exchanges + (card == step_.card && round % 2 != 0 ? step_.cards : card) * slot_bytes_;
+    return abi::l1::exchanges + (card == card_ && round % 2 != 0 ? cards_ : card) * slot_bytes_;
   }
   uint64_t shared_slot(uint32_t card, uint32_t round) const {
     const uint32_t set = (first_round_ + round) % abi::exchange::slot_sets;
@@ -90,41 +96,49 @@ class Exchanger {
     return tiles_of(card, round) * target_.tile_bytes;
   }
 
-  // Between a slot and consecutive tiles: it reads the source, and writes the target.
-  [[gnu::noinline]] void move(const abi::TensorPlace& place, uint32_t first, uint32_t tiles, uint32_t slot) {
-    const uint16_t* holders =
-        &at<uint16_t>(address_of(page().holders) + command_.holders % sizeof(abi::Line));
+  // Between a slot and consecutive tiles: it reads the source, and writes the target. Only the first stripe
+  // is found by dividing, which is slow.
+  [[gnu::noinline, gnu::flatten]] void move(const abi::TensorPlace& given, uint32_t first, uint32_t tiles,
+                                            uint32_t slot) {
+    const abi::TensorPlace place = given;
+    const uint16_t* xy = place.spread == abi::Spread::members ? holders_ : command_.bank_xy[noc_.index()];
+    const bool is_striped = place.spread == abi::Spread::members || place.spread == abi::Spread::stripes;
+    abi::Shard run{0, place.address + first * place.tile_bytes, tiles};
+    if (is_striped) run = abi::stripe_at(place, first, tiles);
     while (tiles != 0) {
-      const Run run = locate(place, first, tiles, holders);
+      if (place.spread == abi::Spread::shards) run = abi::shard_at(place, first, tiles);
       const uint32_t bytes = run.tiles * place.tile_bytes;
-      if (&place == &target_) {
-        noc_.write(slot, run.xy, run.address, bytes);
+      const uint32_t far = place.spread == abi::Spread::ring ? noc_.own_xy() : xy[run.bank];
+      if (&given == &target_) {
+        if (write_count_ == most_writes) {
+          FT_GUARD(noc_.await_reads());
+          flush();
+        }
+        writes_[write_count_++] = {slot, far, run.address, bytes};
       } else {
-        noc_.read(run.xy, run.address, slot, bytes);
+        noc_.read(far, run.address, slot, bytes);
       }
       slot += bytes;
       first += run.tiles;
       tiles -= run.tiles;
+      run.address += bytes;
+      if (++run.bank == place.banks) {
+        run.bank = 0;
+      } else {
+        run.address -= place.shard_tiles * place.tile_bytes;
+      }
+      run.tiles = tiles < place.shard_tiles ? tiles : place.shard_tiles;
     }
   }
 
-  struct Run {
-    uint32_t xy, address, tiles;
-  };
-
-  [[gnu::flatten]] Run locate(const abi::TensorPlace& place, uint32_t first, uint32_t tiles,
-                              const uint16_t* holders) const {
-    if (place.spread == abi::Spread::ring)
-      return {noc_.own_xy(), place.address + first * place.tile_bytes, tiles};
-    const abi::Shard shard = place.spread == abi::Spread::shards ? abi::shard_at(place, first, tiles)
-                                                                 : abi::stripe_at(place, first, tiles);
-    return {place.spread == abi::Spread::members ? holders[shard.bank]
-                                                 : command_.bank_xy[noc_.index()][shard.bank],
-            shard.address, shard.tiles};
+  [[gnu::noinline, gnu::flatten]] void flush() {
+    for (uint32_t index = 0; index < write_count_; index++)
+      noc_.write(writes_[index].from, writes_[index].xy, writes_[index].to, writes_[index].bytes);
+    write_count_ = 0;
   }
 
   void gather(uint32_t round) {
-    move(source_, round * round_tiles_, tiles_of(step_.card, round), own_slot(step_.card, round));
+    move(source_, round * round_tiles_, tiles_of(card_, round), own_slot(card_, round));
   }
 
   [[gnu::noinline]] void scatter(uint32_t card, uint32_t round) {
@@ -133,29 +147,33 @@ class Exchanger {
     for (uint32_t tile = round * round_tiles_, left = tiles_of(card, round); left != 0;) {
       const uint32_t row = tile / width, column = tile - row * width;
       const uint32_t tiles = width - column < left ? width - column : left;
-      move(target_, row * step_.edges[step_.cards] + step_.edges[card] + column, tiles, slot);
+      move(target_, row * step_.edges[cards_] + step_.edges[card] + column, tiles, slot);
       slot += tiles * target_.tile_bytes;
       tile += tiles;
       left -= tiles;
     }
   }
 
+  // This card's own tiles go to the target too.
+  void keep(uint32_t round) {
+    scatter(card_, round);
+    flush();
+  }
+
   void tell(abi::Line& source, uint32_t value, uint32_t words_offset) {
     publish(source.value, value);
     noc_.write(address_of(&source), host_xy_,
-               shared_ + (words_offset + step_.card * sizeof(abi::SharedPage::Word)), sizeof value);
+               shared_ + (words_offset + card_ * sizeof(abi::SharedPage::Word)), sizeof value);
   }
 
   // Writes to the host keep their order, so the number needs no wait for the tiles' acknowledgements.
   [[gnu::noinline]] void send(uint32_t round) {
-    noc_.write(own_slot(step_.card, round), host_xy_, shared_slot(step_.card, round),
-               bytes_of(step_.card, round));
+    noc_.write(own_slot(card_, round), host_xy_, shared_slot(card_, round), bytes_of(card_, round));
     tell(page().round, first_round_ + round, offsetof(abi::SharedPage, sent));
-    scatter(step_.card, round);
   }
 
   bool all_have_sent(uint32_t round) const {
-    for (uint32_t card = 0; card < step_.cards; card++) {
+    for (uint32_t card = 0; card < cards_; card++) {
       if (!abi::reached(peek(page().sent[card].value), first_round_ + round)) return false;
     }
     return true;
@@ -180,11 +198,18 @@ class Exchanger {
   const abi::Command& command_;
   const abi::ExchangeStep& step_;
   const abi::TensorPlace &source_, &target_;
+  const uint16_t* holders_ = &at<uint16_t>(address_of(page().holders) + command_.holders % sizeof(abi::Line));
+  uint32_t card_ = step_.card, cards_ = step_.cards;
   uint32_t host_xy_ = mailbox().host_xy;
-  uint32_t slot_bytes_ = abi::exchange::slot_bytes(step_.cards),
-           round_tiles_ = slot_bytes_ / target_.tile_bytes;
+  uint32_t slot_bytes_ = abi::exchange::slot_bytes(cards_), round_tiles_ = slot_bytes_ / target_.tile_bytes;
   uint32_t first_round_;
   uint64_t shared_;
+  // Writes to the target are worked out while their tiles are on the way.
+  static constexpr uint32_t most_writes = 24;
+  struct {
+    uint32_t from, xy, to, bytes;
+  } writes_[most_writes];
+  uint32_t write_count_ = 0;
 };
 
 }  // namespace

@@ -104,6 +104,18 @@ void Noc::write_flag(const void* from, uint32_t to_xy, uint32_t to, uint32_t byt
   acks_++;
 }
 
+void Noc::flag_members(const void* from, const abi::Posting* postings, uint32_t count, uint32_t to) {
+  write_flag(from, postings->member_xy, to);
+  const uint32_t registers = initiator(writer);
+  for (const abi::Posting* const end = postings + count; ++postings != end;) {
+    const uint32_t xy = postings->member_xy;
+    await_departure(registers + niu::send);
+    reg(registers + niu::return_xy) = xy;
+    reg(registers + niu::send) = 1;
+  }
+  acks_ += count - 1;
+}
+
 void Noc::increment(uint32_t xy, uint32_t line, abi::Line& reply) {
   const uint32_t registers = claim(adder);
   reg(registers + niu::target_low) = line;

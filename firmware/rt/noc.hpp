@@ -70,6 +70,8 @@ class Noc {
   }
   // A few words, to the same place in a 16-byte line as they have here.
   void write_flag(const void* from, uint32_t to_xy, uint32_t to, uint32_t bytes = sizeof(uint32_t));
+  // One word, to each of some members in quick succession.
+  void flag_members(const void* from, const abi::Posting* postings, uint32_t count, uint32_t to);
   // Adds one to a Line, and puts its old value in `reply`.
   void increment(uint32_t xy, uint32_t line, abi::Line& reply);
   // The same on each of some cores but this one.

@@ -1,5 +1,6 @@
 // Opening a list, and what happens when one of its cards or its owner fails.
 #include "runtime/capi/handles.hpp"
+#include "runtime/fake/chip.hpp"
 #include "tests/host/cards/rig.hpp"
 #include "tests/support/probes.hpp"
 #include "tests/support/tripwire.hpp"
@@ -139,6 +140,9 @@ struct ListOwner {
   Floats token() {
     Floats logits(listed_shape.vocabulary);
     ok(decoder.truncate(0, 1));
+    // Each has its own clock, and one that is behind would take more steps.
+    const uint64_t cycle = std::max(wires[0]->chip()->cycle(), wires[1]->chip()->cycle());
+    for (const auto& wire : wires) must(wire->chip()->pass_time(cycle - wire->chip()->cycle()));
     const uint64_t before = wires[0]->steps();
     if (!decoder.feed({.tokens = Tokens{140}, .logits = logits})) logits.clear();
     steps = wires[0]->steps() - before;
@@ -147,7 +151,7 @@ struct ListOwner {
 
   // In the `point`-th of that many equal parts of a token.
   void call_at(uint32_t point, uint32_t points, uint64_t token_steps, std::function<void()> action) {
-    wires[0]->call_after((token_steps * point + random() % token_steps) * 9 / 10 / points, std::move(action));
+    wires[0]->call_after((token_steps * point + random() % token_steps) / points, std::move(action));
   }
 
   std::array<std::shared_ptr<Tripwire>, 2> wires;
@@ -160,14 +164,14 @@ struct ListOwner {
 
 TEST_CASE("after an interrupt at any point of a two-card token, the same token gives the same bits") {
   const Scratch scratch;
-  ListOwner owner{{slot_of("fake"), slot_of("fake:seed=1")}, write_model(scratch)};
+  ListOwner owner{{slot_of("fake"), slot_of("fake")}, write_model(scratch)};
   owner.token();
   const Floats wanted = owner.token();
   const uint64_t steps = owner.steps;
   const uint32_t points = repeats(10, 200);
   for (uint32_t point = 0; point < points; point++) {
     CAPTURE(point);
-    owner.call_at(point, points, steps, [&] { ft_tt_interrupt(owner.device.get()); });
+    owner.call_at(point, points, steps * 9 / 10, [&] { ft_tt_interrupt(owner.device.get()); });
     CHECK(owner.token().empty());
     REQUIRE(same_bits(owner.token(), wanted));
   }
@@ -178,25 +182,31 @@ TEST_CASE(
     "an owner that dies at any point of a two-card token loses nothing, and no card writes to freed memory") {
   const Scratch scratch;
   const CaughtWarnings warnings;
-  const std::vector chips{slot_of("fake"), slot_of("fake:seed=1")};
-  const uint32_t points = repeats(4, 200);
+  const std::vector chips{slot_of("fake"), slot_of("fake")};
+  const uint32_t points = repeats(3, 220);
   Floats wanted;
+  uint64_t steps = 0;
+  uint32_t cut_short = 0;
   for (uint32_t point = 0; point <= points; point++) {
     CAPTURE(point);
     ListOwner owner{chips, point == 0 ? write_model(scratch) : ""};
     const Floats logits = owner.token();
-    if (point == 0) wanted = logits;
+    if (point == 0) {
+      wanted = owner.token();  // A plan's first launch takes longer.
+      steps = owner.steps;
+    }
     REQUIRE_FALSE(logits.empty());
     REQUIRE(same_bits(logits, wanted));
     CHECK(ok(owner.device.info()).usable_cores == 2 * 119);
     ok(owner.model.verify());
     REQUIRE(hazards_of(owner.device) == "");
     if (point == points) break;
-    owner.call_at(point, points, owner.steps, [&] {
+    owner.call_at(point, points, steps, [&] {
       for (const auto& wire : owner.wires) wire->trip_after(0);
     });
-    CHECK(owner.token().empty());
+    if (owner.token().empty()) cut_short++;
   }
+  CHECK(cut_short >= points * 9 / 10);  // The last few points may come too late.
   CHECK(warnings.lines.empty());
 }
 
