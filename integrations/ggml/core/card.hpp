@@ -36,7 +36,7 @@ class Card {
 
   // Calls `make` again after each eviction, for as long as it lacks room.
   template <class Make>
-  auto evicting(Make make) {
+  auto evicting(const Make& make) {
     for (;;) {
       auto made = make();
       if (made || made.error().code != FT_TT_ENOMEM || !shelf.evict(model_in_use)) return made;
