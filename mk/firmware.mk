@@ -5,8 +5,8 @@ CROSS ?= riscv64-unknown-elf-
 FIRMWARE_SOURCES := $(call sources_under,firmware kernels)
 FIRMWARE_HEADERS := $(shell find firmware kernels -name '*.hpp')
 # GCC 12 repeats a volatile store when it moves other stores out of a loop, which would send a request twice.
-FIRMWARE_FLAGS := -I. -std=c++20 -O2 -flto -flto-partition=one -march=rv32im_zicsr -mabi=ilp32 -ffreestanding -nostdlib -fno-exceptions \
-                  -fno-rtti -ffunction-sections -fdata-sections \
+FIRMWARE_FLAGS := -I. -std=c++20 -O2 -flto -flto-partition=one -march=rv32im_zicsr -mabi=ilp32 -ffreestanding \
+                  -nostdlib -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections \
                   -fno-tree-loop-distribute-patterns -fno-move-loop-stores --param=min-pagesize=0 -Wstack-usage=1536 $(WARNINGS)
 FIRMWARE_IMAGE := $(BUILD)/firmware/image.bin
 

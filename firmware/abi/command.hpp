@@ -50,10 +50,11 @@ struct alignas(16) Command {
 inline constexpr uint32_t stripe_tiles = 4;  // Of a dense tensor in DRAM.
 
 enum class Spread : uint8_t {
-  shards,   // One run in each bank: shard_tiles, plus one in the first long_shards banks.
-  stripes,  // Runs of shard_tiles, dealt to the banks in turn.
-  members,  // The same, but the members' L1s are the banks.
-  ring,     // One run in the gateway's ring.
+  shards,     // One run in each bank: shard_tiles, plus one in the first long_shards banks.
+  stripes,    // Runs of shard_tiles, dealt to the banks in turn.
+  members,    // The same, but the members' L1s are the banks.
+  scattered,  // Like stripes, but each round of the banks starts at a bank of its own; see first_bank_of().
+  ring,       // One run in the gateway's ring.
 };
 
 struct TensorPlace {
@@ -87,13 +88,24 @@ constexpr Shard shard_at(const TensorPlace& place, uint32_t first, uint32_t tile
           length - first < tiles ? length - first : tiles};
 }
 
+// Members that work in step on rows a power of two apart would otherwise all queue at one bank.
+constexpr uint32_t first_bank_of(uint32_t round, uint32_t banks) {
+  uint32_t mixed = round * 0x9E37'79B1U;
+  mixed = (mixed ^ mixed >> 15) * 0x85EB'CA6BU;
+  return (mixed >> 16) * banks >> 16;
+}
+
 constexpr Shard stripe_at(const TensorPlace& place, uint32_t first, uint32_t tiles) {
   const uint32_t stripe = first / place.shard_tiles;
   const uint32_t round = stripe / place.banks;
   const uint32_t skipped = first - stripe * place.shard_tiles;
   const uint32_t left = place.shard_tiles - skipped;
-  const uint32_t bank =
+  uint32_t bank =
       place.rotation == 0 ? stripe - round * place.banks : (stripe + stripe / place.rotation) % place.banks;
+  if (place.spread == Spread::scattered) {
+    bank += first_bank_of(round, place.banks);
+    if (bank >= place.banks) bank -= place.banks;
+  }
   return {bank, place.address + (round * place.shard_tiles + skipped) * place.tile_bytes,
           left < tiles ? left : tiles};
 }

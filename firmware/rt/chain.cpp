@@ -21,7 +21,9 @@ void Chain::begin(const abi::RelayStep& step, const abi::Buffer& ring, uint32_t 
 }
 
 bool Chain::can_read() const {
-  if (!has_more_ || issued_.count - landed_ == pieces_in_flight) return false;
+  // A bank serves in order, so a head that fetches x for later passes would only keep stores waiting.
+  const bool is_early = upstream_ == 0 && next_.pass_row != 0;
+  if (!has_more_ || issued_.count - landed_ >= (is_early ? 1 : pieces_in_flight)) return false;
   FT_GUARD(if (upstream_ != 0 && peek(link_->offered.value) == issued_.count) return false);
   const uint32_t overwritten = issued_.count + 1 - step_->slots;
   FT_GUARD(if (downstream_ != 0 && !abi::reached(peek(link_->copied.value), overwritten)) return false);

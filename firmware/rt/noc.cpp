@@ -5,6 +5,7 @@ namespace {
 namespace niu = hw::niu;
 
 constexpr uint32_t unicast_flags = niu::ctrl::reply_wanted | niu::ctrl::static_vc | 1U << niu::ctrl::vc_shift;
+constexpr uint32_t bypass_flags = niu::ctrl::reply_wanted | niu::ctrl::static_vc | 2U << niu::ctrl::vc_shift;
 constexpr uint32_t multicast_flags = niu::ctrl::reply_wanted | niu::ctrl::static_vc | niu::ctrl::multicast |
                                      niu::ctrl::reserve_path | 4U << niu::ctrl::vc_shift;
 
@@ -186,6 +187,16 @@ void Noc::await_tagged_reads(uint32_t id) {
 bool Noc::have_landed(uint32_t id) const {
   await_departure(last_send_);
   return reg(base_ + niu::outstanding(first_read_id + id)) == idle_count_[id];
+}
+
+bool Noc::have_writes_landed() const {
+  await_departure(last_send_);
+  return reg(base_ + niu::write_acks) == acks_;
+}
+
+void Noc::bypass_writes(bool on) {
+  reg(claim(reader) + niu::control) = niu::ctrl::read | (on ? bypass_flags : unicast_flags);
+  reg(claim(adder) + niu::control) = niu::ctrl::atomic | (on ? bypass_flags : unicast_flags);
 }
 
 void Noc::await_writes() {

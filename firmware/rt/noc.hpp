@@ -90,6 +90,12 @@ class Noc {
     if (bulk_in_flight_) await_writes();
   }
 
+  bool have_writes_landed() const;
+
+  // While this is on, reads and atomics take a virtual channel of their own, so that they do not queue behind
+  // writes that DRAM is holding up. They may then overtake this hart's earlier writes.
+  void bypass_writes(bool on);
+
   // Reads from now on carry this id, below read_ids, and can be awaited apart from the others.
   // The first half are for loads, and the second for a chain.
   static constexpr uint32_t read_ids = 2 * abi::max_loads_in_flight;

@@ -70,6 +70,7 @@ bool open_x(rt::UnpackRole& role, const abi::Step& /*step*/) {
 bool open_x(rt::MoverRole& role, const abi::Step& step) {
   begin_relay(role.chain, role.walker, step);
   role.chain.start_ring_over();
+  role.noc.bypass_writes(true);
   rt::poke(rt::mailbox().progress.begun, ++role.sweeps);
   return role.hart.await_count(abi::Wait::unpacker, rt::mailbox().progress.lent, role.sweeps);
 }
@@ -86,6 +87,7 @@ bool close_x(rt::MoverRole& role, const abi::Step& /*step*/) {
   };
   if (!role.hart.await(abi::Wait::members, has_all)) return false;
   FT_GUARD(if (!role.chain.await_copies(role.hart)) return false);
+  role.noc.bypass_writes(false);
   rt::poke(rt::mailbox().progress.ended, role.sweeps);
   return true;
 }
@@ -105,6 +107,13 @@ bool relay_until_filled(rt::MoverRole& role, uint32_t buffer) {
   return role.hart.await(abi::Wait::full_buffer, [&] {
     relay(role.chain, role.walker, role.noc);
     return !role.chain.is_busy() || role.walker.rings().has_value(buffer);
+  });
+}
+
+bool relay_until_stored(rt::MoverRole& role) {
+  return role.hart.await(abi::Wait::members, [&] {
+    relay(role.chain, role.walker, role.noc);
+    return !role.chain.is_busy() || role.noc.have_writes_landed();
   });
 }
 

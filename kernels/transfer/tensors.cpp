@@ -90,7 +90,7 @@ bool load(rt::MoverRole& role, const abi::Step& step) {
         if (announced) announce(role.noc, extent, bytes);
       });
   role.hart.trace(abi::Event::write_result, abi::EventKind::end);
-  return arrived;
+  return arrived && (!role.chain.is_busy() || relay_until_stored(role));
 }
 
 }  // namespace fttt::kernel

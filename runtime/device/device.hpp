@@ -102,6 +102,28 @@ class Device {
   Instant last_pulse_{};  // When that began, or the card was last found alive since.
 };
 
+// The pieces in which a dense tensor is copied, one for each command. The tensor must outlive this.
+class DensePieces {
+ public:
+  struct Piece {
+    TileRun run;
+    uint32_t bank, address;
+  };
+
+  explicit DensePieces(const Tensor& tensor);
+
+  const Tensor& tensor() const { return *tensor_; }
+  bool empty() const { return bank_ == tensor_->banks; }
+  Piece take();
+
+ private:
+  void skip_finished_banks();
+
+  const Tensor* tensor_;
+  uint32_t bank_ = 0;
+  uint64_t done_ = 0;  // Of that bank's tiles.
+};
+
 class Device::Session {
  public:
   explicit Session(Device& device) : device_{device}, lock_{device.mutex_} {}
@@ -119,6 +141,10 @@ class Device::Session {
   Result<Ticket> read_dense(const Tensor& tensor, void* values, tile::Format format,
                             const TileSelection& only = {}, const NonFiniteMap& non_finite = {});
   Result<Ticket> read_bytes(uint32_t bank, uint32_t address, std::span<std::byte> out);
+  // The next piece alone, so that copies in both directions can take turns.
+  Result<Ticket> write_piece(DensePieces& pieces, const void* values, tile::Format format);
+  Result<Ticket> read_piece(DensePieces& pieces, void* values, tile::Format format,
+                            const TileSelection& only = {}, const NonFiniteMap& non_finite = {});
 
   // Waits for everything in flight, and reports on `ticket`. Any failure, even a timeout, abandons it all.
   Result<void> finish(Ticket ticket);

@@ -16,6 +16,7 @@ void release(PendingCommand& command) {
   command.kept.clear();
   command.ranges.clear();
   command.members = nullptr;
+  command.is_continued = false;
   command.multicasts = Multicasts::none;
 }
 
@@ -136,7 +137,7 @@ Result<void> Queue::poll() {
   for (uint32_t left = finished; left != 0; left--, retired_++) {
     PendingCommand& command = pending_[retired_ % abi::queue_depth];
     for (const Delivery& delivery : command.deliveries) FT_TRY(deliver(delivery));
-    if (command.members) launches_++;
+    if (command.members && !command.is_continued) launches_++;
     release(command);
   }
   return {};

@@ -42,6 +42,7 @@ struct PendingCommand {
   std::vector<DramRange> ranges{};                         // The part of that which commands can write.
   std::shared_ptr<const std::vector<NocCoord>> members{};  // Null unless it is a launch.
   Multicasts multicasts = Multicasts::none;
+  bool is_continued = false;  // With later launches, it makes up one that the caller asked for.
 
   void use(const Tensor& tensor, bool written);
   bool conflicts_with(const PendingCommand& other) const;
@@ -66,6 +67,7 @@ class Queue {
   std::byte* command_memory() { return memory(abi::l1::command(number(submitted_) % abi::queue_depth)); }
   std::byte* memory(uint32_t l1_address) { return mirror_.data() + l1_address; }
   PendingCommand& next() { return pending_[submitted_ % abi::queue_depth]; }
+  PendingCommand& newest() { return pending_[(submitted_ - 1) % abi::queue_depth]; }
   // The last command in flight that next() must follow, or else retired().
   Ticket last_conflict() const;
   // Completes the header that lies in command_memory(), and rings the doorbell.

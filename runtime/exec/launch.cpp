@@ -22,7 +22,9 @@ abi::TensorPlace place_in_dram(const Tensor& tensor, uint32_t expert) {
               static_cast<uint16_t>(is_cache ? CacheLayout{tensor.shape}.rotation_spans(tensor.banks) : 0),
           .long_shards = static_cast<uint8_t>(tensor.shape.tiles() % tensor.banks),
           .banks = static_cast<uint8_t>(tensor.banks),
-          .spread = tensor.striped ? abi::Spread::stripes : abi::Spread::shards,
+          .spread = !tensor.striped ? abi::Spread::shards
+                    : is_cache      ? abi::Spread::stripes
+                                    : abi::Spread::scattered,
           .announced = 0};
 }
 
@@ -148,16 +150,11 @@ class Plan::Launcher {
       if (!is_result) bytes += round_up(tensor.bytes_per_bank(), DramHeap::alignment_bytes);
     }
     if (bytes == 0) return {};
-    Result<DramAllocation> block = plan_.scratch_.take(plan_.device_->store(), bytes);
-    if (!block && block.error().code == Errc::no_memory) {
-      FT_TRY(session_.finish(0));  // Earlier launches may be all that keeps a smaller block.
-      block = plan_.scratch_.take(plan_.device_->store(), bytes);
-    }
-    if (!block) return Failure{block.error()};
+    const DramAllocation block = FT_TRY(plan_.take_scratch(session_, bytes));
     for (Binding& binding : bindings_) {
       if (binding.home != Home::scratch) continue;
-      binding.scratch.address += block->address;
-      binding.scratch.keep = block->keep;
+      binding.scratch.address += block.address;
+      binding.scratch.keep = block.keep;
     }
     return {};
   }
@@ -255,6 +252,13 @@ class Plan::Launcher {
   uint64_t ring_bytes_ = 0;
   std::vector<NonFiniteMap> non_finite_;
 };
+
+Result<DramAllocation> Plan::take_scratch(Device::Session& session, uint64_t bytes) {
+  Result<DramAllocation> block = scratch_.take(device_->store(), bytes);
+  if (block || block.error().code != Errc::no_memory) return block;
+  FT_TRY(session.finish(0));  // Earlier launches may be all that keeps a smaller block.
+  return scratch_.take(device_->store(), bytes);
+}
 
 Result<Ticket> Plan::launch(Device::Session& session, const Arguments& arguments, bool traced) {
   if (arguments.next_card == nullptr) FT_TRY(check_arguments(executable(), arguments));

@@ -1,7 +1,9 @@
 #include "runtime/exec/plan.hpp"
 
 #include <cstring>
+
 #include <set>
+#include "runtime/exec/slabs.hpp"
 
 namespace fttt::exec {
 namespace {
@@ -28,6 +30,8 @@ Plan::Plan(std::shared_ptr<Device> device, CompiledGraph compiled)
       bindings_(executable().tensors().size()),
       scratch_{device_->scratch()} {}
 
+Plan::~Plan() = default;
+
 Result<std::unique_ptr<Plan>> Plan::make(const std::shared_ptr<Device>& device, const Compiler& compile) {
   for (;;) {
     const std::vector<NocCoord> usable = device->workers();
@@ -38,6 +42,7 @@ Result<std::unique_ptr<Plan>> Plan::make(const std::shared_ptr<Device>& device, 
     FT_TRY(started);
     Device::Session{*device}.queue().make_room_for(plan->bindings_.size() + 1);
     FT_TRY(plan->upload());
+    plan->slabs_ = Slabs::of(*plan);
     return plan;
   }
 }
@@ -110,6 +115,10 @@ std::string Plan::explain() const {
 }
 
 Result<Ticket> Plan::launch(std::span<const Operand> operands, std::span<const uint32_t> scalars) {
+  if (slabs_) {
+    FT_TRY(check_arguments(executable(), {operands, scalars}));
+    if (slabs_->suit(operands)) return slabs_->launch(operands);
+  }
   return launch_with({operands, scalars});
 }
 

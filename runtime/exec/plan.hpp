@@ -39,6 +39,8 @@ class Plan {
   static Result<std::unique_ptr<Plan>> matmul(const std::shared_ptr<Device>& device,
                                               const graph::Matmul& matmul, const PlanOptions& options = {});
 
+  ~Plan();
+
   Device& device() const { return *device_; }
   const compiler::Executable& executable() const { return compiled_.executable; }
   // False if DRAM had no room for the executable, so that every launch carries it.
@@ -57,6 +59,7 @@ class Plan {
 
  private:
   class Launcher;
+  class Slabs;
 
   // Where a launch puts a tensor; the executable has placed those in L1. Those in the gateway's ring lie in
   // this order, so that what is pulled from the host is one range, and so is what is pushed to it at the end.
@@ -70,6 +73,7 @@ class Plan {
 
   Plan(std::shared_ptr<Device> device, CompiledGraph compiled);
   Result<void> upload();
+  Result<DramAllocation> take_scratch(Device::Session& session, uint64_t bytes);
   std::vector<std::byte> write_command(bool carries_code, uint32_t id) const;
   Result<Ticket> launch(Device::Session& session, const Arguments& arguments, bool traced);
 
@@ -80,6 +84,7 @@ class Plan {
   // Each launch starts from a copy of one of these commands. The first refers to the code in DRAM. The second
   // carries it, and is empty if it would not fit.
   std::vector<std::byte> referring_, carrying_;
+  std::unique_ptr<Slabs> slabs_;
 
   // These change only under a Session. They are kept here so that a launch need not allocate.
   uint64_t generation_ = 0;

@@ -22,6 +22,15 @@ bool is_passed_once(const graph::View& view, const graph::Graph& graph) {
   return uses == 2;
 }
 
+// One whole tile row is enough if the matmul is alone, and long enough to make up for the chains' latency.
+bool has_many_rows(const graph::MatmulNode& node, const graph::Graph& graph) {
+  constexpr uint64_t long_weight_bytes = 4 * 1024 * 1024;
+  const bool is_long_alone = graph.nodes().size() == 1 &&
+                             leaf_at<graph::MatmulNode>(graph.nodes(), 0) == &node &&
+                             graph.shape_of(node.weight).bytes() >= long_weight_bytes;
+  return node.x.region.rows > (is_long_alone ? tile::face_side : tile::side);
+}
+
 std::optional<Product> swiglu_at(std::span<const graph::Node> nodes, const graph::Graph& graph) {
   const auto *gate = leaf_at<graph::MatmulNode>(nodes, 0), *up = leaf_at<graph::MatmulNode>(nodes, 1);
   const auto* swiglu = leaf_at<graph::ElementwiseNode>(nodes, 2);
@@ -69,7 +78,7 @@ Sweep sweep_at(std::span<const graph::Node> nodes, const graph::Graph& graph) {
   Sweep sweep;
   while (sweep.products.size() < most_products) {
     const auto* matmul = leaf_at<graph::MatmulNode>(nodes, sweep.nodes);
-    if (matmul == nullptr || matmul->x.region.rows <= tile::side || matmul->split != graph::Split::columns ||
+    if (matmul == nullptr || !has_many_rows(*matmul, graph) || matmul->split != graph::Split::columns ||
         (sweep.nodes != 0 && matmul->x != sweep.x())) {
       break;
     }

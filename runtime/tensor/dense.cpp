@@ -36,7 +36,7 @@ void for_each_face_row(const TileRun& run, Visit visit) {
   const TensorShape& shape = run.shape;
   const uint32_t face_rows = std::min(shape.stored_rows(), tile::face_side);
   for (uint32_t index = 0; index < run.count; index++) {
-    const uint64_t number = run.first + index + index / abi::stripe_tiles * run.stripe_gap;
+    const uint64_t number = run.number_of(index);
     if (!run.only.has(number)) continue;
     const uint64_t top = number / shape.tile_columns() * tile::side;
     const uint64_t left = number % shape.tile_columns() * tile::side;
@@ -55,6 +55,12 @@ void for_each_face_row(const TileRun& run, Visit visit) {
 }
 
 }  // namespace
+
+uint64_t TileRun::number_of(uint32_t index) const {
+  const uint64_t round = (first + index) / abi::stripe_tiles;
+  const uint32_t turn = (bank + banks - abi::first_bank_of(round, banks)) % banks;
+  return (round * banks + turn) * abi::stripe_tiles + (first + index) % abi::stripe_tiles;
+}
 
 void to_tiles(const TileRun& run, const void* values, Format values_format, std::byte* tiles) {
   const Format format = run.shape.format;

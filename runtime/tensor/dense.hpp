@@ -15,11 +15,13 @@ struct TileRun {
   TensorShape shape;
   uint64_t first = 0;
   uint32_t count = 0;
-  uint32_t stripe_gap = 0;    // The tiles of other banks that follow each stripe.
+  // With several banks, the tensor is scattered over them, and `first` counts this bank's tiles alone.
+  uint16_t bank = 0, banks = 1;
   TileSelection only{};       // The others are passed over.
   NonFiniteMap non_finite{};  // Of the whole tensor; from_tiles() corrects these values.
 
   uint32_t bytes() const { return count * shape.tile_bytes(); }
+  uint64_t number_of(uint32_t index) const;  // In the tensor.
 };
 
 // `values` is the whole matrix, in fp32 or bf16. Padding becomes zero; narrowing rounds ties to even.

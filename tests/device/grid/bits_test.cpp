@@ -61,6 +61,12 @@ TEST_CASE("sums that wait in L1 between parts of a long K keep their bits") {
   check(150, 4000, 170, graph::Addend::bias, {2, 1, true});       // Three parts, and a pass with no rows.
 }
 
+TEST_CASE("a long matmul takes a grid for one ragged tile row too") {
+  check_bits(open_device(),
+             graph::graph_of({19, weight_matrix(1024, 2048, tile::Format::bf16), graph::Addend::bias}), {},
+             1);
+}
+
 TEST_CASE("a row of many members has several heads") {
   check_bits(open_device(), graph::graph_of({70, weight_matrix(300, 37 * 32)}), GridRequest{2, 35}, 1);
 }
