@@ -3,7 +3,7 @@
 namespace fttt::rt {
 namespace {
 
-constexpr uint32_t pieces_in_flight = 3;
+constexpr uint32_t pieces_in_flight = 4;
 static_assert(pieces_in_flight <= abi::max_loads_in_flight);
 
 }  // namespace
