@@ -96,8 +96,8 @@ class Exchanger {
     return tiles_of(card, round) * target_.tile_bytes;
   }
 
-  // Between a slot and consecutive tiles: it reads the source, and writes the target. Only the first stripe
-  // is found by dividing, which is slow.
+  // Between a slot and consecutive tiles: it reads the source, and writes the target. Of regular stripes,
+  // only the first is found by dividing, which is slow.
   [[gnu::noinline, gnu::flatten]] void move(const abi::TensorPlace& given, uint32_t first, uint32_t tiles,
                                             uint32_t slot) {
     const abi::TensorPlace place = given;
@@ -107,6 +107,7 @@ class Exchanger {
     if (is_striped) run = abi::stripe_at(place, first, tiles);
     while (tiles != 0) {
       if (place.spread == abi::Spread::shards) run = abi::shard_at(place, first, tiles);
+      if (place.spread == abi::Spread::scattered) run = abi::stripe_at(place, first, tiles);
       const uint32_t bytes = run.tiles * place.tile_bytes;
       const uint32_t far = place.spread == abi::Spread::ring ? noc_.own_xy() : xy[run.bank];
       if (&given == &target_) {
