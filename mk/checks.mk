@@ -2,10 +2,10 @@
 
 .PHONY: soak mutate check-vector check-model test-convert-peer test-qemu
 
-# The recovery and decoder suites at full size: 200 seeds, 1,000 dead owners, 100,000 launches, a token cut short
+# The recovery, decoder and cards suites at full size: 200 seeds, 1,000 dead owners, 100,000 launches, a token cut short
 # at 300 points, and each tiny model's whole text.
 soak:
-	+FTTT_TEST_SOAK=1 $(MAKE) --no-print-directory test-recovery test-decoder
+	+FTTT_TEST_SOAK=1 $(MAKE) --no-print-directory test-recovery test-decoder test-cards
 
 # Removes each fence, stall and wait from the firmware in turn, and expects the fake to notice. SITES=REGEX
 # picks some of them by FILE:LINE.

@@ -61,8 +61,7 @@ class Exchanger {
       for (uint32_t card = 0; card < cards_; card++) {
         if (card != card_) scatter(card, round);
       }
-      FT_GUARD(noc_.await_reads());
-      flush();
+      flush_once_read();
     }
     FT_GUARD(noc_.await_writes());
     noc_.flag_members(&mailbox().one, postings(), command_.member_count,
@@ -111,10 +110,7 @@ class Exchanger {
       const uint32_t bytes = run.tiles * place.tile_bytes;
       const uint32_t far = place.spread == abi::Spread::ring ? noc_.own_xy() : xy[run.bank];
       if (&given == &target_) {
-        if (write_count_ == most_writes) {
-          FT_GUARD(noc_.await_reads());
-          flush();
-        }
+        if (write_count_ == most_writes) flush_once_read();
         writes_[write_count_++] = {slot, far, run.address, bytes};
       } else {
         noc_.read(far, run.address, slot, bytes);
@@ -136,6 +132,11 @@ class Exchanger {
     for (uint32_t index = 0; index < write_count_; index++)
       noc_.write(writes_[index].from, writes_[index].xy, writes_[index].to, writes_[index].bytes);
     write_count_ = 0;
+  }
+
+  void flush_once_read() {
+    FT_GUARD(noc_.await_reads());
+    flush();
   }
 
   void gather(uint32_t round) {

@@ -25,7 +25,7 @@ TEST_CASE("logits have the same bits on two, three and four cards, on unlike boa
   const std::string artifact = write_model(scratch);
   std::vector<std::string> lists = {"fake;fake", "fake:seed=1;fake:seed=2;fake:seed=3", "fake;fake;fake;fake",
                                     "fake:board=p100a,seed=4;fake:seed=5"};
-  if (const char* more = std::getenv("FTTT_TEST_LIST")) lists = {more};
+  if (const char* more = std::getenv("FTTT_TEST_LIST")) lists.emplace_back(more);
   check_against_one_card(
       lists, [&](const ft_tt::Device& device) { return decode(device, artifact, listed_shape, 6); });
 }

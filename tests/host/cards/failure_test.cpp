@@ -1,4 +1,6 @@
 // Opening a list, and what happens when one of its cards or its owner fails.
+#include <thread>
+
 #include "runtime/capi/handles.hpp"
 #include "runtime/fake/chip.hpp"
 #include "tests/host/cards/rig.hpp"
@@ -123,6 +125,30 @@ TEST_CASE("a card that is lost ends the others' launches long before the deadlin
     CHECK(ok(other.counters()).cycles - before < 100 * 1'350'000);
     CHECK(cards::cards_of(*device.get()->device)[1 - lost]->holdup().value() == "it has been stopped");
   }
+}
+
+TEST_CASE("threads share a list, and an abort cancels a launch or leaves it right" *
+          doctest::test_suite("threads")) {
+  const ft_tt::Device device{open_handle("fake;fake")};
+  std::array work{TwoMatmuls{device}, TwoMatmuls{device}};
+  ok(device.wait(work[0].launch()));
+  const Floats wanted = work[0].y, x = normal_values(64, 1);
+  std::atomic<uint32_t> right = 0, wrong = 0;
+  const auto run = [&](TwoMatmuls& own, bool aborts) {
+    for (uint32_t turn = 0; turn < 8; turn++) {
+      std::ranges::fill(own.y, 0);
+      const auto ticket = own.plan.launch({ft_tt::in(x), ft_tt::out(own.y)});
+      if (aborts && turn == 3 && !device.abort()) wrong++;
+      const ft_tt::Result<void> waited = ticket ? device.wait(*ticket) : tl::make_unexpected(ticket.error());
+      if (waited || waited.error().code != FT_TT_ECANCELED)
+        (waited && same_bits(own.y, wanted) ? right : wrong)++;
+    }
+  };
+  std::thread other{run, std::ref(work[1]), false};
+  run(work[0], true);
+  other.join();
+  CHECK(wrong == 0);
+  CHECK(right >= 12);
 }
 
 // An owner of two cards, each of which can be cut off, with a decoder that has read one token.
