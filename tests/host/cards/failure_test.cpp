@@ -41,7 +41,7 @@ TEST_CASE("a list is opened as users type it, or refused with the cause") {
            {";", "names 0 devices"},
            {"fake;fake;fake;fake;fake;fake;fake;fake;fake", "1 to 8"},
            {"fake;fak", "'fak'"},
-           {kept + ";fake;" + kept, "in the list twice"}}) {
+           {fmt::format("{0};fake;{0}", kept), "in the list twice"}}) {
     const ft_tt::Error error = refusal_of(ft_tt::Device::open(list.c_str()));
     CHECK(error.code == FT_TT_EINVAL);
     CHECK_MESSAGE(contains(error.message, cause), error.message);
