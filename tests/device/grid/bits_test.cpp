@@ -24,7 +24,7 @@ void check_bits(const std::shared_ptr<Device>& device, const graph::Graph& graph
 }
 
 size_t calls_in(const graph::Graph& graph) {
-  return must(exec::Plan::of(open_device(), graph))->executable().schedule.node_of_call.size();
+  return must(exec::Plan::of(must(Device::open("fake")), graph))->executable().schedule.node_of_call.size();
 }
 
 }  // namespace
