@@ -20,8 +20,6 @@ bool Channels::await(Peers peers, abi::Wait reason) {
     // A stale count is only ever too low, so the first look needs no fence.
     if (!has_come() && !hart_.await(reason, has_come)) return false;
   }
-  // What the peers wrote before they signalled may be read next.
-  FT_GUARD(fence());
   return true;
 }
 

@@ -170,11 +170,17 @@ bool set_limits(rt::MathRole& role, const abi::Step& step) {
   const uint32_t first_row = role.walker.evaluate(limits.first_row),
                  slot = role.walker.variable(variable::slot);
   const uint32_t start = role.walker.variable(variable::span) * abi::span_positions;
-  for (uint32_t row = first_row; row != first_row + 4; row++) {
-    const bool attends = row < limits.row_limit && rt::scalar(limits.cache.slots + row) == slot;
-    role.multiplier.set_lanes(row - first_row,
-                              attends ? within(rt::scalar(limits.cache.lengths + row), start) : 0);
-  }
+  // Beyond the last row, these read other scalars or the table of tensors, and make no use of them.
+  const uint32_t *slots = &rt::record<uint32_t>(sizeof(abi::Command), limits.cache.slots + first_row),
+                 *lengths = &rt::record<uint32_t>(sizeof(abi::Command), limits.cache.lengths + first_row);
+  const uint32_t row_limit = limits.row_limit;
+  uint32_t attended[4];
+#pragma GCC unroll 4
+  for (uint32_t row = 0; row < 4; row++)
+    attended[row] =
+        lengths[row] & -static_cast<uint32_t>((slots[row] == slot) & (first_row + row < row_limit));
+#pragma GCC unroll 4
+  for (uint32_t row = 0; row < 4; row++) role.multiplier.set_lanes(row, within(attended[row], start));
   return true;
 }
 

@@ -4,6 +4,25 @@
 #include "firmware/rt/tensix/common.hpp"
 
 namespace fttt::tensix {
+namespace {
+
+// Four words are loaded at a time, so that they wait for L1 together.
+template <bool spaced>
+void push_words(const uint32_t* words, uint32_t count) {
+  const auto push_one = [](uint32_t word) {
+    push(word);
+    if (spaced) issue<isa::nop>();
+  };
+  for (; count >= 4; count -= 4, words += 4) {
+    const uint32_t loaded[] = {words[0], words[1], words[2], words[3]};
+    asm volatile("" ::"r"(loaded[0]), "r"(loaded[1]), "r"(loaded[2]), "r"(loaded[3]));
+#pragma GCC unroll 4
+    for (const uint32_t word : loaded) push_one(word);
+  }
+  for (; count != 0; count--) push_one(*words++);
+}
+
+}  // namespace
 
 void Multiplier::init_vector_unit() {
   issue<isa::sfpu::enable_all_lanes>();
@@ -32,7 +51,7 @@ void Multiplier::run(uint32_t half, const Pass& pass) {
   if (recorded != 0) {
     rows_ = 0;  // The multiply must record its own words again.
     push(isa::replay::record(0, recorded));
-    for (uint32_t index = 0; index != recorded; index++) push(words[index]);
+    push_words<false>(words, recorded);
   }
   // A load waits neither for the matrix unit nor for a store.
   FT_GUARD(issue<stallwait::encode(stallwait::block_vector, stallwait::matrix | stallwait::vector)>());
@@ -43,10 +62,7 @@ void Multiplier::run(uint32_t half, const Pass& pass) {
     push(select_row);
     issue<isa::nop>();
     push(play);
-    for (uint32_t index = recorded; index != word_count; index++) {
-      push(words[index]);
-      issue<isa::nop>();
-    }
+    if (recorded != word_count) push_words<true>(words + recorded, word_count - recorded);
   }
 }
 
