@@ -33,16 +33,18 @@ void stream_launches(Hart& hart, Noc& noc) {
   }
 }
 
+// NoC 0's count of replies includes those of its guest.
+void await_own_reads(Noc& noc) {
+  if (noc.index() != 0) return noc.await_reads();
+  for (uint32_t id = 0; id < Noc::read_ids; id++) noc.await_tagged_reads(id);
+}
+
 [[noreturn]] void serve_noc(Hart& hart, uint32_t index, void (*serve)(Hart&, Noc&)) {
   for (;;) {
     hart.halt();
     Noc noc{hart, index};
     serve(hart, noc);
-    if (index == 0) {
-      for (uint32_t id = 0; id < Noc::read_ids; id++) FT_GUARD(noc.await_tagged_reads(id));
-    } else {
-      FT_GUARD(noc.await_reads());
-    }
+    FT_GUARD(await_own_reads(noc));
     FT_GUARD(noc.await_writes());
   }
 }

@@ -19,7 +19,8 @@ library::PlacementRequest cores_at(NocCoord origin, uint32_t count) {
 
 // Every key is zero, so attention gives the mean of the values. Over 32 rows, it takes them in blocks.
 void attend_over_three_spans(const std::shared_ptr<Device>& device, std::mt19937& random) {
-  constexpr uint32_t length = 1100, size = 32, heads = 8;
+  constexpr uint32_t length = 1100, heads = 8;
+  const uint32_t size = random() % 4 == 0 ? 128 : 32;  // A wide head keeps the vector unit busy for longer.
   const Tensor cache = must(exec::create_cache(*device, 1, 1, size, length));
   const Values zeros(length * size), values = small_numbers(random, length * size), q(heads * size, 1);
 
