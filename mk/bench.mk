@@ -5,7 +5,7 @@
 #   BENCH_DIRECTORY=DIR   bench-stage needs about 5 GiB there, on a disk
 
 BENCH_DIRECTORY ?= $(BUILD)
-BENCHMARKS := bench-convert bench-fake bench-matmul bench-plan bench-stage
+BENCHMARKS := bench-convert bench-decode bench-prompt bench-fake bench-matmul bench-plan bench-stage
 
 .PHONY: bench $(BENCHMARKS)
 bench: $(BENCHMARKS)
@@ -15,6 +15,17 @@ $(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(INTERNAL)
 
 bench-convert: $(BUILD)/bin/ft-convert
 	$(PYTHON) bench/convert.py $< --scratch $(BUILD) --llama-bin '$(LLAMA_BIN)'
+
+bench-decode: $(BUILD)/bin/ft-bench
+	for context in 128 4096 16384 32768; do \
+	  $< decode --device fake --model llama3-8b --context $$context && \
+	  $< decode --device fake --model llama3-8b --format bfp4_b --context $$context && \
+	  $< decode --device fake --model llama3.2-1b --context $$context || exit; done
+	for context in 128 4096; do $< decode --device fake --model llama3-8b --sequences 32 --context $$context || exit; done
+
+bench-prompt: $(BUILD)/bin/ft-bench
+	for tokens in 512 2048; do for choice in '--format bfp4_b --fidelity lofi' '--fidelity hifi2' ''; do \
+	  $< prompt --device fake --model llama3-8b --tokens $$tokens $$choice || exit; done; done
 
 bench-fake: $(BUILD)/bin/ft-bench
 	$< dram
