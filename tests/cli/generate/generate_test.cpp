@@ -117,5 +117,22 @@ TEST_CASE("ft-bench decode reads every layer's bytes, although the layers share 
   CHECK(contains(run_failing(2, {"ft-bench", "decode", "--shape", "256,512,4,3,64,320"}), "must divide"));
 }
 
+TEST_CASE("ft-bench prompt stays under the matrix units' peak, and takes longer after cached tokens") {
+  const auto bench = [](const std::string& cached) {
+    return run_ok({"ft-bench", "prompt", "--shape", "128,256,4,2,32,320", "--tokens", "64", "--cached",
+                   cached, "--fidelity", "hifi2", "--json"});
+  };
+  const std::string fresh = bench("0");
+  const double weights = 2 * 128 * (128 + 64 + 64 + 128 + 3 * 256),
+               products_per_second = 119 * 2048 * 1.35e9 / 2;
+  CHECK(json_number(fresh, "/limit_tokens_per_second") == doctest::Approx(products_per_second / weights));
+  CHECK(json_number(fresh, "/tokens_per_second") ==
+        doctest::Approx(64 / json_number(fresh, "/prompt_seconds")));
+  CHECK(json_number(fresh, "/tokens_per_second") < json_number(fresh, "/limit_tokens_per_second"));
+  CHECK(json_number(bench("600"), "/prompt_seconds") > json_number(fresh, "/prompt_seconds"));
+  CHECK(
+      contains(run_failing(2, {"ft-bench", "prompt", "--model", "llama3-8b", "--tokens", "1"}), "--tokens"));
+}
+
 }  // namespace
 }  // namespace fttt::test
