@@ -107,7 +107,8 @@ bool convert(rt::MoverRole& role, const abi::Step& step) {
     rt::compiler_barrier();
   }
   const uint32_t runs = convert.line != abi::ConvertStep::column || narrows ? convert.runs : 0;
-  for (uint32_t run = 0, to = target; run < runs; run++) {
+  uint32_t to = target;
+  for (uint32_t run = 0; run < runs; run++) {
     for (uint32_t index = 0; index < convert.to; index++, to += narrows ? 2 : 4) {
       const uint32_t bits = index < convert.from ? element(run * convert.from + index) : 0;
       if (narrows) {
@@ -117,6 +118,8 @@ bool convert(rt::MoverRole& role, const abi::Step& step) {
       }
     }
   }
+  // A matrix's padding is zero.
+  for (; (to - target) % (narrows ? 2 * side : 4 * side) != 0; to += 2) rt::poke(rt::at<uint16_t>(to), 0);
   // The mover's own NoC request may be next to read the value.
   if (step.commits != 0)
     rt::publish(rt::mailbox().progress.buffer[step.target].filled, rings.next_mark(step.target));

@@ -7,7 +7,8 @@ namespace fttt::library {
 namespace {
 
 // A strip of a matrix of many rows is loaded once, and held here while it is summed and scaled.
-constexpr BufferName held_strip = loaded_buffer(4);
+// Its ring has one slot, so its number is one that no program's tiles reach.
+constexpr BufferName held_strip = loaded_buffer(abi::max_buffers);
 constexpr uint32_t max_held_bytes = 256 * 1024;
 
 class NormWriter : VectorWriter {
@@ -17,7 +18,7 @@ class NormWriter : VectorWriter {
         node_{node},
         strip_{strip},
         width_tiles_{ceil_div(node.width, tile::side)},
-        is_held_{node.x.region.rows > tile::side && width_tiles_ > chunk_tiles(strip) &&
+        is_held_{node.x.region.rows > tile::face_side && width_tiles_ > chunk_tiles(strip) &&
                  strip.bytes(width_tiles_ * faces_per_tile) <= max_held_bytes} {}
 
   static uint32_t chunk_tiles(const Strip& strip) { return second_operand / strip.dst_rows / faces_per_tile; }

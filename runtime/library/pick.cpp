@@ -38,7 +38,7 @@ class RowCopier : public VectorWriter {
                 ceil_div(runs.from_elements(), tile::face_side), one_row, loaded_buffer(0));
     }
 
-    const auto faces = static_cast<uint32_t>(ceil_div(runs.to_elements(), tile::face_side));
+    const auto faces = static_cast<uint32_t>(ceil_div(runs.to_elements(), tile::side) * faces_per_tile);
     NamedStep& named = add(abi::Op::convert);
     named.source = loaded_buffer(0);
     abi::ConvertStep& step = named.step.convert;
@@ -58,8 +58,8 @@ class RowCopier : public VectorWriter {
 Runs bundle_of(const graph::RegroupNode& node, uint32_t source_unit) {
   if (node.from == node.to) return {1, tile::side, tile::side};
   const uint32_t count = node.x.region.columns / node.from;
-  const uint32_t least = std::lcm(source_unit / std::gcd(source_unit, node.from),
-                                  tile::face_side / std::gcd(tile::face_side, node.to));
+  const uint32_t least =
+      std::lcm(source_unit / std::gcd(source_unit, node.from), tile::side / std::gcd(tile::side, node.to));
   return {count % least == 0 ? least : count, node.from, node.to};
 }
 

@@ -1,5 +1,6 @@
 // Each node of the vector unit and of the mover, against plain code in double precision.
 #include "loader/stage/weight.hpp"
+#include "runtime/exec/tensors.hpp"
 #include "runtime/exec/weight_values.hpp"
 #include "tests/device/nodes/rig.hpp"
 #include "tests/support/property.hpp"
@@ -133,6 +134,21 @@ TEST_CASE("regrouping pads and cuts runs of any length") {
       return column % to < from ? x.at(row, column / to * from + column % to) : 0;
     });
   });
+}
+
+TEST_CASE("regrouping leaves zeros in the padding of its last tile") {
+  const auto device = open_device();
+  const Tensor whole = must(exec::create_tensor(*device, 2, 64, tile::Format::fp32));
+  std::vector<float> values(size_t{2} * 64, 7);
+  must(exec::write_tensor(*device, whole, values));
+  Tensor ragged = whole;
+  ragged.shape.columns = 40;
+  NodeRig rig{device, 1};
+  const Matrix& x = rig.input(2, 64);
+  rig.graph.add(graph::RegroupNode{x.view, rig.bind(ragged), 64, 40});
+  must(rig.run());
+  must(exec::read_tensor(*device, whole, values));
+  for (uint32_t at = 0; at < values.size(); at++) CHECK(values[at] == (at % 64 < 40 ? x.values[at] : 0));
 }
 
 TEST_CASE("picked rows are exactly those of the table, in every format") {
