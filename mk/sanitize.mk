@@ -3,7 +3,7 @@
 #   make test-sanitizers   both of the next two, which are too long for CI
 #   make test-asan         every suite under ASan and UBSan, with the tests and the commands instrumented too
 #   make test-tsan         the cases that start threads, under TSan
-#   make test-asan-quick   CI's part: only the library is instrumented, and the slowest suites are left out
+#   make test-asan-quick   quicker: only the library is instrumented, and the slowest suites are left out
 
 # They spend their time in the fake's harts, which the other device suites run too.
 SLOW_SUITES := cli/fake cli/generate cli/matmul device/mutation device/programs device/recovery host/boards

@@ -188,7 +188,7 @@ class Lowering {
       add_built_in(operation.node, [&] { return write(operation.node.into); });
     } else {
       const TensorShape shape = builder_.shape_of(operation.node.into);
-      const View y = graph_.result({shape.kind, fp32, shape.rows, shape.columns}, Travel::in_l1);
+      View y = graph_.result({shape.kind, fp32, shape.rows, shape.columns}, Travel::in_l1);
       add_built_in(operation.node, [&] { return y; });
       add_copy(y, write(operation.node.into));
     }

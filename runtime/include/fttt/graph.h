@@ -59,9 +59,9 @@ typedef enum ft_tt_node_kind {
    *  The width is all of a's columns by default, and otherwise a multiple of 32. The count is the width by
    *  default; give less where a head was padded with zeros. */
   FT_TT_NODE_RMS_NORM = 6,
-  /** Rotary embedding. a holds heads as wide as b, a multiple of 32, and b has a row for each of a's. In each
-   *  head a pair (u, v), chosen by [pairing], becomes (u cos - v sin, u sin + v cos). b holds cos in u's
-   *  column, and sin in v's. */
+  /** Rotary embedding. a holds heads as wide as b, a multiple of 32 up to 256, and b has a row for each of
+   * a's. In each head a pair (u, v), chosen by [pairing], becomes (u cos - v sin, u sin + v cos). b holds cos
+   * in u's column, and sin in v's. */
   FT_TT_NODE_ROTATE = 7,
   /** Each run of `width` columns of a becomes a run of `count` columns: cut short, or padded with zeros. It
    *  brings heads of any size to a multiple of 32 and back, and is slow. */
