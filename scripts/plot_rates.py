@@ -73,7 +73,7 @@ def plot(points: list[Point]) -> Iterator[str]:
     yield line([point.rate for point in points], f'stroke="{OURS}"')
     for point in points:
         yield f'<circle cx="{x_of(point.context):.1f}" cy="{y_of(point.rate):.1f}" r="3.5" fill="{OURS}"/>'
-    yield text(RIGHT, y_of(points[-1].limit) - 26, "the limit of DRAM's peak rate", "end", LIMIT)
+    yield text(RIGHT, y_of(points[-1].limit) - 40, "the limit of DRAM's peak rate", "end", LIMIT)
     yield text(RIGHT, y_of(points[-1].rate) + 22, "libfttt, modelled", "end", OURS)
     yield "</svg>"
 
