@@ -113,6 +113,12 @@ class Describer {
     return node;
   }
 
+  void expose_sources(const ggml_tensor& node) {
+    for (const ggml_tensor* source : node.src) {
+      if (source != nullptr) tensor_for(*source).is_output = true;
+    }
+  }
+
   Graph graph;
 
  private:
@@ -192,6 +198,9 @@ Graph describe(const ggml_cgraph& graph) {
         (given->buffer == nullptr || given->buffer->usage != GGML_BACKEND_BUFFER_USAGE_COMPUTE))
       describer.graph.is_scheduled = false;
   }
+  // A callback, such as llama-imatrix's, gets the graph in unnumbered parts, and may read what each one's
+  // last node read.
+  if (graph.uid == 0 && graph.n_nodes != 0) describer.expose_sources(*graph.nodes[graph.n_nodes - 1]);
   return std::move(describer.graph);
 }
 

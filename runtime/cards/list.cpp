@@ -54,13 +54,13 @@ Result<std::shared_ptr<Device>> List::open(std::span<const std::shared_ptr<Slot>
 Result<void> List::share_memory() {
   for (uint32_t card = 0; card < cards_.size(); card++) {
     if (!cards_[card]->has_host_memory()) {
-      return fail(Errc::unavailable, "cards exchange results through host memory, which {} cannot reach",
+      return fail(Errc::unsupported, "cards exchange results through host memory, which {} cannot reach",
                   name_of(card));
     }
     const Result<HostMemory> memory = cards_[card]->card().share_host_memory(shared_);
     if (!memory) {
       return fail(
-          Errc::unavailable,
+          Errc::unsupported,
           "cards exchange results through memory that they share, which {} cannot reach ({}); turn the "
           "IOMMU on, or transparent huge pages",
           name_of(card), memory.error().message);

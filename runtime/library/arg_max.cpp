@@ -27,7 +27,7 @@ class ArgMaxWriter : VectorWriter {
     const auto [first, count] = strips_of(deal);
     repeat({context().own.variable(count), std::ranges::max(count)},
            [&, first = first](const Index& number) { decide(first + number); });
-    return finish();
+    return finish(tile::face_side);
   }
 
  private:

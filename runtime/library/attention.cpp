@@ -45,7 +45,7 @@ class RowAttentionWriter : AttentionSteps {
     });
     barrier();
     for_each_piece(abi::Op::find_heads, [&] { merge(); });
-    return finish();
+    return finish(tile::face_side);  // The newest pages of many sequences are a lot to read.
   }
 
  private:

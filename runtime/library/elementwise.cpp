@@ -32,6 +32,7 @@ pto::Verdict<NodeSteps> write_steps(const graph::ElementwiseNode& node, const No
   Strip strip = Strip::of(rows, tile::face_side);
   if (!has_one_b || rows == 1) strip.dst_rows = strip.rows;
   const uint32_t chunk_tiles = (node.b ? second_operand : half_rows) / strip.dst_rows / faces_per_tile;
+  const uint32_t batch_tiles = vector_batch_bytes / strip.bytes(chunk_tiles * faces_per_tile) * chunk_tiles;
   const std::vector<Routine> routines = routines_of(node.combine);
   const tile::Format format = context.graph.matrix_of(node.y).format;
 
@@ -41,22 +42,30 @@ pto::Verdict<NodeSteps> write_steps(const graph::ElementwiseNode& node, const No
     VectorWriter out{context, graph::accesses_of(node)};
     out.repeat(part.strips(strip.rows), [&](const Index& number) {
       const Index row = part.first_row() + number * strip.rows;
-      out.cut(part.tiles, chunk_tiles, [&](const Index& first, uint32_t tiles) {
-        const Index face = (part.first_tile + first) * faces_per_tile;
-        const uint32_t faces = tiles * faces_per_tile;
-        out.load_rows(out.port(node.a), row, face, faces, strip, loaded_buffer(0));
-        out.unpack(loaded_buffer(0), faces, strip);
-        if (has_one_b) {
-          out.unpack_repeated(out.load_one_row(*node.b, face, faces, loaded_buffer(1)), faces, strip,
-                              second_operand);
-        } else if (node.b) {
-          out.load_rows(out.port(*node.b), row, face, faces, strip, loaded_buffer(1));
-          out.unpack(loaded_buffer(1), faces, strip, second_operand);
-        }
-        for (const Routine& routine : routines)
-          out.run(routine, 0, round_up(faces * strip.dst_rows, sfpu::group_rows) / odd_columns, odd_columns);
-        out.pack_value(packed_buffer(0), faces, strip, format);
-        out.store_rows(out.port(node.y), row, face, faces, strip, packed_buffer(0));
+      out.cut(part.tiles, batch_tiles, [&](const Index& batch, uint32_t count) {
+        const Index face = (part.first_tile + batch) * faces_per_tile;
+        const uint32_t batch_faces = count * faces_per_tile;
+        out.load_rows(out.port(node.a), row, face, batch_faces, strip, loaded_buffer(0));
+        if (node.b && !has_one_b)
+          out.load_rows(out.port(*node.b), row, face, batch_faces, strip, loaded_buffer(1));
+        out.cut(count, chunk_tiles, [&](const Index& first, uint32_t tiles) {
+          const uint32_t faces = tiles * faces_per_tile;
+          const Index bytes = first * strip.bytes(faces_per_tile);
+          out.unpack(loaded_buffer(0), faces, strip, 0, bytes);
+          if (has_one_b) {
+            out.unpack_repeated(
+                out.load_one_row(*node.b, face + first * faces_per_tile, faces, loaded_buffer(1)), faces,
+                strip, second_operand);
+          } else if (node.b) {
+            out.unpack(loaded_buffer(1), faces, strip, second_operand, bytes);
+          }
+          for (const Routine& routine : routines)
+            out.run(routine, 0, round_up(faces * strip.dst_rows, sfpu::group_rows) / odd_columns,
+                    odd_columns);
+          out.pack(packed_buffer(0), faces, strip, format, first * strip.bytes(faces_per_tile, format));
+        });
+        out.commit(out.add(abi::Op::commit), packed_buffer(0), strip.bytes(batch_faces, format));
+        out.store_rows(out.port(node.y), row, face, batch_faces, strip, packed_buffer(0));
       });
     });
     return out.finish();

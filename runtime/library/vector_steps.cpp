@@ -10,13 +10,13 @@ constexpr uint32_t most_requests = 128;  // Of a load on NoC 0, whose count of t
 
 }  // namespace
 
-StepList VectorWriter::finish() {
+StepList VectorWriter::finish(uint32_t most_rows_on_noc1) {
   // The rows of a pick are those of its y, and not of its table. An append has no y.
   const auto written = std::ranges::find(accesses(), true, &graph::Access::writes);
   const bool has_y =
       written != accesses().end() && matrix_of(*written->view).kind == TensorShape::Kind::dense;
   const bool has_many_rows =
-      !accesses().empty() && (has_y ? *written : accesses().front()).view->region.rows > tile::side;
+      !accesses().empty() && (has_y ? *written : accesses().front()).view->region.rows > most_rows_on_noc1;
   for (NamedStep& named : steps()) {
     abi::Step& step = named.step;
     const bool loads_tiles = step.op == abi::Op::load || step.op == abi::Op::load_pages;

@@ -58,7 +58,7 @@ class VectorWriter : public StepWriter {
   using StepWriter::StepWriter;
 
   // A node of many rows moves enough to be limited by DRAM, so its loads go by NoC 0.
-  StepList finish();
+  StepList finish(uint32_t most_rows_on_noc1 = tile::side);
 
   // Rows and faces count from the corner of the port's region.
   NamedStep& load_rows(const Port& port, const Index& row, const Index& face, uint32_t faces,

@@ -13,13 +13,17 @@ from operation_counts import check_operations
 from running import Runner
 from small_checks import SmallChecks
 
-NAMES = ["cache", "placement", "generation", "perplexity", "server", "ttsim", "rpc", "operations"]
+NAMES = ["cache", "placement", "callback", "generation", "perplexity", "server", "ttsim", "rpc", "operations"]
 
 
 def checks_for(runner: Runner, options: argparse.Namespace) -> list[tuple[str, Callable[[], None]]]:
     """Those for which the user gave what they need."""
     small = SmallChecks(runner, options.scenarios)
-    checks: list[tuple[str, Callable[[], None]]] = [("cache", small.cache), ("placement", small.placement)]
+    checks: list[tuple[str, Callable[[], None]]] = [
+        ("cache", small.cache),
+        ("placement", small.placement),
+        ("callback", small.callback),
+    ]
     models = [ModelChecks(runner, model) for model in options.models]
     for model in models:
         checks.append(("generation", model.generation))

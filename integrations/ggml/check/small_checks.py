@@ -20,6 +20,20 @@ SHAPES = {
 }
 
 
+def read_imatrix(path: Path) -> dict[bytes, np.typing.NDArray[np.float32]]:
+    """Each entry is a name, a count of calls and some floats; lengths come first."""
+    with path.open("rb") as file:
+
+        def number() -> int:
+            return int.from_bytes(file.read(4), "little")
+
+        entries = {}
+        for _ in range(number()):
+            name, _calls = file.read(number()), number()
+            entries[name] = np.frombuffer(file.read(4 * number()), np.float32)
+        return entries
+
+
 @dataclass
 class Case:
     model: str
@@ -32,6 +46,7 @@ CASES = [
     *(Case(model, "generate", 4) for model in ("llama", "qwen2", "qwen3", "heads of 48")),
     *(Case(model, "generate") for model in ("experts", "gemma2", "gemma3")),
     Case("llama", "generate prompt=254 micro-batch=128", 5),  # The graph is rebuilt at 256 cells.
+    Case("llama", "generate", device="fake;fake:host-memory=off"),  # The cards cannot exchange results.
     Case("llama", "generate yarn", 4),
     Case("llama", "generate bf16-cache", 4),
     Case("llama", "generate embeddings tokens=0", 1),
@@ -100,6 +115,19 @@ class SmallChecks:
         arguments = ["-p", "hello", "-c", 256, "--save-logits", "--logits-output-dir", folder, *options]
         run = self.runner.llama("llama-debug", self.model("experts"), device, *arguments, weights="bf16")
         return Run((folder / "llamacpp-experts.bin").read_bytes(), run.log)
+
+    def callback(self) -> None:
+        """llama-imatrix sums the squares of each matmul's inputs, which it reads between parts of the graph."""
+        text = self.runner.scratch / "imatrix.txt"
+        text.write_text("a b c d e f g h " * 16)
+        sums = []
+        for device in (None, "fake"):
+            output = self.runner.scratch / f"imatrix-{device}.dat"
+            options = ["-f", text, "-c", 32, "--chunks", 1, "--output-format", "dat", "-o", output]
+            self.runner.llama("llama-imatrix", self.model("llama"), device, *options)
+            sums.append(read_imatrix(output))
+        error = max(np.linalg.norm(sums[1][name] - cpu) / np.linalg.norm(cpu) for name, cpu in sums[0].items())
+        self.runner.report(bool(error < 5 * TOLERANCE), f"llama-imatrix: {error:.2%} from the CPU")
 
     def placement(self) -> None:
         wanted = self.logits(None)
