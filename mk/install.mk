@@ -3,7 +3,7 @@
 #   make install [PREFIX=/usr/local] [DESTDIR=...]   and `make uninstall`
 #   make dist                                        a tarball of the last commit, in $(BUILD)
 #   make deb [DEB_MAINTAINER='Name <address>']       a Debian package, in $(BUILD)
-#   make docs                                        rewrite docs/commands.md from the commands' help
+#   make docs                                        rewrite docs/commands.md from the commands' help, and the plot
 #   make test-install                                build programs against an installed tree; check the ABI
 #   make abi-baseline                                accept today's ABI as tests/install/abi.txt
 
@@ -68,6 +68,7 @@ uninstall:
 
 docs: $(MANUAL)/commands.md
 	cp $< docs/commands.md
+	$(PYTHON) scripts/plot_rates.py docs/performance.md >$(BUILD)/rates.svg && cp $(BUILD)/rates.svg docs
 
 dist:
 	@mkdir -p $(BUILD)

@@ -125,6 +125,11 @@ the_page_of_commands_matches_their_help() {
   diff "$source_root/docs/commands.md" manual/commands.md
 }
 
+the_plot_matches_the_table_of_rates() {
+  echo "Draw it again with: make docs"
+  python3 "$source_root/scripts/plot_rates.py" "$source_root/docs/performance.md" | diff "$source_root/docs/rates.svg" -
+}
+
 library_and_commands_are_small() {
   mkdir stripped
   cp "$libdir"/libfttt.so "$prefix"/lib/fttt/* "$prefix"/bin/ft-* stripped
@@ -139,7 +144,7 @@ for check in headers_stand_alone a_dropped_result_is_a_warning programs_link_thr
   commands_convert_load_and_multiply the_manuals_examples_run_a_staged_model \
   every_command_and_function_has_a_manual_page every_field_and_constant_is_in_the_manual_pages \
   the_manual_links_only_to_what_is_installed \
-  the_page_of_commands_matches_their_help library_and_commands_are_small; do
+  the_page_of_commands_matches_their_help the_plot_matches_the_table_of_rates library_and_commands_are_small; do
   # Not in a condition, where bash would ignore -e.
   (
     set -e

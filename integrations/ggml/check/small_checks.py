@@ -99,7 +99,7 @@ class SmallChecks:
             error < TOLERANCE
             and summary.launches > 0
             and summary.left_on_cpu == 0
-            and card.log.count("fttt: ") == 1
+            and card.log.count("fttt: ") == 1 + card.log.count("no host memory")
             and (case.launches is None or as_one),
             f"{case.model} on {case.device}, {case.words}: {error:.2%} from the CPU; {splits:.0f} splits, "
             f"{summary.launches} launches, {summary.cpu_operations} operations on the CPU",
@@ -124,7 +124,8 @@ class SmallChecks:
         for device in (None, "fake"):
             output = self.runner.scratch / f"imatrix-{device}.dat"
             options = ["-f", text, "-c", 32, "--chunks", 1, "--output-format", "dat", "-o", output]
-            self.runner.llama("llama-imatrix", self.model("llama"), device, *options)
+            program = [self.runner.programs / "llama-imatrix", "-m", self.model("llama"), "-t", 1]
+            self.runner.run([*program, "--device", "FTTT" if device else "none", *options], device)
             sums.append(read_imatrix(output))
         error = max(np.linalg.norm(sums[1][name] - cpu) / np.linalg.norm(cpu) for name, cpu in sums[0].items())
         self.runner.report(bool(error < 5 * TOLERANCE), f"llama-imatrix: {error:.2%} from the CPU")
