@@ -2,9 +2,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "runtime/base/fair_mutex.hpp"
 #include "runtime/base/result.hpp"
 
 namespace fttt {
@@ -29,7 +29,7 @@ class SharedClock {
   // True if a chip wrote host memory.
   bool run_all_to(uint64_t cycle);
 
-  mutable std::mutex mutex_;
+  mutable FairMutex mutex_;
   std::vector<std::shared_ptr<fake::Chip>> chips_;
 };
 

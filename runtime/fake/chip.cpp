@@ -1,9 +1,9 @@
 #include "runtime/fake/chip.hpp"
 
-#include <mutex>
 #include <utility>
 
 #include "runtime/base/arithmetic.hpp"
+#include "runtime/base/fair_mutex.hpp"
 #include "runtime/fake/bars.hpp"
 #include "runtime/fake/tile.hpp"
 
@@ -105,7 +105,7 @@ struct Chip::Parts {
 
   HostMemory& host_memory() { return noc.endpoints().host_memory(); }
 
-  std::mutex mutex;
+  FairMutex mutex;
   Context context;
   Floorplan floorplan;
   Noc noc;
