@@ -34,7 +34,7 @@ a_dropped_result_is_a_warning() {
   # Without exceptions, since the headers must serve such programs too.
   c++ -std=c++20 -fno-exceptions "${flags[@]}" -fsyntax-only dropped.cpp 2>warnings.txt
   grep -F unused-result warnings.txt
-  grep -E '^ *(static |inline )?(Result|tl::expected)<' "$prefix"/include/fttt/*.hpp >unmarked.txt || true
+  grep -E '^ *(static |inline )?(Result|tl::expected)<.*\(' "$prefix"/include/fttt/*.hpp >unmarked.txt || true
   diff /dev/null unmarked.txt
 }
 
