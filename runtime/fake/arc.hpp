@@ -1,4 +1,10 @@
 // The management processor: telemetry, the message queue, and what it powers.
+//
+// It does what the vendor's firmware (tt-system-firmware) does to the cores and the host:
+//   - It resets every hart when the cores' power goes off.
+//   - It writes its throttling counter to address 0x10 of the cores' L1 at each power message.
+//   - It reports boot status 7 after the options `failed-init` or `untrained-bank`.
+//   - Its telemetry shows a change of clock at the next multiple of 100 ms.
 #pragma once
 
 #include <array>
@@ -13,7 +19,7 @@ class Endpoints;
 
 class Arc {
  public:
-  // Only the address of `endpoints` is used before the first message.
+  // `endpoints` need not be constructed yet: it is first used when a message arrives.
   Arc(Context& context, const Floorplan& floorplan, Endpoints& endpoints, bool powered);
 
   void read(uint64_t address, std::span<std::byte> out, const Culprit& culprit);

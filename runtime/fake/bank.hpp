@@ -1,4 +1,6 @@
 // How long a DRAM bank takes over each request. It serves them in the order in which they reach it.
+// Its rows are 8 KiB long and lie in 16 arrays in turn, so streams that keep step a multiple of 128 KiB apart
+// slow each other.
 #pragma once
 
 #include <array>

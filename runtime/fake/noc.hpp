@@ -1,4 +1,5 @@
-// Both NoCs: it takes the cores' requests to their ends and brings the replies back, each in its own time.
+// Both NoCs. They carry each core's requests to their targets and bring the replies back, with modelled
+// delays. Linked requests, and atomics other than add, are not modelled.
 #pragma once
 
 #include <array>

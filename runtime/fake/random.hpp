@@ -1,4 +1,4 @@
-// Repeatable garbage and repeatable bad luck.
+// Pseudo-random contents for uninitialised memory, and pseudo-random delays. Both repeat for a given seed.
 #pragma once
 
 #include <cstdint>
@@ -32,7 +32,15 @@ class Random {
   uint64_t state_;
 };
 
-// Delays that the documents allow but do not promise. Seed 0 has none.
+// Delays that the hardware's documents allow, and that expose races. On every seed, NoC data lands after its
+// request has left, a hart's data cache is stale until a fence, and the coprocessor's units run side by side.
+// A seed other than 0 adds these:
+//   - Requests, data and acknowledgements are each up to 4,096 cycles late, and rarely 131,072, so they
+//     overtake each other. Writes on one static channel stay in order only where they overlap, or outside L1.
+//   - The 16-byte pieces of a packet land in two lots, in any order.
+//   - The host's writes to L1 through a relaxed window overtake each other.
+//   - Harts, initiators and Tensix units pause at random.
+//   - Resetting a TRISC drops some of the instructions that its Tensix thread has not begun.
 class Adversity {
  public:
   explicit Adversity(uint64_t seed) : active_{seed != 0}, random_{scramble(seed)} {}

@@ -1,4 +1,9 @@
 // A Tensix tile: L1, five harts, two NIUs, the coprocessor, and the registers that start them.
+//
+// L1, the harts' registers, the NIUs' initiators and counts by transaction id, and the coprocessor's Dst,
+// Src, registers, counters, replay buffers and configuration start as garbage that depends on the seed. The
+// NIUs' counters start just below 2^32. Resetting a hart clears its local RAM and leaves the coprocessor
+// alone.
 #pragma once
 
 #include <array>

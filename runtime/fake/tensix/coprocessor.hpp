@@ -1,4 +1,8 @@
 // The Tensix coprocessor of one tile, as its harts and the event loop see it.
+//
+// It models the instructions that our firmware uses, with an fp32 Dst only. It lacks the mutexes and MOP. Its
+// vector unit lacks SFPLOADMACRO, look-up tables, SFPSETMAN, SFPSTOCHRND, the stack of lane enables, indirect
+// registers, and every variant that ttsim refuses.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +19,43 @@ namespace fttt::fake::tensix {
 
 inline constexpr uint64_t never = std::numeric_limits<uint64_t>::max();
 
-// Why the coprocessor stopped. Nothing runs afterwards.
+// Why the coprocessor stopped. Nothing runs afterwards. The name of a hazard is "tensix-" and one of these:
+//
+// clang-format off
+//   uninitialised         A unit reads a configuration word that was never written, or the vector unit's
+//                         lanes were not set up.
+//   config-in-use         A word changes while its unit works.
+//   config-too-soon       A word is used right after WRCFG or CFGSHIFTMASK.
+//   stale-gpr             WRCFG follows SETDMAREG with no STALLWAIT.
+//   dst-race              Two units use one block of Dst at once.
+//   mvmul-during-load     MVMUL overlaps an unpack into Dst, in either half. The chip would mix the two
+//                         writes.
+//   zeroacc-during-load   ZEROACC overlaps an unpack into Dst, in either half. The chip would lose rows.
+//   zeroacc-during-store  ZEROACC overlaps an SFPSTORE, in either half.
+//   cleared-rows-race     Two units write, at once, rows that ZEROACC cleared.
+//   cleared-row           SFPLOAD reads a cleared row; or SFPSTORE writes some columns of one, and a unit
+//                         reads the others. ZEROACC only marks rows, and writes no zeros.
+//   vector-after-matrix   SFPLOAD or SFPSTORE follows an MVMUL to its block with fewer than three cycles
+//                         between. Use STALLWAIT.
+//   matrix-after-store    MVMUL follows an SFPSTORE to its block with fewer than four cycles between. Use
+//                         STALLWAIT.
+//   load-after-store      SFPLOAD follows an SFPSTORE of the same datums with fewer than four cycles between.
+//                         This is our precaution, not a documented rule.
+//   result-too-soon       The instruction right after a vector multiply or floating-point add reads its
+//                         result in a way that the chip fails to wait for: SFPSWAP when it sorts, SFPSHFT2,
+//                         SFPCONFIG, the D of SFPIADD or SFPSHFT, or the B of SFPAND or SFPOR. Put an SFPNOP
+//                         between.
+//   macro-template        A vector instruction other than SFPCONFIG has a D of 12 or more. The chip would not
+//                         run it.
+//   fused-recording       In-stream words fuse while REPLAY records.
+//   bad-address           An address is misaligned, or outside L1, Src or Dst.
+//   undefined             Anything else that the ISA manual calls undefined.
+// clang-format on
+//
+// Dst has two halves of 256 rows, and a block is eight rows. A vector instruction calls its target register D
+// and its sources A, B and C. ttsim runs each instruction at once, so it notices none of these mistakes of
+// timing. The fake judges the rules about Dst by its own cycles, so a hart that happens to be slow can hide a
+// missing wait.
 struct Fault {
   // A hazard is a mistake in the guest that silicon would punish; the other kind is a gap in the model.
   enum class Kind { hazard, not_modelled };

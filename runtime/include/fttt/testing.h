@@ -31,7 +31,7 @@ typedef struct ft_tt_fake_hazard {
   uint32_t size;
   uint32_t pc;
   uint64_t cycle;
-  const char* name;     /**< such as "wide-multicast"; the manual lists them */
+  const char* name;     /**< such as "wide-multicast" or "deadlock" */
   const char* hart;     /**< "brisc", "trisc0" to "trisc2", "ncrisc", or "host", which has no core or pc */
   const char* message;  /**< all of this, and what happened, on one line */
   ft_tt_noc_coord core; /**< the one that did it */
