@@ -1,5 +1,10 @@
 // The kinds of node. All but the matmul and the program read FP32, compute in FP32, and write FP32 or BF16.
 // A row's result depends on that row and on the shapes alone, never on how many rows there are.
+//
+// A tile program defines each node's arithmetic. Those for picking rows, appending and attention run once for
+// each row, with that row's number and its own scalars. They see a cache as the dense BF16 matrix that
+// tensor/cache.hpp describes. They use no transpose, so they take a weight's column, and attention's
+// positions, one at a time.
 #pragma once
 
 #include <memory>

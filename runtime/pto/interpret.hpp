@@ -1,4 +1,5 @@
 // Runs a program on the host in PTO's own arithmetic: the reference that a card's results are judged by.
+// It shares no arithmetic with the fake, so that the two check each other.
 #pragma once
 
 #include "runtime/pto/check.hpp"

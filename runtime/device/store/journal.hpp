@@ -1,4 +1,9 @@
 // A log of bytes in card DRAM that changes atomically and notices damage. docs/staging.md has the layout.
+//
+// A commit writes the tensors, appends a record past the log's end, fills the slot that is not selected,
+// waits for all that to land, and then writes the selector, which is one word. Until then a reader sees the
+// old models. Once the log is more than twice what is live, plus 16 KiB, the Store has the live records
+// written to the other area instead.
 #pragma once
 
 #include <optional>

@@ -86,8 +86,10 @@ FT_TT_API const ft_tt_artifact_entry* ft_tt_fttw_find(const ft_tt_fttw* artifact
 /** The size of a stored tile in an ft_tt_tensor_format; 0 for any other number. */
 FT_TT_API uint32_t ft_tt_fttw_tile_bytes(uint32_t format);
 
-/** Writes the whole payload, unchanged, to `address` in the bank at (x, y), which ft_tt_coord_dram_bank()
- * gives. No write is longer than `chunk_bytes`; 0 means 64 KiB. The first write that fails ends the upload.
+/** Writes the whole payload, unchanged, to `address` in the bank at (x, y). Get `noc` from
+ *  ft_tt_device_get_noc_access(), the bank from ft_tt_coord_dram_bank(), and `address` from
+ *  ft_tt_dram_reserve(). No write is longer than `chunk_bytes`; 0 means 64 KiB. The first write that fails
+ *  ends the upload.
  *  @return FT_TT_OK; FT_TT_EINVAL for NULL, or an entry that is not inside the file; else what the accessor
  *          returned. */
 FT_TT_API int ft_tt_fttw_upload(const ft_tt_fttw* artifact, const ft_tt_artifact_entry* entry,

@@ -53,9 +53,14 @@ typedef enum ft_tt_pto_rules {
 /** Which kind of PTO's rules a program breaks. */
 typedef enum ft_tt_pto_fault {
   FT_TT_PTO_FAULT_NONE = 0,
+  /** An illegal descriptor, a reserved code, or an MX form under the A2A3 rules. */
   FT_TT_PTO_FAULT_ILLEGAL_INSTRUCTION = 1,
+  /** A missing or stray B.FPATR, a binding after the last, or most incomplete lists of bindings. */
   FT_TT_PTO_FAULT_BUNDLE_CONTROL = 2,
+  /** A bad view, type, shape or layout; a source with no value; a matrix operation or CUBE
+   *  transfer that lacks a binding; a block outside its tensor. */
   FT_TT_PTO_FAULT_TILE_LEGALITY = 3,
+  /** No free slot, no room in the core's pool, or a result too large for its size code. */
   FT_TT_PTO_FAULT_TILE_ALLOCATION = 4
 } ft_tt_pto_fault;
 
