@@ -15,13 +15,13 @@ typedef struct ft_tt_decoder ft_tt_decoder;
 /** How many tokens and sequences a decoder holds, and how exactly it multiplies. */
 typedef struct ft_tt_decoder_options {
   uint32_t size;
-  uint32_t context;         /**< the most tokens in a sequence; 0 means 4096, or less if the model has less */
+  uint32_t context;         /**< the most tokens in a sequence; 0 means 4096, or the model's limit if less */
   uint32_t sequences;       /**< 1 to 32; 0 means 1 */
   uint32_t fidelity;        /**< an ft_tt_fidelity, for a sequence that a batch gives one token */
   uint32_t prompt_fidelity; /**< likewise, for a sequence that a batch gives several */
 } ft_tt_decoder_options;
 
-/** The sizes that the decoder has. */
+/** A decoder's sizes, with the defaults filled in. */
 typedef struct ft_tt_decoder_info {
   uint32_t size;
   uint32_t vocabulary; /**< ids are below this, and a row of logits has this many values */
@@ -29,11 +29,11 @@ typedef struct ft_tt_decoder_info {
   uint64_t cache_bytes; /**< of card DRAM */
 } ft_tt_decoder_info;
 
-/** Makes the caches and compiles the graphs. All sequences start empty. The decoder keeps the model's DRAM,
- *  so `model` may be closed. `options` may be NULL.
- *  @return FT_TT_OK; FT_TT_ENOTSUP, naming it, for a setting or a tensor that the decoder does not implement,
- *          or if the model has no settings and must be converted again; FT_TT_ENOTFOUND for a missing one;
- *          FT_TT_ENOMEM if the caches do not fit. */
+/** Makes the caches and compiles the graphs. All sequences start empty. The decoder keeps the model's weights
+ *  allocated, so `model` may be closed. `options` may be NULL.
+ *  @return FT_TT_OK; FT_TT_ENOTSUP for a setting or a tensor that the decoder does not implement, which the
+ *          message names, or if the model has no settings and must be converted again; FT_TT_ENOTFOUND for a
+ *          missing setting or tensor; FT_TT_ENOMEM if the caches do not fit. */
 FT_TT_API int ft_tt_decoder_open(const ft_tt_model* model, const ft_tt_decoder_options* options,
                                  ft_tt_decoder** out);
 
@@ -67,7 +67,7 @@ FT_TT_API int ft_tt_decoder_feed(ft_tt_decoder* decoder, const ft_tt_batch* batc
 /** How many tokens the sequence holds. */
 FT_TT_API int ft_tt_decoder_get_length(const ft_tt_decoder* decoder, uint32_t sequence, uint32_t* out);
 
-/** Keeps the sequence's first `length` tokens and forgets the rest. With 0, it can start anew. */
+/** Keeps the sequence's first `length` tokens and forgets the rest. A length of 0 empties it. */
 FT_TT_API int ft_tt_decoder_truncate(ft_tt_decoder* decoder, uint32_t sequence, uint32_t length);
 
 #ifdef __cplusplus

@@ -28,13 +28,13 @@ FT_TT_API int ft_tt_graph_input(ft_tt_graph* graph, uint32_t rows, uint32_t colu
 /** Declares the plan's next operand: a matrix, FP32 or BF16, to which each launch writes `value`. */
 FT_TT_API int ft_tt_graph_output(ft_tt_graph* graph, ft_tt_value value, uint32_t format);
 
-/** A weight, a dense tensor or a cache that every launch uses. The graph and its plans keep its DRAM.
- *  `expert` picks one matrix of a stack, and is otherwise 0. */
+/** Adds a weight, a dense tensor or a cache that every launch uses. It stays allocated while the graph or one
+ *  of its plans is open. `expert` picks one matrix of a stack, and is otherwise 0. */
 FT_TT_API int ft_tt_graph_bind(ft_tt_graph* graph, const ft_tt_tensor* tensor, uint32_t expert,
                                ft_tt_value* out);
 
-/** Part of a matrix, with no copy. It starts at a row and a column that are multiples of 32, and ends at such
- *  a multiple or at the matrix's edge. */
+/** Makes a value that refers to part of a matrix, with no copy. It starts at a row and a column that are
+ *  multiples of 32, and ends at such a multiple or at the matrix's edge. */
 FT_TT_API int ft_tt_graph_view(ft_tt_graph* graph, ft_tt_value matrix, uint32_t row, uint32_t column,
                                uint32_t rows, uint32_t columns, ft_tt_value* out);
 
@@ -43,7 +43,7 @@ FT_TT_API int ft_tt_graph_view(ft_tt_graph* graph, ft_tt_value matrix, uint32_t 
 FT_TT_API int ft_tt_graph_scalars(ft_tt_graph* graph, uint32_t count, ft_tt_value* out);
 
 /** What a node computes from the fields of its ft_tt_node. The result is called y. Fields that a kind does
- *  not name must be zero, except `into`. Those in brackets may be zero. */
+ *  not name must be zero, except `into`. A field in square brackets is optional, and may be left at zero. */
 typedef enum ft_tt_node_kind {
   /** y = a b + [c], where b is a weight, and c has y's shape or one row. Also [relu] and [fidelity]. */
   FT_TT_NODE_MATMUL = 1,
@@ -66,7 +66,8 @@ typedef enum ft_tt_node_kind {
   /** Each run of `width` columns of a becomes a run of `count` columns: cut short, or padded with zeros. It
    *  brings heads of any size to a multiple of 32 and back, and is slow. */
   FT_TT_NODE_REGROUP = 8,
-  /** Row r of y is row b[r] of a, where b is scalars. If a is a weight, it is that output's K values. */
+  /** Row r of y is row b[r] of a, where b is an array of scalars. If a is a weight, row r of y is the K
+   *  values of its output number b[r], as in an embedding lookup. */
   FT_TT_NODE_PICK_ROWS = 9,
   /** y has one column: the lowest index at which each row of a is largest. A NaN is largest of all. */
   FT_TT_NODE_ARG_MAX = 10,
@@ -74,9 +75,9 @@ typedef enum ft_tt_node_kind {
    *  A row whose length is 0 writes nothing. Two rows must not write one position. There is no y. */
   FT_TT_NODE_APPEND = 11,
   /** For row r of the queries a, and each of its heads: softmax(scale a K^T + [c]) V, over the first
-   *  lengths[r] positions of slot slots[r] of `cache`. Consecutive heads of a share a head of the cache. The
-   *  mask c has a column for each position, and minus infinity in it hides that position. A row whose length
-   *  is 0 gives undefined values. */
+   *  lengths[r] positions of slot slots[r] of `cache`. If a has more heads than the cache, consecutive heads
+   *  of a share one of the cache's (grouped-query attention). The mask c has a column for each position, and
+   *  minus infinity in it hides that position. A row whose length is 0 gives undefined values. */
   FT_TT_NODE_ATTENTION = 12,
   /** Runs `program` on its `tensors`, on [count] cores; one by default. Also [fidelity]. There is no y.
    *  If the program declares scalars, b is that many scalars, and a launch must keep each within its bounds.
@@ -84,7 +85,7 @@ typedef enum ft_tt_node_kind {
   FT_TT_NODE_PROGRAM = 13
 } ft_tt_node_kind;
 
-/** Which two columns of a head turn together. */
+/** Which two columns of a head the rotary embedding rotates as a pair. */
 typedef enum ft_tt_pairing {
   FT_TT_PAIRING_NEIGHBOURS = 0, /**< 2i and 2i + 1 */
   FT_TT_PAIRING_HALVES = 1      /**< i, and i plus half the head's size */
@@ -104,8 +105,8 @@ typedef struct ft_tt_node {
   uint32_t relu;     /**< 1: negative results become zero */
   float epsilon, scale;
   const ft_tt_pto_program* program; /**< it is checked and copied */
-  /** One for each tensor that the program declares. One that it stores to is a bound tensor, or else 0, which
-   *  the call replaces with a new value. The program must store all of a new value. */
+  /** A value for each tensor that the program declares. For a tensor that the program stores to, give a bound
+   *  tensor or 0. The call replaces each 0 with a new value, all of which the program must store. */
   ft_tt_value* tensors;
   uint64_t tensor_count;
 } ft_tt_node;

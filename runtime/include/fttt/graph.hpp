@@ -155,7 +155,8 @@ struct CacheRange {
 };
 
 namespace detail {
-// Of keys and values, of which either may be empty. Two sizes that differ give a count that is refused.
+// The size of `keys` and `values`, either of which may be empty. If they differ, it gives a count that the C
+// function refuses.
 template <class Float>
 size_t count_of(std::span<Float> keys, std::span<Float> values) {
   return keys.empty() || values.empty() || keys.size() == values.size() ? std::max(keys.size(), values.size())

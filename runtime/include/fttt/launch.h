@@ -1,4 +1,4 @@
-/* Plans, which are made once, and launches, which run them. */
+/* Plans, which are compiled once, and launches, which run them. */
 #ifndef FTTT_LAUNCH_H
 #define FTTT_LAUNCH_H
 
@@ -62,9 +62,9 @@ typedef struct ft_tt_plan_info {
   uint32_t bytes;            /**< of the plan's records on the card */
 } ft_tt_plan_info;
 
-/** Plans y[m, N] = x[m, K] W for any weight with the K, N and format of `weight`, stacked or not. The plan's
- * operands are, in order: x (BF16), the weight, y, and the addend if there is one. Both option structs may be
- * NULL. */
+/** Plans y[m, N] = x[m, K] W for any weight with the K, N and format of `weight`, including any expert of a
+ *  stack. The plan's operands are, in order: x (BF16), the weight, y, and the addend if there is one. Both
+ *  option structs may be NULL. */
 FT_TT_API int ft_tt_plan_matmul(const ft_tt_tensor* weight, uint32_t m, const ft_tt_matmul_options* matmul,
                                 const ft_tt_plan_options* options, ft_tt_plan** out);
 
@@ -78,8 +78,8 @@ FT_TT_API int ft_tt_plan_program(ft_tt_device* device, const ft_tt_pto_program* 
 /** Describes the plan. Set `out->size` first. */
 FT_TT_API int ft_tt_plan_get_info(const ft_tt_plan* plan, ft_tt_plan_info* out);
 
-/** The program, the groups with their rectangles, and the steps, as text for people. It belongs to the
- *  plan; its wording may change between releases. */
+/** Describes the plan in readable text: its program, its groups of cores with their multicast rectangles, and
+ *  each core's steps. The text belongs to the plan; its wording may change between releases. */
 FT_TT_API int ft_tt_plan_explain(ft_tt_plan* plan, const char** out);
 
 /** Frees the plan. Launches that are already queued still run. */
@@ -94,7 +94,7 @@ typedef struct ft_tt_operand {
                                    Elements that it does not store are left alone */
   uint64_t count;             /**< elements that `input` and `output` each hold */
   uint32_t host_format;       /**< of those elements: FT_TT_FORMAT_FP32 or FT_TT_FORMAT_BF16 */
-  uint32_t expert;            /**< which matrix of a stack */
+  uint32_t expert;            /**< which matrix of a stack of experts */
   uint64_t reserved;          /**< must be 0 */
 } ft_tt_operand;
 
@@ -126,9 +126,8 @@ FT_TT_API int ft_tt_launch_with_scalars(ft_tt_plan* plan, const ft_tt_operand* o
  *          again, or abort); FT_TT_ECANCELED if it was aborted. */
 FT_TT_API int ft_tt_wait(ft_tt_device* device, ft_tt_ticket ticket, uint32_t timeout_ms);
 
-/** Abandons every unfinished launch on the device, whichever thread queued it. The cores stop in good order
- * and stay usable. Those launches' outputs are undefined.
- */
+/** Abandons every unfinished launch on the device, whichever thread queued it. The cores stop cleanly, and
+ *  stay usable. Those launches' outputs are undefined. */
 FT_TT_API int ft_tt_abort(ft_tt_device* device);
 
 /** Asks for an abort. The call that is blocked on `device` then does what ft_tt_abort() does, and returns

@@ -8,7 +8,8 @@
 extern "C" {
 #endif
 
-/** Named tensors. They keep their DRAM while the model or any of them is open, even if it is unloaded. */
+/** A set of named tensors. They stay allocated while the model or any of them is open, even if it is
+ *  unloaded. */
 typedef struct ft_tt_model ft_tt_model;
 
 /** What a load or a verification is doing. */
@@ -18,8 +19,8 @@ typedef enum ft_tt_phase {
   FT_TT_PHASE_VERIFYING = 2
 } ft_tt_phase;
 
-/** Called on the caller's thread as the bytes of an ft_tt_phase are done. It returns 0 to go on; anything
- * else ends the call with FT_TT_ECANCELED. */
+/** Reports, on the caller's thread, how many bytes of an ft_tt_phase are done. It returns 0 to go on;
+ *  anything else ends the call with FT_TT_ECANCELED. */
 typedef int (*ft_tt_progress_callback)(void* user, uint32_t phase, uint64_t done, uint64_t total);
 
 /** The flags of ft_tt_load_options. */
@@ -128,9 +129,9 @@ typedef struct ft_tt_weight_options {
 } ft_tt_weight_options;
 
 /** Packs and uploads `count` values, row-major [experts, N, K]: one row for each output, as checkpoints have
- * it.
- *  @return FT_TT_OK; FT_TT_ENOMEM if it does not fit; FT_TT_EINVAL, naming it, for a value that is not
- * finite. */
+ *  it.
+ *  @return FT_TT_OK; FT_TT_ENOMEM if it does not fit; FT_TT_EINVAL for a value that is not finite, which the
+ *          message names. */
 FT_TT_API int ft_tt_weight_create(ft_tt_device* device, const ft_tt_weight_options* options,
                                   const float* values, size_t count, ft_tt_tensor** out);
 
@@ -144,10 +145,10 @@ FT_TT_API int ft_tt_weight_create_from_rows(ft_tt_device* device, const ft_tt_we
                                             ft_tt_row_callback rows, void* user, ft_tt_tensor** out);
 
 /** Reads `rows` rows of K values from row `first` of [experts * N, K], as the card holds them: row t of a
- * token embedding is token t's vector. It reads only the tiles that hold them, once queued launches have run.
- *  One row costs as much as the 32 that share its tiles.
- *  @return FT_TT_OK; FT_TT_EINVAL if the tensor is not a weight, if it lacks a row, or if `count` is not
- *          rows * K. */
+ *  token embedding is token t's vector. It waits for queued launches, and reads only the tiles that hold
+ *  those rows. One row costs as much as the 32 that share its tiles.
+ *  @return FT_TT_OK; FT_TT_EINVAL if the tensor is not a weight, if it lacks a row, or if `count` is not rows
+ *          * K. */
 FT_TT_API int ft_tt_weight_read_rows(ft_tt_tensor* weight, uint64_t first, uint32_t rows, float* out,
                                      size_t count);
 

@@ -13,7 +13,8 @@
 extern "C" {
 #endif
 
-/** The most destinations of one packet. Wider ones are reported to keep a core from booting again. */
+/** The most cores that one multicast may reach. Wider multicasts are reported to keep a core from booting
+ *  again. */
 #define FT_TT_GROUP_BROADCAST_HAZARD_LIMIT 4u
 #define FT_TT_GROUP_BROADCAST_MAX_RECTANGLES 8u
 #define FT_TT_GROUP_BROADCAST_MAX_MEMBERS 32u
@@ -30,7 +31,7 @@ typedef struct ft_tt_multicast_rectangle {
 typedef struct ft_tt_group_broadcast_partition {
   ft_tt_multicast_rectangle rectangle[FT_TT_GROUP_BROADCAST_MAX_RECTANGLES];
   uint32_t rectangle_count;
-  uint32_t destination_total; /**< the acknowledgements that one broadcast brings the leader */
+  uint32_t destination_total; /**< how many acknowledgements the leader gets for one broadcast */
 } ft_tt_group_broadcast_partition;
 
 /** Cuts a group into rectangles one row high, by ascending y and then x, each of at most `max_destinations`

@@ -44,7 +44,7 @@ enum {
   FT_TT_PTO_DTYPE_NONE = 31
 };
 
-/** Operations that a target refuses although they decode. */
+/** A rule set: which validly encoded operations the check refuses all the same. */
 typedef enum ft_tt_pto_rules {
   FT_TT_PTO_RULES_NONE = 0,
   FT_TT_PTO_RULES_A2A3 = 1 /**< the MX forms are illegal instructions */
@@ -64,23 +64,24 @@ typedef enum ft_tt_pto_fault {
   FT_TT_PTO_FAULT_TILE_ALLOCATION = 4
 } ft_tt_pto_fault;
 
-/** A program's name for a tile; 0 is no tile. Writing a name again replaces its value, which is how a loop
- *  carries one. */
+/** A program's name for a tile; 0 is no tile. Writing to a name again replaces its value, which is how a loop
+ *  passes a value from one iteration to the next. */
 typedef uint32_t ft_tt_pto_tile;
 
-/** base + per_member * the member's index + each per_loop[d] * the index of the enclosing loop at depth d,
- *  outermost first. */
+/** A number that varies with the core and the iteration: base + per_member * the member's index + each
+ *  per_loop[d] * the index of the enclosing loop at depth d, outermost first. */
 typedef struct ft_tt_pto_offset {
   int64_t base, per_member, per_loop[FT_TT_PTO_MAX_LOOP_DEPTH];
 } ft_tt_pto_offset;
 
-/** `offset` + each per_scalar[s] * the launch's value of the program's scalar s. */
+/** A number that also varies with the launch: `offset` + each per_scalar[s] * the launch's value of the
+ *  program's scalar s. */
 typedef struct ft_tt_pto_index {
   ft_tt_pto_offset offset;
   int64_t per_scalar[FT_TT_PTO_MAX_SCALARS];
 } ft_tt_pto_index;
 
-/** Elements of one of the program's tensors. */
+/** A rectangle of elements in one of the program's tensors. */
 typedef struct ft_tt_pto_block {
   ft_tt_pto_offset row, column;
   uint32_t rows, columns;
@@ -106,7 +107,7 @@ typedef struct ft_tt_pto_post {
 /** The `pre_quant` that converts a product to BF16. */
 enum { FT_TT_PTO_TO_BF16 = 16 };
 
-/** The flags of ft_tt_pto_post. libfttt checks them, and runs none. */
+/** The flags of ft_tt_pto_post. libfttt checks them against PTO's rules, but does not support any of them. */
 enum {
   FT_TT_PTO_POST_ROW_MAX = 1 << 0,
   FT_TT_PTO_POST_ROW_MAX_INIT = 1 << 1,
@@ -197,7 +198,7 @@ typedef enum ft_tt_pto_comparison {
 } ft_tt_pto_comparison;
 
 /** A vector operation, or a transfer whose place may depend on scalars. Leave at zero what the opcode does
- *  not use, and whatever the sources already say. */
+ *  not use, and what follows from the sources. */
 typedef struct ft_tt_pto_operation {
   uint32_t size;
   uint32_t opcode;             /**< an ft_tt_pto_opcode */
@@ -230,7 +231,7 @@ typedef enum ft_tt_pto_class {
   FT_TT_PTO_CLASS_FIXED_POINT = 4
 } ft_tt_pto_class;
 
-/** Which optional fields a bundle has. Zero is a value in each of them. */
+/** Which optional fields a bundle has. These bits are needed because zero is a valid value of each field. */
 enum {
   FT_TT_PTO_HAS_SELECTOR = 1 << 0,
   FT_TT_PTO_HAS_DTYPE = 1 << 1,

@@ -116,7 +116,7 @@ class Tile {
   ft_tt_pto_tile name_;
 };
 
-// What becomes of a product.
+// Options for a product's result.
 struct Output {
   bool relu = false;
   bool to_bf16 = false;

@@ -23,7 +23,7 @@ typedef enum ft_tt_tensor_format {
 /** A tensor's kind, shape and size. */
 typedef struct ft_tt_tensor_info {
   uint32_t size;
-  uint32_t is_weight;     /**< 1 for the right operand of y = x W; 0 for a dense tensor */
+  uint32_t is_weight;     /**< 1 for the right operand of y = x W; 0 for any other */
   uint32_t format;        /**< an ft_tt_tensor_format */
   uint32_t rows, columns; /**< of a weight: K inputs, N outputs */
   uint32_t experts;       /**< 1 unless it is a stack */

@@ -14,9 +14,9 @@ typedef struct ft_tt_fake ft_tt_fake;
 /** Totals since the chip was made. Its clock runs at 1350 MHz. */
 typedef struct ft_tt_fake_counters {
   uint32_t size;
-  uint32_t hazards; /**< recorded: at most 32 of each kind */
+  uint32_t hazards; /**< how many were recorded: at most 32 of each kind */
   uint64_t cycles;
-  uint64_t instructions; /**< RISC-V, without the turns of polling loops */
+  uint64_t instructions; /**< RISC-V ones, not counting idle polling */
   uint64_t noc_requests, multicasts;
   uint64_t max_destinations;                  /**< of the widest multicast */
   uint64_t dram_read_bytes, dram_write_bytes; /**< by cores */
@@ -34,7 +34,7 @@ typedef struct ft_tt_fake_hazard {
   const char* name;     /**< such as "wide-multicast" or "deadlock" */
   const char* hart;     /**< "brisc", "trisc0" to "trisc2", "ncrisc", or "host", which has no core or pc */
   const char* message;  /**< all of this, and what happened, on one line */
-  ft_tt_noc_coord core; /**< the one that did it */
+  ft_tt_noc_coord core; /**< the core that caused it */
   uint32_t reserved;
 } ft_tt_fake_hazard;
 
@@ -63,7 +63,7 @@ FT_TT_API int ft_tt_fake_abandon(ft_tt_device* device);
  *  @return FT_TT_OK; FT_TT_EIO once a hazard has stopped the chip. */
 FT_TT_API int ft_tt_fake_run(ft_tt_fake* fake, uint64_t cycles);
 
-/** Freezes a core, which then executes nothing, even after a reset. With `stalled` zero, it goes on. */
+/** Freezes a core, which then executes nothing, even after a reset. With `stalled` zero, it resumes. */
 FT_TT_API int ft_tt_fake_stall_core(ft_tt_fake* fake, ft_tt_noc_coord core, int stalled);
 
 /** Takes the card off the bus for good: reads give all ones, and writes vanish in both directions. */

@@ -29,13 +29,13 @@ typedef struct ft_tt_trace_event {
   uint32_t size;
   uint32_t instant; /**< 1 for an instant, 0 for a range */
   uint32_t core, hart, lane;
-  uint32_t payload;        /**< a range has that of its begin */
-  int64_t start_cycles;    /**< from the first record of its core */
+  uint32_t payload;        /**< for a range, that of the record that began it */
+  int64_t start_cycles;    /**< from its core's first record; on a shared clock, the trace's first */
   int64_t duration_cycles; /**< 0 for an instant */
   const char* name;        /**< the id in decimal if it has no name */
 } ft_tt_trace_event;
 
-/** The forms in which a trace can be had as text. */
+/** The text formats of a trace. */
 typedef enum ft_tt_trace_text {
   FT_TT_TRACE_SUMMARY = 0,     /**< where each hart's time went; its wording may change between releases */
   FT_TT_TRACE_CHROME_JSON = 1, /**< for Perfetto */
@@ -71,12 +71,12 @@ FT_TT_API int ft_tt_trace_get_info(const ft_tt_trace* trace, ft_tt_trace_info* o
 /** Gives event `index`. Events are in order of core, then hart, then the record that completes them. */
 FT_TT_API int ft_tt_trace_get_event(const ft_tt_trace* trace, uint64_t index, ft_tt_trace_event* out);
 
-/** A flow runs from the end of one range to the start of another: this gives their indices as events. Flows
- * are in order of declaration, then core, then start. */
+/** A flow is an arrow from the end of one range to the start of another. This gives the event indices of
+ *  those two ranges. Flows are in order of declaration, then core, then start. */
 FT_TT_API int ft_tt_trace_get_flow(const ft_tt_trace* trace, uint64_t index, uint64_t* out_from,
                                    uint64_t* out_to);
 
-/** The trace as `kind`, an ft_tt_trace_text. */
+/** Gives the trace as text in the format `kind`, an ft_tt_trace_text. */
 FT_TT_API int ft_tt_trace_get_text(ft_tt_trace* trace, uint32_t kind, const char** out);
 
 /** Converts cycles to microseconds. */

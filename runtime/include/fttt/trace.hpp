@@ -42,7 +42,7 @@ class Trace {
     return detail::query<ft_tt_trace_event>(get_event, get());
   }
 
-  // The indices of the events that it runs from and to.
+  // The indices of the two events that the flow connects.
   [[nodiscard]] Result<std::pair<uint64_t, uint64_t>> flow(uint64_t index) const {
     std::pair<uint64_t, uint64_t> ends;
     const int code = ft_tt_trace_get_flow(get(), index, &ends.first, &ends.second);
