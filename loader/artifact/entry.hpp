@@ -70,9 +70,9 @@ inline bool is_stack(const Entry& entry) {
   return entry.n_dims == 3 && (role_of(entry) == Role::expert_up || role_of(entry) == Role::expert_down);
 }
 inline uint64_t experts_of(const Entry& entry) { return is_stack(entry) ? entry.dims[2] : 1; }
-// K; of a vector, its length.
+// K, the number of inputs. For a vector it is the length.
 inline uint64_t inputs_of(const Entry& entry) { return entry.dims[0]; }
-// N of one expert; of a vector, 1.
+// N, the number of outputs of one expert. For a vector it is 1.
 inline uint64_t outputs_of(const Entry& entry) {
   return entry.dims[1] * entry.dims[2] * entry.dims[3] / experts_of(entry);
 }

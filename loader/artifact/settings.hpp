@@ -45,7 +45,7 @@ Result<std::string> encode_trailer(const Settings& settings);
 // Errc::invalid if it is cut short or damaged. One of a later version passes if its checksum is right.
 Result<std::string_view> find_trailer(std::string_view after_directory);
 
-// Of what find_trailer() gave. Errc::unsupported for a later version.
+// Decodes a trailer that find_trailer() gave. Errc::unsupported for a later version.
 Result<Settings> decode_trailer(std::string_view trailer);
 
 // The part of a version 1 trailer that follows its header.

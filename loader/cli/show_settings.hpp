@@ -36,7 +36,7 @@ inline Json settings_json(std::string_view trailer) {
   return members;
 }
 
-// The fewest digits that give it back. Most settings were fp32.
+// The shortest text that parses back to the same number. Most settings were fp32, which needs fewer digits.
 inline std::string setting_number_text(double number) {
   if (is_exact_integer(number)) return std::to_string(static_cast<int64_t>(number));
   const auto narrow = static_cast<float>(number);

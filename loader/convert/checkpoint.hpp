@@ -65,8 +65,8 @@ struct SourceTensor {
   bool transposed = false;  // Its matrices are known to be stored [inputs, outputs].
 
   Standing standing = Standing::member;
-  std::string objection = {};  // The refusal of a foreign tensor.
-  std::string fault = {};      // If not empty, the refusal of a tensor that can only be skipped.
+  std::string objection = {};  // The error message for a foreign tensor.
+  std::string fault = {};      // If not empty, the error to give unless the tensor is skipped.
 };
 
 // The attention heads, as far as the checkpoint describes them: 0 is unknown.
@@ -98,7 +98,8 @@ struct Checkpoint {
   const Family* family = nullptr;  // Only with Naming::family.
   ModelSettings settings;          // Only of safetensors.
   fttw::Settings recorded;         // What the artifact will carry.
-  // Guesses and gaps. They are given once there is a plan, so that a refusal stays one line.
+  // Warnings about guesses and missing tensors. They are printed only once planning has succeeded, so that an
+  // error stays one line.
   std::vector<std::string> warnings;
 
   std::string architecture;  // As GGUF names it; may be empty.
@@ -110,7 +111,7 @@ struct Checkpoint {
   bool head_is_untied = false;           // A missing output.weight is then not the embedding.
 };
 
-// As a `family`, it asks for Naming::generic.
+// Pass this as the `family` to get Naming::generic.
 inline constexpr const char* no_family = "generic";
 
 // `path` is a GGUF file, a safetensors file, any one part of either, or a folder that holds one model.

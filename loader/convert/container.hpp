@@ -19,7 +19,7 @@ Result<std::vector<SourceTensor>> read_safetensors(const InputFile& file, size_t
 
 // A name such as "model-00002-of-00003.gguf".
 struct PartName {
-  std::string before, after;       // The part's own number.
+  std::string before, after;       // The text before and after the part's own number.
   uint64_t number = 0, count = 0;  // The first part is number 1.
   size_t digits = 1;
 
@@ -32,7 +32,7 @@ Failure too_many_parts(const std::string& path, uint64_t count);
 // Opens part `number` of `count`, and fails with what the file really is unless it is of the `wanted` kind.
 Result<WatchedFile> open_part(const std::string& path, FileKind wanted, uint64_t number, uint64_t count);
 
-// The refusal of a file that is no checkpoint.
+// The error for a file that is not a checkpoint.
 Failure not_a_checkpoint(const InputFile& file, FileKind kind);
 
 // Checks that the tensor's shape suits its type, and gives its size.

@@ -64,7 +64,7 @@ class GgufCursor {
   uint64_t buffer_start_ = 0, position_ = 0;
 };
 
-// Keeps the architecture, whatever counts something, and what may be a setting. A missing count is 0.
+// Keeps the architecture, every count, and every key that may be a setting. A missing count is 0.
 class GgufMetadata {
  public:
   static Result<GgufMetadata> read(GgufCursor& cursor, uint64_t keys);

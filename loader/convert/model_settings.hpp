@@ -15,7 +15,7 @@ namespace fttt::convert {
 // In a multimodal folder these describe the language model. A count of 0 or an empty text was not given.
 struct ModelSettings {
   std::string path;  // Empty if the folder has neither file.
-  // A setting of the wrong type. It matters only to a conversion that claims a family.
+  // The error for a setting of the wrong type. Only a conversion that uses a family reports it.
   std::string problem;
 
   // The file itself, and the part of it that describes the language model. Null if there is no file.
@@ -32,7 +32,8 @@ struct ModelSettings {
   std::optional<bool> tied;    // Whether the head is the embedding.
   std::optional<bool> attention_bias, qkv_bias, ffn_bias;
 
-  // Labels, which often outlive the tensors that they described.
+  // What the configuration claims about quantisation. Such claims are often left in after the tensors were
+  // converted.
   bool labelled_quantised = false;
   std::string quantisation_method;
   uint64_t scale_block_rows = 0, scale_block_columns = 0;

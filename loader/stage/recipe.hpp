@@ -20,7 +20,8 @@ struct Recipe {
   // The bytes of the payload that make one tile on the card. A vector's last may be fewer.
   uint32_t source_tile_bytes() const;
 
-  // Keeps equal payloads that become different tiles apart. It is 0 for a copy, whose two hashes are equal.
+  // The seed of the source hash, so that equal payloads which become different tiles get different hashes. It
+  // is 0 for a plain copy, whose source and content hashes are therefore equal.
   uint64_t hash_seed() const;
 
   // The card's tiles for a piece of the payload: `source` itself, or the start of `scratch`.

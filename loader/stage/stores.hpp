@@ -40,8 +40,8 @@ class Stores {
     return result;
   }
 
-  // Each takes a part for each card, with the model's own name. A part lacks the weights that it has nothing
-  // of.
+  // These take one part for each card, all under the model's own name. A part omits any weight of which its
+  // card holds no columns.
   Result<void> check_record(std::span<const StoredModel> parts) const;
   Result<Staged> commit(std::vector<StoredModel> parts) const;
   Result<Staged> join(std::vector<StoredModel> parts) const;  // It stays out of the directories.

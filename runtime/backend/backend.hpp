@@ -1,4 +1,5 @@
-// The seam between back ends: windows onto the NoC, host memory, a cleanup write and a clock.
+// The interface that every back end implements: windows onto the NoC, host memory, a clock, and a cleanup
+// write, which is one write to the card that is made when the process closes it or dies.
 #pragma once
 
 #include <chrono>
@@ -70,7 +71,8 @@ class Aperture {
   // An aligned word is a single access.
   virtual Result<void> read(uint64_t offset, std::span<std::byte> out) = 0;
   virtual Result<void> write(uint64_t offset, std::span<const std::byte> data) = 0;
-  // Sends off this thread's earlier stores. Only a read through the same window shows that they arrived.
+  // Flushes this thread's earlier stores towards the card. Only a read through the same window shows that
+  // they arrived.
   virtual void fence() = 0;
 
   Result<uint32_t> read32(uint64_t offset) {
@@ -88,7 +90,7 @@ class Window {
  public:
   virtual ~Window() = default;
 
-  // `base` is a multiple of the window's size. The caller has settled its earlier writes.
+  // `base` is a multiple of the window's size. The caller has made sure that its earlier writes arrived.
   virtual Result<void> aim(NocCoord tile, uint64_t base) = 0;
   virtual Aperture& aperture() = 0;
 };
@@ -129,9 +131,10 @@ class Backend {
   virtual Result<void> idle(Duration waited) = 0;
 
   virtual HostLink link() const = 0;
-  // Whether some other connection owns the chip. Asking takes no lock, so it turns nobody away.
+  // Whether some other connection owns the chip. Asking takes no lock, so it cannot make another process's
+  // open fail.
   virtual Result<bool> has_other_owner() = 0;
-  // The processes of which one is that owner, as far as they can be seen from here.
+  // The ids of the processes that may be that owner. Those that this process cannot see are left out.
   virtual std::vector<uint32_t> possible_owners() { return {}; }
 };
 
@@ -151,8 +154,8 @@ Result<std::shared_ptr<Slot>> find_slot(std::string_view spec);
 
 inline constexpr uint32_t max_listed_cards = 8;
 
-// The specs of a list, which semicolons part. Blanks around them, and empty ones, are dropped. Anything with
-// no semicolon is a list of one.
+// Splits a list of specs at its semicolons. Blanks around them, and empty ones, are dropped. Anything with no
+// semicolon is a list of one.
 std::vector<std::string> split_specs(std::string_view list);
 
 // find_slot() for each of them. Its fakes share a clock.

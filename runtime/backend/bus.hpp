@@ -5,7 +5,8 @@
 
 namespace fttt {
 
-// Processes of different releases meet at these numbers, so they never change. Window i has lock i.
+// Processes of different releases exclude each other by these lock numbers, so they must never change. Window
+// i has lock i.
 namespace bus_lock {
 inline constexpr uint32_t owner = 256;
 inline constexpr uint32_t arc_queue = 257;
@@ -25,7 +26,8 @@ class Bus {
   // Lets the chip reach `memory` at a bus address. Errc::unavailable where that is not safe.
   virtual Result<void> attach(uint64_t bus_address, std::span<std::byte> memory) = 0;
   virtual void detach(uint64_t bus_address) = 0;
-  // Chips whose accesses to host memory cannot be told apart have different numbers, and so bus addresses.
+  // Chips that share one address space for host memory have different numbers, from which they get different
+  // bus addresses.
   virtual uint32_t chip_number() const { return 0; }
 
   // Numbered locks among all users of the chip, which end with their process. A view never conflicts with

@@ -23,7 +23,8 @@ Result<Fake> open_fake(std::string_view spec, std::shared_ptr<SharedClock> clock
 // A slot that leads to a fake chip, by whichever back end.
 class FakeSlot : public Slot {
  public:
-  // `way` keeps the chip alive. A subclass that wraps any slot passes null if no fake is behind it.
+  // `way` is the slot that this one wraps, and keeps the chip alive. A subclass that wraps any slot passes
+  // null if no fake is behind it.
   FakeSlot(std::shared_ptr<Slot> way, fake::Chip* chip) : way_{std::move(way)}, chip_{chip} {}
 
   std::string name() const override { return way_->name(); }

@@ -23,7 +23,7 @@ struct Driver {
 struct LentMemory {
   SystemMapping mapping;
   uint64_t noc_address;
-  bool keeps_descriptor;  // A mapping of the driver's own buffer does.
+  bool keeps_descriptor;  // True for a mapping of the driver's own buffer, which keeps the descriptor open.
 };
 
 // `index` differs for each request on a descriptor. Errc::unavailable, with cause and remedy, if there is

@@ -68,7 +68,8 @@ static_assert(sizeof(GetDriverInfo) == 16);
 
 struct PinPages {
   static constexpr unsigned long number = 7;
-  // Addresses from the bottom up would, once stale, pass untranslated into low physical memory.
+  // Asks for a high NoC address. A stale access to a low one would pass untranslated into the host's low
+  // physical memory.
   static constexpr uint32_t noc_address_from_top = 4;
   uint32_t room = 16;
   uint32_t flags = noc_address_from_top;

@@ -27,7 +27,7 @@ void load(const std::byte* device, std::span<std::byte> out);
 // This thread's earlier stores, write-combined ones too, leave the processor before any later access.
 void fence();
 
-// A breath in a spinning wait.
+// The processor's pause hint, for a spin loop.
 void relax();
 
 }  // namespace fttt::mmio

@@ -5,7 +5,7 @@
 
 namespace fttt {
 
-// Whether `look`, which returns Result<bool>, came true in time.
+// Calls `look`, which returns Result<bool>, until it gives true. Returns false on a timeout.
 template <class Look>
 Result<bool> poll(Backend& backend, Duration timeout, Look look) {
   const Instant start = backend.now();

@@ -1,4 +1,4 @@
-// Keeps the fakes of one list at the same cycle, so that what one waits for from another takes its true time.
+// Keeps the fakes of one list at the same cycle, so that their waits for each other are timed correctly.
 #pragma once
 
 #include <memory>
@@ -19,7 +19,7 @@ class SharedClock {
   void add(std::shared_ptr<fake::Chip> chip);
 
   uint64_t cycle() const;
-  // An access through a BAR takes time on its own chip only. This brings the others level.
+  // An access through a BAR takes time on its own chip only. This advances the others to the same cycle.
   void catch_up();
   // As Chip::run(), for all the chips. Only `waited`, for which the host waits, reports a fault.
   Result<void> run(fake::Chip& waited, uint64_t cycles);

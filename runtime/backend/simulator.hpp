@@ -22,7 +22,8 @@ class Simulator {
   virtual Instant now() = 0;
   virtual Result<void> idle(Duration waited) = 0;
 
-  // A file that the chips of several processes keep their DRAM in, and of which they have one owner.
+  // The file in which the chip keeps its DRAM, if any. Of all the processes that open it, only one can be the
+  // owner.
   virtual std::string state_path() const { return ""; }
 
   // Which connection holds each of the bus's locks.

@@ -1,4 +1,4 @@
-// The seam under the kmd and pci back ends: system calls, and accesses to mapped BARs.
+// The system calls and BAR accesses of the kmd and pci back ends, as an interface that tests can replace.
 #pragma once
 
 #include <fcntl.h>
@@ -36,7 +36,7 @@ class System {
   virtual std::optional<std::string> link_name(const std::string& path) = 0;  // The target's last part.
   virtual std::vector<std::string> list(const std::string& directory) = 0;
 
-  // Only a stand-in's accesses can fail.
+  // These can fail only in a test's stand-in for the system.
   virtual Result<void> load(const std::byte* device, std::span<std::byte> out) = 0;
   virtual Result<void> store(std::byte* device, std::span<const std::byte> data) = 0;
   virtual void fence() = 0;

@@ -61,7 +61,8 @@ Result<void> require(std::string_view names, const Pointers*... pointers) {
 
 constexpr bool is_struct_size(uint32_t size) { return size != 0 && size % sizeof size == 0; }
 
-// An option struct of any release as today's: fields that the caller lacks are zero, and NULL is all zeros.
+// Copies a caller's options, from any release, into this release's struct. Fields that the caller lacks are
+// zero, and NULL gives all zeros.
 template <class Options>
 Result<Options> read_options(const Options* given) {
   Options options{};

@@ -46,7 +46,7 @@ struct ft_tt_plan {
 
 namespace fttt::capi {
 
-// They must be zero, so that a later release can give them a meaning.
+// An operand's unused fields must be zero, so that a later release can give them a meaning.
 Result<void> check_unused_fields(const ft_tt_operand& operand, size_t index);
 
 Result<exec::PlanOptions> plan_options_of(const ft_tt_plan_options* given);

@@ -94,11 +94,11 @@ class List final : public Companions {
   uint32_t first_launch_ = 0;
   Ticket submitted_ = 0, retired_ = 0;
   uint64_t completed_ = 0;
-  std::vector<std::pair<Ticket, Ticket>> canceled_;  // Ascending ranges: after the first, up to the second.
+  std::vector<std::pair<Ticket, Ticket>> canceled_;  // Ranges (first, second] of tickets, ascending.
   uint32_t next_round_ = 0;
 };
 
-// The right to queue one launch on every card.
+// Holds the list's lock while one launch is queued on every card.
 class List::Session {
  public:
   explicit Session(List& list) : list_{list}, lock_{list.mutex_} {}
@@ -108,9 +108,9 @@ class List::Session {
   // Afterwards a launch that needs no more than this allocates nothing, unless it follows one in flight.
   void make_room(size_t landing_bytes, size_t columns);
   abi::ExchangeScalars scalars_for(uint32_t card) const;
-  // Once every card has been given its share.
+  // Call it once every card has queued its share of the launch.
   Ticket submit(uint32_t rounds);
-  // Once `card` has failed to take its own.
+  // Call it if `card` has failed to queue its share.
   Failure give_up(uint32_t card, const Error& error) { return list_.give_up(card, error); }
   // Waits for everything in flight. Any failure, even a timeout, abandons it all.
   Result<void> finish();

@@ -56,8 +56,8 @@ class Plan {
   graph::Graph graph_;
   library::PlacementRequest request_;
   compiler::Executable whole_;  // It has no code, but says what the cards together do with the operands.
-  // Outputs in host memory need no exchange, as each card delivers its own columns. The second is compiled at
-  // the first launch that gives a tensor for one of them.
+  // Outputs in host memory need no exchange, as each card delivers its own columns. The other variant, which
+  // has that exchange, is compiled at the first launch that gives a tensor as an output.
   Shares to_host_;
   std::optional<Shares> to_tensors_;
 };

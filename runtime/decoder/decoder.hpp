@@ -31,7 +31,7 @@ class Decoder {
   Result<uint32_t> length(uint32_t sequence) const;
   Result<void> truncate(uint32_t sequence, uint32_t length);
 
-  // For benchmarks: takes whatever the caches hold for that many tokens.
+  // For benchmarks: sets the sequence's length without filling its caches.
   void assume_length(uint32_t sequence, uint32_t length) { lengths_.at(sequence) = length; }
   // For benchmarks: compiles the graphs for one sequence's prompt, of which only the last id is wanted.
   Result<void> prepare_prompt(uint32_t tokens);

@@ -19,9 +19,9 @@ struct GraphKind {
   auto operator<=>(const GraphKind&) const = default;
 };
 
-// The plan's operands are the angles and, with a head, its output. Its scalars are each row's token, each
-// row's slot, each row's length, and then, if it picks results, each result's row. There is a cache for each
-// layer, or one for all.
+// The plan's operands are the rotary angles and, if the graph includes the model's output head, that head's
+// result. Its scalars are each row's token, each row's slot, each row's length, and then, if it picks
+// results, each result's row. There is a cache for each layer, or one for all.
 Result<ft_tt::Plan> plan_tokens(const ft_tt::Device& device, const Network& network,
                                 std::span<const ft_tt::Tensor> caches, const GraphKind& kind);
 

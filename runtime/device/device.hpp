@@ -18,14 +18,14 @@ inline constexpr std::chrono::milliseconds default_timeout{30'000};
 
 class Device;
 
-// The list that a card belongs to, as far as its waits must know it.
+// The interface through which a card's waits attend to the other cards of its list.
 class Companions {
  public:
   virtual ~Companions() = default;
   // Called between the polls of a wait for `waited`, whose lock is held. An error ends the wait.
   virtual Result<void> tend(Device& waited) = 0;
 
-  std::atomic<bool> interrupted = false;  // It stands for the flag of each card.
+  std::atomic<bool> interrupted = false;  // It is used in place of each card's own flag.
 };
 
 // Thread-safe. Destroying it abandons unfinished launches, and leaves the firmware stopped but resident.
@@ -65,7 +65,7 @@ class Device {
   // After every launch queued so far; through host memory where there is some.
   Result<void> read_dram(uint32_t bank, uint32_t address, std::span<std::byte> out);
 
-  // The right to queue commands. Whoever holds one keeps other threads' commands from coming in between.
+  // A lock that is held while commands are queued, so that no other thread's commands come in between.
   class Session;
 
  private:
@@ -97,9 +97,9 @@ class Device {
   bool must_drain_ = false;
   std::vector<std::shared_ptr<const void>> undrained_;
   uint64_t generation_ = 1;                          // Goes up whenever the cores are stopped.
-  std::vector<std::pair<Ticket, Ticket>> canceled_;  // Ascending ranges: after the first, up to the second.
-  Ticket looked_at_ = 0;                             // The launch that a wait of zero last found unfinished.
-  Instant last_pulse_{};  // When that began, or the card was last found alive since.
+  std::vector<std::pair<Ticket, Ticket>> canceled_;  // Ranges (first, second] of tickets, ascending.
+  Ticket looked_at_ = 0;                             // The launch that a poll last found unfinished.
+  Instant last_pulse_{};  // When that launch was first polled, or the card was last checked to be alive.
 };
 
 // The pieces in which a dense tensor is copied, one for each command. The tensor must outlive this.
@@ -136,7 +136,8 @@ class Device::Session {
   Queue& queue() { return device_.queue_; }
   Result<Ticket> submit();
 
-  // These queue as many commands as it takes. Null values write zeros; a read's arrive with its ticket.
+  // These queue as many commands as it takes. Null `values` write zeros. A read's values are there once its
+  // ticket completes.
   Result<Ticket> write_dense(const Tensor& tensor, const void* values, tile::Format format);
   Result<Ticket> read_dense(const Tensor& tensor, void* values, tile::Format format,
                             const TileSelection& only = {}, const NonFiniteMap& non_finite = {});

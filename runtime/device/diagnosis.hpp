@@ -9,10 +9,10 @@
 
 namespace fttt {
 
-// What follows "waits for".
+// The words that follow "waits for" in a message.
 std::string_view describe(abi::Wait wait);
 
-// Why a core has not passed.
+// Why a core has not passed its self-test.
 std::string describe(const abi::SelfTest& test);
 
 // One clause for each hart that is not idle.

@@ -12,12 +12,14 @@
 
 namespace fttt {
 
-// Not thread-safe. After any failure it is still right about every core, or will look again.
+// Not thread-safe. After any failure, its record of each core is either still correct or will be read from
+// the card again.
 class Residency {
  public:
   Residency(Card& card, std::span<const std::byte> image);
 
-  // Drains every core that is running, whoever started it. One that does not answer is wedged from then on.
+  // Stops every core that is running, whoever started it. One that does not answer is marked as wedged, and
+  // is not used again.
   Result<void> stop_all();
 
   // Chooses the gateway if need be, and starts it from this mailbox. Every core must be stopped.

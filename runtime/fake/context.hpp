@@ -1,4 +1,4 @@
-// What all units of one chip share: time, luck, counters and the list of hazards.
+// What all units of one chip share: time, random delays, counters and the list of hazards.
 #pragma once
 
 #include <vector>

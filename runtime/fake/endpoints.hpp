@@ -18,7 +18,7 @@ class Tile;
 
 class Endpoints {
  public:
-  // `l1` has a memory for every core. Only the address of `noc` is used before the first tile is.
+  // `l1` has a memory for every core. `noc` need not be constructed yet: it is first used when a tile is.
   Endpoints(Context& context, const Floorplan& floorplan, Noc& noc, Dram dram, std::vector<Pages> l1,
             bool powered);
   ~Endpoints();

@@ -1,5 +1,5 @@
-// One RV32IM hart. It runs ahead of the chip's clock while it keeps to itself, and waits for the clock before
-// it touches anything shared.
+// One RV32IM hart. It runs ahead of the chip's clock while it touches only its private state, and waits for
+// the clock before it touches anything shared.
 #pragma once
 
 #include <array>
@@ -41,7 +41,8 @@ class Hart {
 
   // Reports a store to this range of L1 that the register store now being made could overtake.
   void check_stores_landed(uint32_t address, uint32_t bytes);
-  // It has asked for a reply to this range of L1, and may load from it only after a fence that follows it.
+  // Notes that the hart has asked the NoC to fill this range of L1. It may load from there only after a fence
+  // that follows the reply.
   void expect_reply(uint32_t address, uint32_t bytes);
 
  private:

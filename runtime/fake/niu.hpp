@@ -42,7 +42,8 @@ class Niu {
   struct Initiator {
     std::array<uint32_t, hw::niu::multicast_exclusion / sizeof(uint32_t) + 1> fields{};
     uint32_t busy = 0;
-    // Its last request, until software can know that the initiator is free: by reading so, or by the reply.
+    // The initiator's last request. It is cleared once software can know that the initiator is free, from
+    // reading its register or from the reply.
     const Packet* unconfirmed = nullptr;
 
     uint32_t field(uint32_t offset) const { return fields[offset / sizeof(uint32_t)]; }
@@ -64,7 +65,7 @@ class Niu {
   std::array<Initiator, hw::niu::initiator_count> initiators_;
   std::array<Outlet, Request::static_channels + 1> outlets_;
   std::vector<Packet*> in_flight_;
-  size_t held_back_ = 0;  // The last so many of those wait for room in the NoC.
+  size_t held_back_ = 0;  // How many of the newest requests still wait for room in the NoC.
 };
 
 }  // namespace fttt::fake

@@ -9,7 +9,7 @@ namespace fttt::fake {
 template <class T>
 class Pool {
  public:
-  // As its last user left it.
+  // The object is not reset: it is as its last user left it.
   T& take() {
     if (spare_.empty()) [[unlikely]]
       return all_.emplace_back();

@@ -3,9 +3,9 @@
 //
 //   [RV]     tt-isa-documentation, BlackholeA0/TensixTile/BabyRISCV/README.md
 //   [pyRV]   boopdotpng/blackhole-py, sims/probes/RISCV.md: measured on a p150
-//   [NoC]    the same, BlackholeA0/NoC/README.md
-//   [PCIe]   the same, WormholeB0/PCIExpressTile/README.md: measured on Wormhole; Blackhole's page has no
-//   figures [BAR]    boopdotpng/tenstorrent-docs, hardware/pcie-and-tt-kmd.md and pcie-dma-and-sysmem.md
+//   [NoC]    tt-isa-documentation, BlackholeA0/NoC/README.md
+//   [PCIe]   the same, WormholeB0/PCIExpressTile/README.md: measured on Wormhole; Blackhole's has no figures
+//   [BAR]    boopdotpng/tenstorrent-docs, hardware/pcie-and-tt-kmd.md and pcie-dma-and-sysmem.md
 //   [fit]    fitted to the Blackhole measurements in tt-metal's noc_latencies.yaml
 //   [55898]  tt-metal issue 55898
 //   [bank]   boopdotpng/blackhole-py, sims/noc_findings.md, "DRAM bank model": measured on a p150

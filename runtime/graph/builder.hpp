@@ -28,7 +28,7 @@ class Builder {
   };
 
   struct Operation {
-    ft_tt_node node;  // `into` is its y, whoever named that.
+    ft_tt_node node;  // `into` always names its y, even if the caller gave 0.
     ProgramNode program{};
     std::vector<ft_tt_value> tensors{};  // The program's.
   };

@@ -1,4 +1,4 @@
-// Whether a graph means something for every value of its scalars. It needs no knowledge of the card.
+// Checks that a graph is well formed for every value of its scalars. It needs no knowledge of the card.
 #pragma once
 
 #include "runtime/graph/graph.hpp"

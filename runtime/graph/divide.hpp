@@ -13,7 +13,8 @@ namespace fttt::graph {
 
 // Each card's graph has the same operands as the whole one. A weight or a cache is that card's part.
 struct Division {
-  // Rows that are picked from a weight. Every card picks one for each, and the owner's is selected.
+  // Rows that are picked from a weight. Every card picks a row for each id, and the row from the card that
+  // holds that id is then selected.
   struct Lookup {
     RowScalars rows;
     uint32_t count;
@@ -34,7 +35,7 @@ struct Division {
 // they may be cut. Any other operand that is written is written whole on every card.
 Result<Division> divide(const Graph& graph, std::span<const uint32_t> banks, uint32_t host_operands);
 
-// It lacks only its tensors.
+// The step for an exchange. The caller fills in its tensors.
 abi::ExchangeStep step_of(const ExchangeNode& node, const Graph& graph);
 
 }  // namespace fttt::graph

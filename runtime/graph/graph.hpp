@@ -11,8 +11,7 @@ inline constexpr uint32_t max_scalars = 8192;
 
 // How a result gets from the node that writes it to the nodes that read it.
 enum class Travel : uint8_t {
-  in_l1,  // From core to core: its tiles are spread over the members' L1. One that does not fit takes the
-          // other way.
+  in_l1,         // Spread over the members' L1. One that does not fit goes through DRAM.
   through_dram,  // By way of the device's scratch memory.
 };
 

@@ -26,7 +26,7 @@ class Card {
   static Result<std::unique_ptr<Card>> open(std::string_view spec, Access access = Access::owner);
   // With an earlier card's slot(), this opens the same chip as that card left it.
   static Result<std::unique_ptr<Card>> open(std::shared_ptr<Slot> slot, Access access = Access::owner);
-  // Settles, fires the cleanup write if it is still armed, and frees host memory.
+  // Waits for earlier writes to arrive, makes the cleanup write if it is still armed, and frees host memory.
   ~Card();
 
   const Topology& topology() const;
@@ -43,7 +43,8 @@ class Card {
   Result<void> write_unsettled(NocCoord tile, uint64_t address, std::span<const std::byte> data);
   Result<void> settle();
 
-  // One aligned, strictly ordered word of those memories or of a core's registers. Settled on return.
+  // One aligned, strictly ordered word of those memories or of a core's registers. A write has arrived on
+  // return.
   Result<uint32_t> read32(NocCoord tile, uint64_t address);
   Result<void> write32(NocCoord tile, uint64_t address, uint32_t value);
 
@@ -57,8 +58,8 @@ class Card {
   // Lets the card reach memory that other cards reach too.
   Result<HostMemory> share_host_memory(const SharedPages& pages);
 
-  // The one write that is made if this process dies, before its host memory is freed. On "pci:" nothing can
-  // make it then, and there is no host memory to protect.
+  // The one write that is made if this process dies, before its host memory is freed. On "pci:" there is no
+  // driver to make it, but also no host memory to protect.
   Result<void> arm_cleanup(NocCoord core, uint64_t address, uint32_t value);
   Result<void> disarm_cleanup();
 

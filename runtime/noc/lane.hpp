@@ -1,4 +1,5 @@
-// One window, where it points, and what was written through it that has not been seen to arrive.
+// One window onto the NoC. It tracks where the window points, and whether its writes are known to have
+// arrived ("settled").
 #pragma once
 
 #include <mutex>

@@ -8,7 +8,8 @@
 
 namespace fttt::pto {
 
-// Bundles examined in one check, counting each once a path and again where a loop's iterations differ.
+// Bundles examined in one check, counting each once for every Path, and again where a loop's iterations
+// differ.
 inline constexpr uint32_t max_examined_bundles = 65536;
 
 class Checked;

@@ -28,7 +28,8 @@ enum class Element : uint8_t { bf16, fp32, s32, u32, predicate };
 
 constexpr bool is_float(Element element) { return element == Element::bf16 || element == Element::fp32; }
 
-// A program's name for a tile. Writing it again replaces its value; that is how a loop carries one.
+// A program's name for a tile. Writing it again replaces its value; that is how a loop passes a value to its
+// next iteration.
 using TileId = uint32_t;
 
 // Elements of a tensor, all inside it.
@@ -134,7 +135,7 @@ struct Repeat {
   std::vector<Op> body;
   std::optional<uint32_t>
       scalar{};                // If set, this scalar is the count, and `count` is the most that it can be.
-  std::vector<TileId> held{};  // Then also: the tiles that have a value before each iteration.
+  std::vector<TileId> held{};  // With a scalar count: the tiles that have a value before each iteration.
 };
 
 struct Op {

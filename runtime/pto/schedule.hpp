@@ -12,8 +12,8 @@ struct Scheduled {
   uint32_t count = 0;
   std::optional<uint32_t> scalar{};  // As in Loop.
   std::vector<Scheduled> body{};
-  std::vector<TileId> release_after{};    // The bundle, or the loop's last iteration.
-  std::vector<TileId> release_between{};  // One iteration and the next.
+  std::vector<TileId> release_after{};    // Released after the bundle, or the loop's last iteration.
+  std::vector<TileId> release_between{};  // Released between one iteration and the next.
 
   bool is_loop() const { return count != 0; }
 };

@@ -1,4 +1,5 @@
-// One core's Local tiles: four hands of sixteen slots that share a pool.
+// One core's Local tiles: four register files, which PTO calls hands, of sixteen slots each. They share one
+// pool of memory.
 // Source: tile-allocation.asl, subview-descriptor.asl.
 #pragma once
 

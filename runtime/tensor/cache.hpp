@@ -21,8 +21,8 @@ struct CacheLayout {
   uint32_t head_tiles() const { return head_size / tile::side; }
   uint32_t page_tiles() const { return 2 * head_tiles(); }
   uint32_t span_tiles() const { return span_pages * page_tiles(); }
-  // Spans go to the banks in turn. After this many the turn moves on by one bank, or else every head's first
-  // span could fall in the same bank.
+  // Spans go to the banks in turn. After this many spans, the rotation shifts by one bank. Otherwise every
+  // head's first span could fall in the same bank.
   uint32_t rotation_spans(uint32_t banks) const;
 
   uint32_t slots, heads, head_size, positions;

@@ -92,8 +92,8 @@ struct Tensor {
   uint64_t bytes_per_bank() const;
 };
 
-// How a cache lies, or a dense tensor if only launches and copies use it: striped, unless it has short tiles.
-// It has no address yet.
+// The layout of a cache, or of a dense tensor that only launches and copies use: striped, unless it has short
+// tiles. It has no address yet.
 Tensor activations_layout(const TensorShape& shape, uint32_t banks);
 
 }  // namespace fttt

@@ -33,7 +33,8 @@ std::vector<HartTime> account_time(const Timeline& timeline);
 // account_time() as a table, with what was dropped.
 std::string to_summary(const Timeline& timeline);
 
-// A sentence for each. A misspelt name would otherwise lose its flows without a word.
+// A warning for each name in a flow that no event has. Otherwise a misspelt name would silently lose its
+// flows.
 std::vector<std::string> describe_unknown_flow_names(const Timeline& timeline);
 
 // A sentence, or nothing if no record was dropped.

@@ -1,4 +1,4 @@
-// The one message that a systemd unit of Type=notify owes its manager.
+// Telling systemd that a unit of Type=notify is ready.
 #pragma once
 
 #include "runtime/base/result.hpp"

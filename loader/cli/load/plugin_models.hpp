@@ -7,7 +7,7 @@
 namespace fttt::cli {
 
 // "ggml/5c1e0a77" for a weight of that model, and "ggml/ungrouped" for one that release 0.1.0 staged. Any
-// other name is its own. integrations/ggml/core/shelf.hpp has the forms.
+// other name is returned unchanged. integrations/ggml/core/shelf.hpp has the forms.
 std::string shown_name(std::string_view staged_name);
 
 }  // namespace fttt::cli

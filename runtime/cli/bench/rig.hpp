@@ -44,7 +44,7 @@ class Rig {
   uint64_t dram_bytes() const;
   double peak_bytes_per_second() const;
 
-  // Its products are about as large as its inputs.
+  // The weight is scaled so that a matmul's results are about as large as its inputs.
   Result<Tensor> random_weight(tile::Format format, uint32_t inputs, uint32_t outputs);
   Result<std::unique_ptr<Subject>> prepare(const Shape& shape, const exec::PlanOptions& options = {},
                                            Activations where = Activations::on_host);

@@ -18,7 +18,8 @@ bool ends_with_process(const std::string& list);
 // Errc::not_found if opening the device would make a new state file.
 Result<void> require_state_file(const std::string& list);
 
-// One spec itself or, with a warning, that of an empty card if opening it would make a new state file.
+// Returns `spec` unchanged, unless opening it would create a state file. Then it warns, and returns the spec
+// of an empty card.
 std::string spec_for_looking(const std::string& spec);
 
 }  // namespace fttt::cli

@@ -13,7 +13,8 @@ struct Owner {
     uint32_t pid = 0;
     std::string name;  // Empty if it cannot be seen from here.
   };
-  std::vector<Process> processes;  // One of these, or if there are none, one in another container.
+  // The owner is one of these. If there are none, it is in another container.
+  std::vector<Process> processes;
 };
 
 struct DramUse {

@@ -25,7 +25,7 @@ class Journal {
   // Errc::unsupported means a later version of the format.
   Result<std::vector<std::byte>> load();
 
-  // What was staged on other sets of banks, and will count again if one of those sets comes back.
+  // Logs that were written for another set of working banks. They become valid again if that set returns.
   struct Remains {
     struct Log {
       uint32_t banks;  // How many it was written for.

@@ -11,7 +11,7 @@ namespace fttt {
 // A reader sees the old number or the new one, wherever the writer is cut off.
 class DramNote {
  public:
-  // In every bank: the lowest address that was handed out while a directory was out of sight.
+  // In every bank: the lowest address that was handed out while the bank that holds a directory was missing.
   static DramNote overwritten_from(Dram& dram) { return {dram, 0x1'0440, dram.banks()}; }
   // In the first bank: the bytes of each bank that the card's owner has free.
   static DramNote owners_free_bytes(Dram& dram) { return {dram, 0x1'0480, 1}; }

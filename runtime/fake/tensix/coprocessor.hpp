@@ -71,7 +71,7 @@ struct Fault {
 struct Pushed {
   uint32_t word = 0;
   uint32_t pc = 0;
-  uint64_t cycle = 0;  // May lie ahead of advance(), but never falls on one thread.
+  uint64_t cycle = 0;  // May lie ahead of advance(), but never decreases within a thread.
   // An in-stream word that directly follows another while hw::tile::csr_no_fusion is clear.
   bool fused = false;
 };
@@ -103,15 +103,16 @@ struct Machine;
 // Its registers, some 70 KiB, start as garbage drawn from `seed`.
 class Coprocessor {
  public:
-  // `l1` and any `traffic` must outlive it. Only advance() touches L1: packed tiles are written there without
-  // notice.
+  // `l1` and any `traffic` must outlive it. Only advance() touches L1, and it does not tell the harts when it
+  // writes packed tiles there.
   Coprocessor(std::span<uint8_t> l1, uint64_t seed, Timing timing = Timing::calibrated,
               const L1Traffic* traffic = nullptr);
   ~Coprocessor();
   Coprocessor(const Coprocessor&) = delete;
   Coprocessor& operator=(const Coprocessor&) = delete;
 
-  // Before the first push(). `dirt` is a set of Dirt.
+  // Puts the coprocessor in the states that `dirt`, a set of Dirt bits, names. Call it before the first
+  // push().
   void soil(uint32_t dirt);
 
   // The thread's hart enters reset. With erratic timing that drops some of the newest queued instructions, as

@@ -15,7 +15,8 @@ namespace fttt::fake::tensix {
 
 struct DstBlock {
   std::array<DstRow, isa::block_rows> rows{};
-  // Rows that MVMUL did not write. Adding zero leaves the others alone, but may tidy these.
+  // Rows that MVMUL did not write. Adding zero cannot change the other rows, but may change the bits of
+  // these.
   uint8_t foreign_rows = 0xFF;
   // Rows that have undefined columns. ZEROACC only marks a row as cleared, and the first SFPSTORE takes the
   // mark away, which brings back the old contents of the columns that it does not write.
@@ -55,7 +56,8 @@ class Dst {
 
   // From when MVMUL or PACR can read what the matrix unit wrote.
   uint64_t summed_cycle(uint32_t block) const { return uses_[block].until[matrix_unit]; }
-  // A half of Dst serves one of the matrix and the vector unit at a time. Waiting for it excuses no hazard.
+  // A half of Dst serves one of the matrix and the vector unit at a time. That wait does not count as
+  // synchronisation, so hazards are still reported.
   uint64_t matrix_hold_end_cycle(uint32_t row) const { return matrix_hold_end_cycle_[half_of(row)]; }
   uint64_t vector_hold_end_cycle(uint32_t row) const { return vector_hold_end_cycle_[half_of(row)]; }
   // A bit for each of the four rows at a vector's address that the claims so far leave marked as cleared.

@@ -1,8 +1,9 @@
 // The coprocessor: its units, and the registers that they share.
 //
-// An instruction is handled twice. As soon as the cycles of all that it depends on are known, it is given its
-// own, which may lie far ahead, and is checked for hazards; none of that needs any data. Its data moves when
-// the clock has got there. So harts seldom have to wait for the model, and the arithmetic runs in batches.
+// An instruction is handled twice. First it is scheduled, as soon as everything that it depends on has been:
+// it gets the cycle at which it will run, which may lie far ahead, and is checked for hazards. That needs no
+// data. Then its data moves, when the clock reaches that cycle. So harts seldom have to wait for the model,
+// and the arithmetic runs in batches.
 #pragma once
 
 #include <fmt/core.h>

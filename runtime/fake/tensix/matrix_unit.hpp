@@ -22,7 +22,7 @@ class MatrixUnit {
   // Does the work that is due up to and including `cycle`.
   void complete_until(uint64_t cycle);
 
-  // For whoever changes a bank of SrcA.
+  // Call it after changing a bank of SrcA, to drop what was cached from that bank.
   void forget_weights(uint32_t bank) {
     for (FaceCache& cache : face_caches_[bank]) cache.state = FaceCache::State::stale;
   }

@@ -32,7 +32,7 @@ class Unpacker {
 
   // Work that waits for a bank whose release is not yet known. Only thread 0 unpacks.
   const std::optional<Unpack>& waiting() const { return waiting_; }
-  // Gives cycles to that work, if its bank is now known to come free.
+  // Schedules that work, if it is now known when its bank comes free.
   void schedule();
 
   uint64_t next_due_cycle() const { return backlog_.next_cycle(); }

@@ -39,7 +39,7 @@ Code set(Register to, uint32_t value);
 Code store_at(uint32_t address, Register from);
 Code store_at(uint32_t address, uint32_t value);
 
-// `body`, and then two instructions that count and go back.
+// A loop: `body`, and then two instructions that update the counter and branch back.
 Code loop(Register counter, uint32_t turns, const Code& body);
 Code for_ever(const Code& body);
 
