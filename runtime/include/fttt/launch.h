@@ -79,7 +79,7 @@ FT_TT_API int ft_tt_plan_program(ft_tt_device* device, const ft_tt_pto_program* 
 FT_TT_API int ft_tt_plan_get_info(const ft_tt_plan* plan, ft_tt_plan_info* out);
 
 /** Describes the plan in readable text: its program, its groups of cores with their multicast rectangles, and
- *  each core's steps. The text belongs to the plan; its wording may change between releases. */
+ *  its steps. The text belongs to the plan; its wording may change between releases. */
 FT_TT_API int ft_tt_plan_explain(ft_tt_plan* plan, const char** out);
 
 /** Frees the plan. Launches that are already queued still run. */

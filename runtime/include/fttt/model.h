@@ -147,8 +147,8 @@ FT_TT_API int ft_tt_weight_create_from_rows(ft_tt_device* device, const ft_tt_we
 /** Reads `rows` rows of K values from row `first` of [experts * N, K], as the card holds them: row t of a
  *  token embedding is token t's vector. It waits for queued launches, and reads only the tiles that hold
  *  those rows. One row costs as much as the 32 that share its tiles.
- *  @return FT_TT_OK; FT_TT_EINVAL if the tensor is not a weight, if it lacks a row, or if `count` is not rows
- *          * K. */
+ *  @return FT_TT_OK; FT_TT_EINVAL if the tensor is not a weight, if it lacks a row, or if `count` is not
+ *          rows * K. */
 FT_TT_API int ft_tt_weight_read_rows(ft_tt_tensor* weight, uint64_t first, uint32_t rows, float* out,
                                      size_t count);
 
