@@ -25,6 +25,24 @@ int write_noc(void* user, uint16_t x, uint16_t y, uint64_t address, const void* 
   });
 }
 
+ft_tt_device_info info_of(const std::vector<fttt::Device*>& cards, const std::string& board) {
+  const fttt::Topology& topology = cards.front()->topology();
+  ft_tt_device_info info{};
+  info.grid_rows = topology.rows.size();
+  info.grid_columns = topology.columns.size();
+  info.clock_mhz = topology.clock_mhz;
+  info.host_memory = 1;
+  for (fttt::Device* card : cards) {
+    info.usable_cores += card->workers().size();
+    info.banks += card->topology().banks.size();
+    info.host_memory &= card->has_host_memory() ? 1 : 0;
+    info.dram_bytes += card->store().total_bytes();
+    info.dram_free_bytes += card->store().free_bytes();
+  }
+  board.copy(info.board, sizeof info.board - 1);
+  return info;
+}
+
 }  // namespace
 
 int ft_tt_device_open(const char* spec, ft_tt_device** out) {
@@ -42,21 +60,15 @@ int ft_tt_device_get_info(ft_tt_device* device, ft_tt_device_info* out) {
   return guarded([&]() -> Result<void> {
     FT_TRY(require("device or out", device, out));
     fttt::Device& opened = *device->device;
-    const fttt::Topology& topology = opened.topology();
-    ft_tt_device_info info{};
-    info.grid_rows = topology.rows.size();
-    info.grid_columns = topology.columns.size();
-    info.clock_mhz = topology.clock_mhz;
-    info.host_memory = 1;
-    for (fttt::Device* card : fttt::cards::cards_of(opened)) {
-      info.usable_cores += card->workers().size();
-      info.banks += card->topology().banks.size();
-      info.host_memory &= card->has_host_memory() ? 1 : 0;
-      info.dram_bytes += card->store().total_bytes();
-      info.dram_free_bytes += card->store().free_bytes();
-    }
-    fttt::cards::board_of(opened).copy(info.board, sizeof info.board - 1);
-    return fttt::capi::write_info(out, info);
+    return fttt::capi::write_info(out, info_of(fttt::cards::cards_of(opened), fttt::cards::board_of(opened)));
+  });
+}
+
+int ft_tt_device_get_card_info(ft_tt_device* device, uint32_t index, ft_tt_device_info* out) {
+  return guarded([&]() -> Result<void> {
+    FT_TRY(require("device or out", device, out));
+    fttt::Device* const card = FT_TRY(fttt::cards::card_at(*device->device, index));
+    return fttt::capi::write_info(out, info_of({card}, card->topology().board));
   });
 }
 

@@ -49,14 +49,12 @@ int ft_tt_fake_from_card(ft_tt_device* device, uint32_t index, ft_tt_fake** out)
   return guarded([&]() -> Result<void> {
     FT_TRY(require("out", out));
     FT_TRY(require("device", device));
+    fttt::Device* const chosen = FT_TRY(fttt::cards::card_at(*device->device, index));
     std::vector<std::shared_ptr<fttt::Slot>> slots;
     const std::vector<fttt::Device*> cards = fttt::cards::cards_of(*device->device);
-    if (index >= cards.size())
-      return fttt::fail(fttt::Errc::not_found, "there is no card {}: the device has {}, counted from 0",
-                        index, cards.size());
     slots.reserve(cards.size());
     for (fttt::Device* each : cards) slots.push_back(each->card().slot());
-    fttt::Card& card = *FT_TRY(fake_card_of(*cards[index]));
+    fttt::Card& card = *FT_TRY(fake_card_of(*chosen));
     *out = new ft_tt_fake{card.slot(), *fake_behind(card.slot()), card.topology().banks, std::move(slots)};
     return {};
   });

@@ -16,6 +16,12 @@ std::vector<Device*> cards_of(Device& device) {
   return all;
 }
 
+Result<Device*> card_at(Device& device, uint32_t index) {
+  const std::vector<Device*> all = cards_of(device);
+  if (index < all.size()) return all[index];
+  return fail(Errc::not_found, "there is no card {}: the device has {}, counted from 0", index, all.size());
+}
+
 std::string board_of(Device& device) {
   const std::vector<Device*> all = cards_of(device);
   const std::string& board = device.topology().board;

@@ -12,6 +12,8 @@ Result<std::shared_ptr<Device>> open(std::span<const std::shared_ptr<Slot>> slot
 
 // The cards of its list, or else just itself.
 std::vector<Device*> cards_of(Device& device);
+// Errc::not_found if it has not so many.
+Result<Device*> card_at(Device& device, uint32_t index);
 // "p150a", "2 x p150a", or "2 unlike cards".
 std::string board_of(Device& device);
 // Errc::unsupported for a list. `what` is the subject of the message.

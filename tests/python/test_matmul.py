@@ -20,6 +20,7 @@ class Matmul(OnFake):
     def test_two_cards_share_a_weight(self) -> None:
         w, x = integers(128, 64), integers(3, 64)
         with fttt.Device("fake;fake") as pair:
+            self.assertEqual((pair.info.banks, pair.card_info(1).banks), (16, 8))
             assert_array_equal(pair.weight(w).matmul(x), x @ w.T)
             self.assertGreater(fttt.Fake(pair, card=1).counters.dram_read_bytes, 0)
 

@@ -27,6 +27,10 @@ class Device(DeviceHandle):
         """The fields of ft_tt_device_info, such as `board` and `dram_free_bytes`."""
         return self._query(lib.ft_tt_device_get_info, "device_info")
 
+    def card_info(self, index: int) -> SimpleNamespace:
+        """As `info`, for one card of a list, counted from 0."""
+        return self._query(lib.ft_tt_device_get_card_info, "device_info", index)
+
     @property
     def counters(self) -> SimpleNamespace:
         """The fields of ft_tt_device_counters, such as `launches`."""

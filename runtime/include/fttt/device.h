@@ -55,6 +55,10 @@ FT_TT_API void ft_tt_device_close(ft_tt_device* device);
 /** Describes the device. Set `out->size` first. */
 FT_TT_API int ft_tt_device_get_info(ft_tt_device* device, ft_tt_device_info* out);
 
+/** As ft_tt_device_get_info(), for card `index` of a list alone, counted from 0. One card is a list of one.
+ *  @return FT_TT_ENOTFOUND if there are not so many. */
+FT_TT_API int ft_tt_device_get_card_info(ft_tt_device* device, uint32_t index, ft_tt_device_info* out);
+
 /** Gives the totals so far. Set `out->size` first. */
 FT_TT_API int ft_tt_device_get_counters(ft_tt_device* device, ft_tt_device_counters* out);
 

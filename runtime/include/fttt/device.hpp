@@ -50,6 +50,13 @@ class Device {
     return detail::query<ft_tt_device_info>(ft_tt_device_get_info, get());
   }
 
+  [[nodiscard]] Result<ft_tt_device_info> card_info(uint32_t index) const {
+    const auto of_card = [index](ft_tt_device* device, ft_tt_device_info* out) {
+      return ft_tt_device_get_card_info(device, index, out);
+    };
+    return detail::query<ft_tt_device_info>(of_card, get());
+  }
+
   [[nodiscard]] Result<ft_tt_device_counters> counters() const {
     return detail::query<ft_tt_device_counters>(ft_tt_device_get_counters, get());
   }

@@ -110,6 +110,7 @@ Calls calls_on(const Handles& h, const ft_tt_pto_program* program, Anywhere& out
   FT_CALL(ft_tt_decoder_get_length, h.decoder, 0, out);
   FT_CALL(ft_tt_decoder_open, h.language_model, nullptr, out);
   FT_CALL(ft_tt_decoder_truncate, h.decoder, 0, 0);
+  FT_CALL(ft_tt_device_get_card_info, h.device, 0, out);
   FT_CALL(ft_tt_device_get_counters, h.device, out);
   FT_CALL(ft_tt_device_get_info, h.device, out);
   FT_CALL(ft_tt_device_get_noc_access, h.device, out);

@@ -33,6 +33,10 @@ TEST_CASE("a list is opened as users type it, or refused with the cause") {
   const ft_tt::Device device = ok(ft_tt::Device::open(" fake ; fake:board=p100a;"));
   CHECK(ok(device.info()).banks == 15);
   CHECK(std::string{ok(device.info()).board} == "2 unlike cards");
+  CHECK(ok(device.card_info(0)).banks == 8);
+  CHECK(std::string{ok(device.card_info(1)).board} == "p100a");
+  CHECK(ok(device.card_info(1)).dram_free_bytes == ok(device.info()).dram_free_bytes / 15 * 7);
+  CHECK(device.card_info(2).error().code == FT_TT_ENOTFOUND);
   CHECK(ok(ok(ft_tt::Device::open("fake;")).info()).banks == 8);
 
   const Scratch scratch;
