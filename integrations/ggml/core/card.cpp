@@ -10,6 +10,12 @@ namespace {
 // Prompts and routed experts come in many lengths, so plans would otherwise pile up without end.
 constexpr uint64_t max_plan_bytes = 16 << 20, max_plans = 4096;
 
+// For plans, and for what a launch needs beyond ggml's own estimate, which is its compute buffer. Each card
+// of a list needs its own, since each has a copy of the activations.
+int64_t scratch_bytes(const ft_tt_device_info& card) {
+  return std::min<int64_t>(256 << 20, card.dram_bytes / 16);
+}
+
 }  // namespace
 
 uint64_t card_bytes(const Counts& counts, ft_tt_tensor_format format) {
@@ -24,17 +30,26 @@ Card::Card(ft_tt::Device opened, Settings given_settings, Host given_host)
       host{std::move(given_host)},
       device{std::move(opened)},
       shelf{device} {
-  const ft_tt_device_info info = or_throw(device.info());
-  total_bytes_ = info.dram_bytes;
-  usable_bytes_ = std::min(info.dram_free_bytes + shelf.evictable_bytes(), total_bytes_);
+  total_bytes_ = or_throw(device.info()).dram_bytes;
+  usable_bytes_ = room_bytes(shelf.evictable());
 }
 
-// For plans, and for what a launch needs beyond ggml's own estimate, which is its compute buffer.
-uint64_t Card::scratch_bytes() const { return std::min<uint64_t>(256 << 20, total_bytes_ / 16); }
-
-uint64_t Card::free_bytes() const {
-  return usable_bytes_ - std::min(usable_bytes_, scratch_bytes() + claimed_bytes);
+// Weights and caches are cut in proportion to the cards' banks, so the fullest card limits the whole list.
+int64_t Card::room_bytes(const Shelf::Evictable& evicted) const {
+  const ft_tt_device_info list = or_throw(device.info());
+  int64_t least = INT64_MAX, sum = list.dram_free_bytes + evicted.cut_bytes + evicted.stray_bytes;
+  for (uint32_t index = 0, banks = 0; banks < list.banks; index++) {
+    const ft_tt_device_info card = or_throw(device.card_info(index));
+    const uint64_t freed = evicted.cut_bytes * card.banks / list.banks + evicted.stray_bytes;
+    const int64_t free = std::min(card.dram_free_bytes + freed, card.dram_bytes);
+    least = std::min(least, (free - scratch_bytes(card)) * list.banks / card.banks);
+    sum -= scratch_bytes(card);
+    banks += card.banks;
+  }
+  return std::min(least, sum);
 }
+
+uint64_t Card::free_bytes() const { return std::max<int64_t>(usable_bytes_ - claimed_bytes, 0); }
 
 ft_tt_tensor_format Card::format_for(const Tensor& weight) const {
   // A router's small error can send a token to another expert.
@@ -43,11 +58,10 @@ ft_tt_tensor_format Card::format_for(const Tensor& weight) const {
 }
 
 bool Card::make_room(uint64_t bytes) {
-  const uint64_t wanted = bytes + scratch_bytes() + awaited_bytes;
-  const auto free = [&] { return or_throw(device.info()).dram_free_bytes; };
-  if (free() >= wanted) return true;
-  if (free() + shelf.evictable_bytes() < wanted) return false;
-  while (free() < wanted) {
+  const int64_t wanted = bytes + awaited_bytes;
+  if (room_bytes() >= wanted) return true;
+  if (room_bytes(shelf.evictable()) < wanted) return false;
+  while (room_bytes() < wanted) {
     if (!shelf.evict(model_in_use)) return false;
   }
   return true;

@@ -70,9 +70,11 @@ class Card {
   Tally tally;
 
  private:
-  uint64_t scratch_bytes() const;
+  // For weights and caches, once `evicted` has gone. Negative if a card lacks its room for scratch.
+  int64_t room_bytes(const Shelf::Evictable& evicted = {}) const;
 
-  uint64_t total_bytes_ = 0, usable_bytes_ = 0;
+  uint64_t total_bytes_ = 0;
+  int64_t usable_bytes_ = 0;
   std::map<PlanKey, ft_tt::Result<CardPlan>> plans_;
   std::map<std::array<uint32_t, 5>, CardTensor> spare_caches_;
   uint64_t plan_bytes_ = 0, plans_made_ = 0, generation_ = 0;

@@ -98,10 +98,12 @@ void Shelf::add(const Model& model, const std::string& content, const CardTensor
   entries_[name_for(model, content)] = {model, content, or_throw(tensor->info()).bytes, true, tensor};
 }
 
-uint64_t Shelf::evictable_bytes() const {
-  uint64_t bytes = 0;
-  for (const auto& [name, entry] : entries_) bytes += entry.held.expired() ? entry.bytes : 0;
-  return bytes;
+Shelf::Evictable Shelf::evictable() const {
+  Evictable sums;
+  for (const auto& [name, entry] : entries_) {
+    if (entry.held.expired()) (entry.is_usable ? sums.cut_bytes : sums.stray_bytes) += entry.bytes;
+  }
+  return sums;
 }
 
 bool Shelf::evict(const std::string& spared) {

@@ -40,7 +40,11 @@ class Shelf {
   void add(const Model& model, const std::string& content, const CardTensor& tensor);
 
   // Of the weights that this process does not hold.
-  uint64_t evictable_bytes() const;
+  struct Evictable {
+    uint64_t cut_bytes = 0;    // Spread over the cards as a new weight would be.
+    uint64_t stray_bytes = 0;  // Staged for other cards, so that any one of these may have them all.
+  };
+  Evictable evictable() const;
   // Unloads the least recently used model but `spared`. If there is none, it unloads one weight of `spared`.
   // False if nothing is left to unload.
   bool evict(const std::string& spared);

@@ -126,6 +126,38 @@ TEST_CASE_FIXTURE(Restarts, "what a card staged alone is evicted for a list, and
   }
 }
 
+TEST_CASE_FIXTURE(Restarts, "the fullest card of a list keeps its room for scratch" * only_on_fake()) {
+  const std::string large = "fake:dram=256M,state=" + scratch / "large.dram";
+  uint32_t small = 0;
+  SUBCASE("it is the first") { cards += ";" + large; }
+  SUBCASE("it is the second") {
+    cards = large + ";" + cards;
+    small = 1;
+  }
+  CHECK(run(2, 1, 4) == "2 weights uploaded, 0 already staged, 2 on the CPU");
+  const ft_tt_device_info full = ok(device().card_info(small));
+  CHECK(full.dram_free_bytes > full.dram_bytes / 16);
+  CHECK(full.dram_free_bytes < full.dram_bytes / 16 + (1 << 20));
+  CHECK(run(2, 2) == uploads);
+  CHECK(ok(ft_tt::Model::list(device())).size() == 2);
+}
+
+TEST_CASE_FIXTURE(Restarts,
+                  "a list reports as free what its cards can share by their banks" * only_on_fake()) {
+  const std::string alone = cards, list = "fake;" + alone + ",board=p100a";
+  rig.emplace(list);
+  const ft_tt_device_info small = ok(device().card_info(1));
+  const uint64_t free_bytes = rig->engine.memory().free_bytes;
+  CHECK(free_bytes == (small.dram_bytes - small.dram_bytes / 16) * 15 / 7 - (1 << 20));
+  // What the small card staged alone all comes back to that card, but for its padding to seven banks.
+  cards = alone + ",board=p100a";
+  CHECK(run(2, 1) == uploads);
+  ballast.clear();
+  rig.reset();
+  rig.emplace(list);
+  CHECK(free_bytes - rig->engine.memory().free_bytes < weight_bytes / 2);
+}
+
 TEST_CASE_FIXTURE(Restarts, "staged weights count as free until a buffer holds them" * only_on_fake()) {
   start(4);
   const plugin::Engine::Memory empty = rig->engine.memory();
