@@ -1,6 +1,7 @@
 // From a Builder's operations to a Graph: drops what nothing needs, picks formats, and adds the copies.
 #include <algorithm>
 
+#include "firmware/abi/l1.hpp"
 #include "runtime/graph/builder.hpp"
 
 namespace fttt::graph {
@@ -115,6 +116,8 @@ class Lowering {
       const Builder::Source& source = builder_.sources()[index];
       Lowered& input = sources_[index];
       if (source.kind != Origin::input || source.shape.format != fp32 || input.readers < 2) continue;
+      // One that is too large for the gateway arrives in DRAM, where a second reader costs less than a copy.
+      if (input.readers == 2 && input.wants_fp32 && source.shape.bytes() > abi::l1::ring_bytes) continue;
       input.view = copy_as(*input.view, input.wants_fp32 ? fp32 : bf16);
     }
   }

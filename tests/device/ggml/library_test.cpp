@@ -1,6 +1,7 @@
 // The library's calls that only the llama.cpp plug-in uses.
 #include <fttt/graph.hpp>
 #include <fttt/model.hpp>
+#include <fttt/trace.hpp>
 #include <random>
 
 #include "tests/support/device.hpp"
@@ -68,6 +69,23 @@ TEST_CASE("the host reads what a node appended, and attention reads what the hos
   CHECK(warnings.empty());
   for (uint32_t column = 0; column < width; column++)
     CHECK(y[column] == doctest::Approx(2 * many_values[50 * width + column]).epsilon(1e-4));
+}
+
+TEST_CASE("an input that two nodes read is copied first, unless it is so large that it arrives in DRAM") {
+  constexpr uint32_t width = 2048;
+  const ft_tt::Device device{open_handle()};
+  for (const uint32_t rows : {32, 128}) {
+    ft_tt::Graph graph{device};
+    const ft_tt::Value x = graph.input(rows, width), row = graph.input(1, width);
+    graph.output(graph.add(graph.add(x, row), x));
+    const std::vector<float> values = byte_sized_numbers(size_t{rows} * width, 1), ones(width, 1);
+    std::vector<float> y(values.size()), wanted = values;
+    for (float& value : wanted) value = 2 * value + 1;
+    const std::array operands{ft_tt::in(values), ft_tt::in(ones), ft_tt::out(y)};
+    const ft_tt::Trace trace = ok(ft_tt::Trace::of_launch(ok(graph.plan()), operands));
+    CHECK(contains(std::string{ok(trace.text(FT_TT_TRACE_EVENTS_CSV))}, "copy 2048") == (rows == 32));
+    CHECK(y == wanted);
+  }
 }
 
 TEST_CASE("a range that a cache lacks, or a wrong count, is refused") {
