@@ -13,7 +13,7 @@ from operation_counts import check_operations
 from running import Runner
 from small_checks import SmallChecks
 
-NAMES = ["cache", "placement", "callback", "generation", "perplexity", "server", "ttsim", "rpc", "operations"]
+NAMES = ["cache", "placement", "callback", "generation", "perplexity", "list", "server", "ttsim", "rpc", "operations"]
 
 
 def checks_for(runner: Runner, options: argparse.Namespace) -> list[tuple[str, Callable[[], None]]]:
@@ -29,6 +29,7 @@ def checks_for(runner: Runner, options: argparse.Namespace) -> list[tuple[str, C
         checks.append(("generation", model.generation))
         checks.append(("perplexity", partial(model.perplexity, options.text, options.format)))
     for model in models[:1]:
+        checks.append(("list", partial(model.generation, "fake;fake")))
         checks.append(("server", model.server))
         if options.ttsim:
             checks.append(("ttsim", partial(model.ttsim, options.scenarios, options.ttsim)))

@@ -40,8 +40,8 @@ class ModelChecks:
     runner: Runner
     model: Path
 
-    def generation(self) -> None:
-        run = self.runner.llama("llama-completion", self.model, "fake", "-p", PROMPT, *GREEDY, "-n", NEW_TOKENS)
+    def generation(self, device: str = "fake") -> None:
+        run = self.runner.llama("llama-completion", self.model, device, "-p", PROMPT, *GREEDY, "-n", NEW_TOKENS)
         self.runner.report(ANSWER in run.text, f"text: {run.text.strip()!r}")
         summary, (splits,) = run.summary, run.numbers(r"graph splits = (\d+)")
         weights = MATMULS_PER_LAYER * run.numbers(r"n_layer += (\d+)")[0] + 1
