@@ -50,13 +50,14 @@ constexpr std::array<WordRule, config::words> word_rules = [] {
   reads(matrix_unit, alu, alu_dst_fp32);
   reads(vector_unit, dst_access);
 
-  for (const uint32_t word : {format_overrides, dst_access, pack_output_xy, pack_output_zw, pack_output_base,
-                              pack_row_masks, pack_sections, pack_extras, pack_dst_offset}) {
+  for (const uint32_t word : {format_overrides, dst_access, pack_output_zw, pack_output_base, pack_row_masks,
+                              pack_sections, pack_extras, pack_dst_offset}) {
     reads(packer, word);
   }
   reads(packer, alu, alu_pack_format);
   reads(packer, accumulate, accumulate_relu);
   reads(packer, pack_input_xy, y_stride);
+  reads(packer, pack_output_xy, y_stride);
   reads(packer, pack_input_zw, z_stride, w_stride);
   reads(packer, pack_read, pack_read_32_bit);
   reads(packer, pack_edge, pack_edge_columns);

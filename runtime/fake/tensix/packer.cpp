@@ -66,8 +66,11 @@ uint64_t Packer::pacr(const Instruction& instruction) {
                           counters[isa::adc::input_z] * config::z_stride.get(words[config::pack_input_zw]) +
                           counters[isa::adc::input_w] * config::w_stride.get(words[config::pack_input_zw]);
   const uint32_t first_row = offset / row_bytes;
+  // Packers/OutputAddressGenerator.md: the address is worked out afresh only after a PACR that was the last.
+  const uint64_t skipped_lines = uint64_t{counters[isa::adc::output_y]} *
+                                 config::y_stride.get(words[config::pack_output_xy]) / isa::line_bytes;
   const uint64_t address =
-      next_address_ ? *next_address_ : (uint64_t{words[config::pack_address]} + 1) * isa::line_bytes;
+      next_address_.value_or((uint64_t{words[config::pack_address]} + 1 + skipped_lines) * isa::line_bytes);
   // PACR.md: the rows must lie in one aligned group of four.
   if (offset % row_bytes != 0 || first_row >= isa::dst_rows || first_row % 4 + rows > 4 ||
       address + rows * row_bytes > machine_.l1.size()) {
