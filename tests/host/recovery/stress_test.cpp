@@ -25,6 +25,7 @@ TEST_CASE("launches carry on across the counters' wrap, in flat memory") {
   REQUIRE(Queue::number(0) > UINT32_MAX - 100);
   const auto device = open_device("fake:seed=4");
   std::vector<std::unique_ptr<Job>> jobs;
+  jobs.reserve(3);
   for (uint32_t index = 0; index < 3; index++) {
     jobs.push_back(must(Job::prepare(
         device,
