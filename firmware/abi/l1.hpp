@@ -184,6 +184,7 @@ struct Progress {
   // Sweeps of a grid: for which the unpack hart has lent the workspace, and that the mover has begun and
   // ended.
   uint32_t lent, begun, ended;
+  uint32_t cleared;  // The last sum that the math hart has announced as cleared; see firmware/rt/dst.hpp.
 };
 
 // The host zeroes it while the core is stopped. A flag is set from afar and cleared by the core itself. The

@@ -47,6 +47,9 @@
   ROW(relay_weight, relay,    stream,                  mover_reader,  false)   \
   ROW(sum_block,    block,    unpack | math,           unpack_reader, false)   \
   ROW(pack_closed,  dst,      pack,                    unpack_reader, false)   \
+  ROW(vector_closed, vector,  pack,                    unpack_reader, false)   \
+  ROW(leave_grid,   none,     math,                    unpack_reader, false)   \
+  ROW(weigh_strips, strips,   math,                    unpack_reader, false)   \
   ROW(find_span,    search,   everybody,               mover_reader,  false)   \
   ROW(find_heads,   search,   everybody,               mover_reader,  false)
 // clang-format on
@@ -88,6 +91,7 @@ enum class Record : uint8_t {
   convert,
   append,
   limits,
+  strips,
   relay,
   block,
   search,

@@ -42,16 +42,19 @@ enum Piece : uint32_t {
   cache_tile,      // The span's first,
   cache_limit,     // and the end of its pages in use.
   positions,       // In use in the span.
+  whole_faces,     // Its first faces of scores, in which every position counts for every row.
   settled_blocks,  // Its first blocks, which this launch does not write,
   fresh_blocks,    // and the others in use.
   only_span,       // 1 if the row has no other span,
   other_spans,     // and 1 if it has.
   turn,            // Where the search has got to.
-  // For a block of rows: its number, the slot that it is attending to, the longest of that slot's rows, a bit
-  // for each row whose slot is yet to come, and the limit of the loop over the spans after its first.
+  // For a block of rows: its number, the slot that it is attending to, the longest of that slot's rows, the
+  // shortest if no row has another slot, a bit for each row whose slot is yet to come, and the limit of the
+  // loop over the spans after its first.
   block,
   slot,
   longest,
+  shortest,
   rows_left,
   later_spans,
   pieces,  // The limit of the loop over pieces: zero if there is none, and otherwise endless.
@@ -163,9 +166,10 @@ struct RelayStep {
 // each row. With no rows, or no columns, it only frees what this member holds for the rest of its chain.
 struct BlockStep {
   enum Flag : uint8_t {
-    opens = 1,   // The sums, as zeros.
-    closes = 2,  // The sums, so that pack_closed steps follow.
-    frees = 4,   // The panel, whose last use this is.
+    opens = 1,      // The sums, as zeros.
+    closes = 2,     // The sums, so that pack_closed steps follow.
+    frees = 4,      // The panel, whose last use this is.
+    announces = 8,  // Each sum that it opens, as vector_closed steps need. A leave_grid step must follow.
   };
   uint32_t k_tiles;
   uint16_t b_tile_bytes;
@@ -195,16 +199,20 @@ struct FacesStep {
     opens = 1,       // Unpacking: it takes the next half of Dst.
     after_math = 2,  // Unpacking: the vector steps before it may still be using these rows.
     hands_over = 4,  // Unpacking: vector steps follow.
-    repeats = 8,     // Unpacking: each face has one row in the buffer, which fills all of its rows in Dst.
-    closes = 16,     // Packing: it frees the half. It needs no target if it has no faces.
+    closes = 8,      // Packing: it frees the half. It needs no target if it has no faces.
+    // The faces are the same four or eight rows of the upper or the lower half of whole tiles, so they are
+    // not next to each other in the buffer.
+    in_tiles = 16,
+    in_strips = 32,  // The math hart's part is done by the weigh_strips step before it.
   };
   Offset bytes, faces;
   uint16_t first_row;
   uint8_t buffer_rows, dst_rows;
-  // Rows of the buffer that are passed over after the first face of each pair, and after the second.
-  uint8_t gaps[2];
   uint8_t format;  // The hardware's code.
   uint8_t flags;
+  // For unpacking, unless zero: each face has one row in the buffer, which fills this many of its rows in
+  // Dst. It is a multiple of four.
+  uint8_t copies;
 };
 
 // set_lanes puts the value in every lane of a vector register. look_up sets the `found` variables from it.
@@ -214,13 +222,20 @@ struct LanesStep {
   uint8_t is_scalar;  // For look_up: the value is the number of the scalar to take.
 };
 
-// Gives the vector unit some of the executable's words, `count` times. Their Dst addresses count from
+// Consecutive words of the executable, for the vector unit: a loop's body, and those that run once around it.
+struct Words {
+  uint16_t first, before, body, after;
+};
+
+// Runs the body of its words `count` times. Their Dst addresses count from
 // `first_row`, which moves on by `stride` each time. Registers last from step to step. No multiply may follow
 // in the same half of Dst.
+//
+// The words around the body run at `first_row`. If `count` is zero, nothing runs.
 struct VectorStep {
   Offset first_row, count;
-  uint16_t first_word;
-  uint8_t words, stride;
+  Words words;
+  uint8_t stride;
 };
 
 // The mover rewrites `runs` runs of `from` elements as runs of `to`, cut short or padded with zeros.
@@ -243,11 +258,21 @@ struct AppendStep {
   uint8_t rows, buffer_rows, is_value;
 };
 
-// Puts in each of the first four vector registers how many positions of the present span one row attends to.
+// Puts in each of the first four vector registers how many positions of the present span one row attends to,
+// after the whole faces. It does nothing if all faces are whole.
 struct LimitsStep {
   Offset first_row;
   CacheRecord cache;
   uint32_t row_limit;
+};
+
+// The math hart's part in the softmax of 32 rows of scores, four at a time. It saves the time that a
+// set_limits step and three vector steps would take for each four. The bodies of `compare` and `weigh` fit
+// the replay buffer together.
+struct StripsStep {
+  LimitsStep limits;
+  Words hide;            // Over the faces after the whole ones.
+  Words compare, weigh;  // Over all faces.
 };
 
 // Finds this member's first piece of attention, or as the last step of the loop over pieces, its next one.
@@ -284,6 +309,7 @@ struct Step {
     ConvertStep convert;
     AppendStep append;
     LimitsStep limits;
+    StripsStep strips;
     SearchStep search;
     RelayStep relay;
     BlockStep block;

@@ -10,6 +10,10 @@
 //
 // A grid keeps a sum open in each half. They are closed in the order in which they were opened.
 //
+// In a grid, the pack hart may run the vector unit over a closed sum. A clear would spoil those stores, even
+// in the other half. So it first waits until the next sum has been `cleared`; the one after that needs this
+// half.
+//
 // On a stop the unpack hart decides where the work ends. The math hart still does all that was issued, so no
 // instruction is left waiting for one that never comes. False from a call means a stop.
 #pragma once
@@ -94,6 +98,23 @@ class DstForMath {
     poke(mailbox().progress.paused, ++pauses_);
   }
 
+  // Of the sum that has `open_before` others open before it.
+  template <class Driver>
+  void announce_clear(Driver& driver, uint32_t open_before) {
+    FT_GUARD(finish(hart_, driver));
+    poke(mailbox().progress.cleared, sums_ + open_before + 1);
+  }
+
+  // Tells the pack hart that no clear is coming, and waits until it has finished with the vector unit.
+  bool leave_grid() {
+    poke(mailbox().progress.cleared, sums_ + 1);
+    const uint32_t& packed = mailbox().progress.packed;
+    for (uint32_t seen = peek(packed); seen != sums_; seen = peek(packed)) {
+      FT_GUARD(if (!await_unless_unpacker_stopped(hart_, abi::Wait::free_dst, packed, seen)) return false);
+    }
+    return true;
+  }
+
   template <class Driver>
   void close_sum(Driver& driver) {
     FT_GUARD(finish(hart_, driver));
@@ -111,6 +132,9 @@ class DstForPack {
 
   uint32_t half() const { return packed_ % 2; }
   bool await_sum() { return hart_.await_count(abi::Wait::sums, mailbox().progress.summed, packed_ + 1); }
+  bool await_next_clear() {
+    return hart_.await_count(abi::Wait::sums, mailbox().progress.cleared, packed_ + 2);
+  }
   void free_half() { poke(mailbox().progress.packed, ++packed_); }
 
  private:

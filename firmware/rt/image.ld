@@ -14,7 +14,11 @@ SECTIONS {
     *(.rodata .rodata.cst* .srodata .srodata.cst*)
   }
   /* The gateway never runs this, but there is room for it here. */
-  .mover : { *(.text*._ZN4fttt2rt13lead_launches* .text*._ZN4fttt6kernel*) }
+  .mover : {
+    *(.text*._ZN4fttt2rt13lead_launches*)
+    *(.text*._ZN4fttt6kernel*MoverRole* .text*._ZN4fttt6kernel*StreamRole* .text*._ZN4fttt6kernel*Walker*)
+    *(.text*._ZN4fttt6kernel*read_column* .text*._ZN4fttt6kernel*UnpackRole* .text*._ZN4fttt6kernel*PackRole*)
+  }
   ASSERT(. <= 0x8000, "the first segment runs into abi::Control")
 
   .worker 0x9000 : {

@@ -48,7 +48,11 @@ class Walker {
 #pragma GCC unroll 4
     for (uint32_t depth = 0; depth < abi::max_loop_depth; depth++)
       value += offset.per_loop[depth] * variables_[abi::variable::node_loop(depth)];
-    return offset.term_count == 0 ? value : value + sum_terms(offset);
+    if (offset.term_count == 0) return value;
+    const abi::Term term = terms_[offset.first_term];
+    if (offset.term_count != 1 || term.variable >= abi::variable::first_scalar)
+      return value + sum_terms(offset);
+    return value + term.factor * variables_[term.variable];
   }
 
   uint32_t variable(uint32_t number) const {

@@ -42,7 +42,7 @@ class Dispatcher {
     box.progress.issued = box.progress.summed = box.progress.packed = 0;
     box.progress.paused = box.progress.released = 0;
     if (box.progress.lent != 0) {
-      box.progress.lent = box.progress.begun = box.progress.ended = 0;
+      box.progress.lent = box.progress.begun = box.progress.ended = box.progress.cleared = 0;
       for (auto& counts : box.progress.flow) counts.landed = counts.freed = 0;
     }
     for (uint32_t buffer = 0; buffer < buffers_used_; buffer++) {

@@ -7,20 +7,16 @@
 // A graph of many rows has one phase. Its piece is a block of rows and a group of query heads, and goes
 // through every span that any of those rows attends to.
 #include "firmware/rt/roles.hpp"
+#include "kernels/attention/spans.hpp"
 
 namespace fttt::kernel {
 namespace {
 
 namespace variable = abi::variable;
 
-constexpr uint32_t not_begun = UINT32_MAX, block_rows = 32;
+constexpr uint32_t not_begun = UINT32_MAX;
 
 uint32_t count_of(uint32_t positions, uint32_t unit) { return (positions + unit - 1) / unit; }
-uint32_t within(uint32_t positions, uint32_t start) {
-  return positions <= start                        ? 0
-         : positions - start < abi::span_positions ? positions - start
-                                                   : abi::span_positions;
-}
 
 void describe_span(rt::Walker& walker, const abi::SearchStep& step, uint32_t row, uint32_t first_span,
                    uint32_t span) {
@@ -36,6 +32,7 @@ void describe_span(rt::Walker& walker, const abi::SearchStep& step, uint32_t row
   walker.set_variable(variable::cache_limit,
                       tile + count_of(positions, abi::page_positions) * cache.page_tiles());
   walker.set_variable(variable::positions, positions);
+  walker.set_variable(variable::whole_faces, positions / face_positions);
   walker.set_variable(variable::settled_blocks, settled);
   walker.set_variable(variable::fresh_blocks, count_of(positions, abi::block_positions) - settled);
   walker.set_variable(variable::only_span, length <= abi::span_positions ? 1 : 0);
@@ -102,6 +99,7 @@ bool next_block_span(rt::Walker& walker, const abi::SearchStep& step) {
   uint32_t span = walker.variable(variable::span) + 1;
   if (span * abi::span_positions >= walker.variable(variable::longest)) {
     uint32_t left = walker.variable(variable::rows_left), slot = not_begun, longest = 0;
+    uint32_t shortest = walker.variable(variable::longest) == 0 ? UINT32_MAX : 0;
     for (uint32_t bit = 1, row = walker.variable(variable::row); bit != 0 && bit <= left; bit <<= 1, row++) {
       if ((left & bit) == 0) continue;
       const uint32_t length = rt::scalar(cache.lengths + row), own_slot = rt::scalar(cache.slots + row);
@@ -109,10 +107,12 @@ bool next_block_span(rt::Walker& walker, const abi::SearchStep& step) {
       if (own_slot != slot && length != 0) continue;
       left &= ~bit;
       if (length > longest) longest = length;
+      if (length != 0 && length < shortest) shortest = length;
     }
     walker.set_variable(variable::rows_left, left);
     walker.set_variable(variable::slot, slot);
     walker.set_variable(variable::longest, longest);
+    walker.set_variable(variable::shortest, left == 0 ? shortest : 0);
     if (longest == 0) return false;
     span = 0;
   }
@@ -124,6 +124,9 @@ bool next_block_span(rt::Walker& walker, const abi::SearchStep& step) {
   walker.set_variable(variable::cache_limit,
                       tile + count_of(positions, abi::page_positions) * cache.page_tiles());
   walker.set_variable(variable::fresh_blocks, count_of(positions, abi::block_positions));
+  walker.set_variable(
+      variable::whole_faces,
+      within(walker.variable(variable::shortest), span * abi::span_positions) / face_positions);
   return true;
 }
 
@@ -164,25 +167,6 @@ bool next_block(rt::Walker& walker, const abi::SearchStep& step) {
 }
 
 }  // namespace
-
-bool set_limits(rt::MathRole& role, const abi::Step& step) {
-  const abi::LimitsStep& limits = step.limits;
-  const uint32_t first_row = role.walker.evaluate(limits.first_row),
-                 slot = role.walker.variable(variable::slot);
-  const uint32_t start = role.walker.variable(variable::span) * abi::span_positions;
-  // Beyond the last row, these read other scalars or the table of tensors, and make no use of them.
-  const uint32_t *slots = &rt::record<uint32_t>(sizeof(abi::Command), limits.cache.slots + first_row),
-                 *lengths = &rt::record<uint32_t>(sizeof(abi::Command), limits.cache.lengths + first_row);
-  const uint32_t row_limit = limits.row_limit;
-  uint32_t attended[4];
-#pragma GCC unroll 4
-  for (uint32_t row = 0; row < 4; row++)
-    attended[row] =
-        lengths[row] & -static_cast<uint32_t>((slots[row] == slot) & (first_row + row < row_limit));
-#pragma GCC unroll 4
-  for (uint32_t row = 0; row < 4; row++) role.multiplier.set_lanes(row, within(attended[row], start));
-  return true;
-}
 
 #define FT_FOR_ROLE(Role)                                                                          \
   bool find_span(rt::Role& role, const abi::Step& step) { return find_piece(role.walker, step); }  \

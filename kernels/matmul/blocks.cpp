@@ -1,6 +1,5 @@
-// The step that sums a block of a grid: up to two tile rows by four tile columns, in all of Dst. Each piece
-// of the weight is multiplied by one row and then by the other, so one half is packed while the other is
-// summed.
+// The step that sums a block of a grid: up to two tile rows by four tile columns, in all of Dst. The rows
+// take turns at a batch of the weight's pieces, so one half is finished and packed while the other is summed.
 #include "firmware/rt/roles.hpp"
 
 namespace fttt::kernel {
@@ -8,8 +7,11 @@ namespace {
 
 using Flag = abi::BlockStep::Flag;
 
-// The math hart must drain before it frees pieces, so it does that only this often in a turn of the ring.
-constexpr uint32_t frees_per_turn = 3;
+// The math hart must drain before it frees pieces, so it does that only once for each batch.
+uint32_t batch_tiles(const abi::BlockStep& block) {
+  constexpr uint32_t batches_per_ring = 3;
+  return block.weight_slots / batches_per_ring * abi::piece_tiles;
+}
 
 tensix::Product product_of(const abi::BlockStep& block) {
   return {.a_address = 0,
@@ -23,9 +25,9 @@ tensix::Product product_of(const abi::BlockStep& block) {
           .phases = static_cast<tensix::Phases>(block.phases)};
 }
 
-uint32_t next_piece_tiles(uint32_t left) { return left < abi::piece_tiles ? left : abi::piece_tiles; }
+uint32_t at_most(uint32_t tiles, uint32_t limit) { return tiles < limit ? tiles : limit; }
 
-// The unpack hart's way through one flow's ring.
+// The unpack hart's view of one flow's ring.
 class Pieces {
  public:
   Pieces(abi::Flow flow, const abi::Buffer& ring, uint32_t slots, const rt::Cursor& first)
@@ -33,26 +35,22 @@ class Pieces {
         address_{ring.address},
         slot_bytes_{ring.slot_bytes},
         slots_{slots},
-        next_{first},
         seen_{first.count} {}
 
-  const rt::Cursor& next() const { return next_; }
-
-  // Waits for the next piece, and gives its address. False means a stop.
-  bool take(rt::Hart& hart, uint32_t& address) {
-    if (seen_ == next_.count) {
-      if (!hart.await_count(abi::Wait::full_buffer, landed_, seen_ + 1)) return false;
+  // Waits for that piece, gives its address, and moves on to the next. False means a stop.
+  bool take(rt::Hart& hart, rt::Cursor& piece, uint32_t& address) {
+    if (!abi::reached(seen_, piece.count + 1)) {
+      if (!hart.await_count(abi::Wait::full_buffer, landed_, piece.count + 1)) return false;
       seen_ = rt::peek(landed_);
     }
-    address = address_ + next_.slot * slot_bytes_;
-    next_.advance(slots_);
+    address = address_ + piece.slot * slot_bytes_;
+    piece.advance(slots_);
     return true;
   }
 
  private:
   const uint32_t& landed_;
   uint32_t address_, slot_bytes_, slots_;
-  rt::Cursor next_;
   uint32_t seen_;
 };
 
@@ -62,34 +60,48 @@ void free_pieces(rt::MathRole& role) {
   rt::poke(rt::mailbox().progress.flow[abi::x_flow].freed, role.x_pieces);
 }
 
+void open_sum(rt::MathRole& role, const abi::BlockStep& block, uint32_t half) {
+  role.multiplier.clear(half);
+  if ((block.flags & Flag::announces) != 0)
+    role.dst.announce_clear(role.multiplier, half != role.dst.half() ? 1 : 0);
+}
+
 }  // namespace
 
+// With no rows, it goes through the weight's pieces once, and multiplies by none.
 bool sum_block(rt::UnpackRole& role, const abi::Step& step) {
   const abi::BlockStep block = step.block;
   const rt::Rings& rings = role.walker.rings();
   Pieces x{abi::x_flow, rings.layout(step.source), block.x_slots, role.panel};
   Pieces weights{abi::weight_flow, rings.layout(step.second_source), block.weight_slots, role.weights};
+  // In x's ring, the rows' pieces alternate.
+  rt::Cursor of_row[abi::pass_rows] = {role.panel, role.panel};
+  of_row[1].advance(block.x_slots);
   tensix::Product product = product_of(block);
   const rt::Traced range{role.hart, abi::Event::unpack, block.rows * block.k_tiles * block.columns};
-  bool opens = (block.flags & Flag::opens) != 0;
-  for (uint32_t left = block.k_tiles; left != 0; left -= product.k_tiles, opens = false) {
-    product.k_tiles = next_piece_tiles(left);
-    product.b_stride_bytes = product.k_tiles * block.b_tile_bytes;
-    if (block.columns != 0 && !weights.take(role.hart, product.b_address)) return false;
-    if (block.rows == 0) role.dst.issue();
-    for (uint32_t row = 0; row < block.rows; row++) {
-      if (!x.take(role.hart, product.a_address)) return false;
-      if (opens) {
-        if (!role.dst.await_free_half()) return false;
-        role.dst.open_sum();
-      } else {
-        role.dst.issue();
+  const uint32_t batch = batch_tiles(block);
+  for (uint32_t first = 0; first < block.k_tiles; first += batch) {
+    const uint32_t end = at_most(first + batch, block.k_tiles);
+    const rt::Cursor first_weights = role.weights;
+    for (uint32_t row = 0; row == 0 || row < block.rows; row++) {
+      role.weights = first_weights;
+      for (uint32_t k = first; k != end; k += product.k_tiles) {
+        product.k_tiles = at_most(end - k, abi::piece_tiles);
+        product.b_stride_bytes = product.k_tiles * block.b_tile_bytes;
+        if (block.columns != 0 && !weights.take(role.hart, role.weights, product.b_address)) return false;
+        if (block.rows != 0 && !x.take(role.hart, of_row[row], product.a_address)) return false;
+        if (block.rows == abi::pass_rows) of_row[row].advance(block.x_slots);
+        if (k == 0 && block.rows != 0 && (block.flags & Flag::opens) != 0) {
+          if (!role.dst.await_free_half()) return false;
+          role.dst.open_sum();
+        } else {
+          role.dst.issue();
+        }
+        if (block.rows != 0 && block.columns != 0) role.unpacker.feed(product);
       }
-      if (block.columns != 0) role.unpacker.feed(product);
     }
   }
-  role.weights = weights.next();
-  if ((block.flags & Flag::frees) != 0) role.panel = x.next();
+  if ((block.flags & Flag::frees) != 0) role.panel = of_row[0];
   return true;
 }
 
@@ -97,29 +109,29 @@ bool sum_block(rt::MathRole& role, const abi::Step& step) {
   const abi::BlockStep block = step.block;
   tensix::Product product = product_of(block);
   const rt::Traced range{role.hart, abi::Event::multiply, block.rows * block.k_tiles * block.columns};
-  const uint32_t first_half = role.dst.half(), batch = block.weight_slots / frees_per_turn;
-  const uint32_t freed_rows = (block.flags & Flag::frees) != 0 ? block.rows : 0;
-  const bool closes = (block.flags & Flag::closes) != 0;
-  bool opens = (block.flags & Flag::opens) != 0;
-  uint32_t held = 0;
-  for (uint32_t left = block.k_tiles; left != 0; left -= product.k_tiles, opens = false, held++) {
-    product.k_tiles = next_piece_tiles(left);
-    if (!role.dst.follow()) return false;
-    if (held == batch) {
-      free_pieces(role);
-      held = 0;
+  const uint32_t first_half = role.dst.half(), batch = batch_tiles(block);
+  for (uint32_t first = 0; first < block.k_tiles; first += batch) {
+    const uint32_t end = at_most(first + batch, block.k_tiles);
+    for (uint32_t row = 0; row == 0 || row < block.rows; row++) {
+      for (uint32_t k = first; k != end; k += product.k_tiles) {
+        product.k_tiles = at_most(end - k, abi::piece_tiles);
+        if (!role.dst.follow()) return false;
+        if (row == 0 && k == first && k != 0) free_pieces(role);
+        if (block.rows == 0) continue;
+        if (k == 0 && (block.flags & Flag::opens) != 0) open_sum(role, block, first_half ^ row);
+        if (block.columns != 0) role.multiplier.multiply(first_half ^ row, product);
+      }
+      if (end == block.k_tiles && block.rows != 0 && (block.flags & Flag::closes) != 0)
+        role.dst.close_sum(role.multiplier);
     }
-    for (uint32_t row = 0; row < block.rows; row++) {
-      if (row != 0 && !role.dst.follow()) return false;
-      if (opens) role.multiplier.clear(first_half ^ row);
-      if (block.columns != 0) role.multiplier.multiply(first_half ^ row, product);
-      if (closes && left == product.k_tiles) role.dst.close_sum(role.multiplier);
-    }
-    role.x_pieces += freed_rows;
-    role.weight_pieces += block.columns != 0 ? 1 : 0;
+    const uint32_t pieces = (end - first + abi::piece_tiles - 1) / abi::piece_tiles;
+    if ((block.flags & Flag::frees) != 0) role.x_pieces += pieces * block.rows;
+    if (block.columns != 0) role.weight_pieces += pieces;
   }
   free_pieces(role);
   return true;
 }
+
+bool leave_grid(rt::MathRole& role, const abi::Step& /*step*/) { return role.dst.leave_grid(); }
 
 }  // namespace fttt::kernel

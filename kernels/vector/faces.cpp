@@ -13,8 +13,17 @@ tensix::Faces faces_of(const rt::Walker& walker, const abi::FacesStep& step, uin
           step.buffer_rows,
           step.first_row,
           step.dst_rows,
-          step.gaps[0],
-          step.gaps[1]};
+          (step.flags & Flag::in_tiles) != 0};
+}
+
+tensix::Pass pass_of(const rt::Walker& walker, const abi::VectorStep& step, uint32_t count) {
+  return {&rt::record<uint32_t>(rt::command().words, step.words.first),
+          step.words.before,
+          step.words.body,
+          step.words.after,
+          walker.evaluate(step.first_row),
+          count,
+          step.stride};
 }
 
 }  // namespace
@@ -30,7 +39,7 @@ bool unpack_faces(rt::UnpackRole& role, const abi::Step& step) {
   FT_GUARD(if ((flags & Flag::after_math) != 0 && !role.dst.await_pause()) return false);
   if (!rings.await_value(step.source)) return false;
   const rt::Traced range{role.hart, abi::Event::load_dst, faces.count};
-  role.unpacker.load_faces(role.dst.open_half(), faces, (flags & Flag::repeats) != 0);
+  role.unpacker.load_faces(role.dst.open_half(), faces, step.faces.copies);
   role.reading = true;
   if ((flags & Flag::hands_over) == 0) return true;
   FT_GUARD(rt::finish(role.hart, role.unpacker));
@@ -50,12 +59,22 @@ bool set_lanes(rt::MathRole& role, const abi::Step& step) {
 }
 
 bool vector(rt::MathRole& role, const abi::Step& step) {
-  const abi::VectorStep& vector = step.vector;
-  const tensix::Pass pass{&rt::record<uint32_t>(rt::command().words, vector.first_word), vector.words,
-                          role.walker.evaluate(vector.first_row), role.walker.evaluate(vector.count),
-                          vector.stride};
-  const rt::Traced range{role.hart, abi::Event::vector, pass.count};
-  role.multiplier.run(role.dst.half(), pass);
+  const uint32_t count = role.walker.evaluate(step.vector.count);
+  if (count == 0) return true;
+  const rt::Traced range{role.hart, abi::Event::vector, count};
+  role.multiplier.run(role.dst.half(), pass_of(role.walker, step.vector, count));
+  return true;
+}
+
+// The same, on the sum that a grid's next pack_closed step packs. Meanwhile the matrix unit starts on the
+// next.
+bool vector_closed(rt::PackRole& role, const abi::Step& step) {
+  if (!role.dst.await_sum()) return false;
+  FT_GUARD(if (!role.dst.await_next_clear()) return false);
+  const uint32_t count = role.walker.evaluate(step.vector.count);
+  const rt::Traced range{role.hart, abi::Event::vector, count};
+  role.packer.run(role.dst.half(), pass_of(role.walker, step.vector, count));
+  FT_GUARD(rt::finish(role.hart, role.packer));
   return true;
 }
 

@@ -159,6 +159,15 @@ pto::Verdict<void> size_buffers(NumberedPath& path, uint32_t first_address, uint
   return {};
 }
 
+uint8_t acting_roles(const abi::Step& step) {
+  using Faces = abi::FacesStep;
+  const abi::Operation& operation = abi::operation(step.op);
+  if (operation.record != abi::Record::faces) return operation.roles;
+  const bool spares_math = (step.faces.flags & Faces::in_strips) != 0 ||
+                           (step.faces.flags & (Faces::after_math | Faces::hands_over | Faces::closes)) == 0;
+  return spares_math ? operation.roles & ~abi::role::math : operation.roles;
+}
+
 // A role looks at the steps it acts on, at commits to buffers it reads, and at loops that hold either.
 // It calls a subroutine if it looks at any step there.
 void mark_roles(PathRecords& records, const library::OwnTable& own) {
@@ -166,7 +175,7 @@ void mark_roles(PathRecords& records, const library::OwnTable& own) {
   std::map<uint32_t, uint8_t> subroutine_roles;  // By first step.
   uint32_t subroutine = 0;
   for (abi::Step& step : records.steps) {
-    step.roles = abi::operation(step.op).roles;
+    step.roles = acting_roles(step);
     const uint32_t readers = step.commits != 0 ? records.buffers[step.target].readers : 0;
     if ((readers >> abi::unpack_reader & 1) != 0) step.roles |= abi::role::unpack;
     if ((readers >> abi::mover_reader & 1) != 0) step.roles |= abi::role::mover;

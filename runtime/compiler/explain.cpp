@@ -56,8 +56,9 @@ std::string record_text(const library::TermTable& terms, const abi::Step& step) 
     case abi::Record::lanes:
       return ": " + offset_text(terms, step.lanes.value);
     case abi::Record::vector:
-      return fmt::format(": {} words from word {}, {} times, from Dst row {} by {}", step.vector.words,
-                         step.vector.first_word, offset_text(terms, step.vector.count),
+      return fmt::format(": from word {}, {} words, {} words {} times and {} words, from Dst row {} by {}",
+                         step.vector.words.first, step.vector.words.before, step.vector.words.body,
+                         offset_text(terms, step.vector.count), step.vector.words.after,
                          offset_text(terms, step.vector.first_row), step.vector.stride);
     case abi::Record::convert:
       return fmt::format(": {} runs of {} elements to {}", step.convert.runs, step.convert.from,
@@ -68,6 +69,8 @@ std::string record_text(const library::TermTable& terms, const abi::Step& step) 
                          offset_text(terms, step.append.row), offset_text(terms, step.append.head));
     case abi::Record::limits:
       return ": from row " + offset_text(terms, step.limits.first_row);
+    case abi::Record::strips:
+      return ": from row " + offset_text(terms, step.strips.limits.first_row);
     case abi::Record::relay: {
       const abi::RelayStep& relay = step.relay;
       return fmt::format(": {} x {} tiles of tensor {}{} at tile {}, {} times, between the members in {}",

@@ -28,7 +28,7 @@ constexpr NodeFields node_fields[] = {
     {"pick rows", " a b into "},
     {"arg-max", " a into "},
     {"append", " a b cache slots lengths "},
-    {"attention", " a c into cache slots lengths scale "},
+    {"attention", " a c into cache slots lengths scale fidelity "},
     {"program", " program tensors count fidelity b "},
 };
 static_assert(std::size(node_fields) == FT_TT_NODE_PROGRAM);
@@ -190,8 +190,9 @@ class Builder::Shapes {
       return fail(Errc::invalid, "a's {} columns are no multiple of the cache's {} heads of {}", a.columns,
                   layout.heads, layout.head_size);
     }
-    if (!std::isfinite(node_.scale) || node_.scale <= 0)
-      return fail(Errc::invalid, "the scale must be finite and above 0; it is {}", node_.scale);
+    if (!(node_.scale >= min_scale && node_.scale <= max_scale))
+      return fail(Errc::invalid, "the scale must be from {} to {}; it is {}", min_scale, max_scale,
+                  node_.scale);
     if (node_.c == 0) return a;
     const uint32_t positions = FT_TRY(matrix("c", node_.c)).columns;
     FT_TRY(expect("c", node_.c, {a.rows, positions}));

@@ -246,7 +246,8 @@ class Lowering {
         return graph_.add(AppendNode{read(node.a), read(node.b), view_of(node.cache), sequences_of(node)});
       default:
         return graph_.add(AttentionNode{read(node.a, format_of_a(node)), view_of(node.cache), y(),
-                                        read_if_given(node.c), sequences_of(node), node.scale});
+                                        read_if_given(node.c), sequences_of(node), node.scale,
+                                        fidelity_of(node)});
     }
   }
 

@@ -17,6 +17,7 @@
 namespace fttt::graph {
 
 inline constexpr uint32_t max_head_size = 256;
+inline constexpr float min_scale = 1e-30F, max_scale = 1e30F;  // Of attention.
 
 enum class Fidelity : uint32_t { standard, lofi, hifi2, hifi3, hifi4 };
 
@@ -136,7 +137,8 @@ struct AttentionNode {
   // A row for each of q's, and a column for each position. Minus infinity replaces a score.
   std::optional<View> mask{};
   Sequences sequences;
-  float scale = 1;  // Positive.
+  float scale = 1;                         // From min_scale to max_scale.
+  Fidelity fidelity = Fidelity::standard;  // Of both products. LoFi counts as HiFi2.
 };
 
 // The last two kinds are only in the graphs that divide() makes.

@@ -183,8 +183,9 @@ Result<void> check_shapes(const AttentionNode& node, const Graph& graph) {
                 "q's {} columns are not the same number of heads for each of the cache's {} heads of {}",
                 columns, cache.heads, cache.head_size);
   }
-  if (!std::isnormal(node.scale) || node.scale < 0)
-    return fail(Errc::invalid, "attention's scale must be positive, not {}", node.scale);
+  if (!(node.scale >= min_scale && node.scale <= max_scale))
+    return fail(Errc::invalid, "attention's scale must be from {} to {}, not {}", min_scale, max_scale,
+                node.scale);
   if (node.mask) {
     FT_TRY(check_fp32(graph, "the mask", *node.mask, rows, node.mask->region.columns));
     FT_TRY(check_row_scalars(graph, "with this mask, lengths", node.sequences.lengths, rows,

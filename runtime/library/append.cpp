@@ -11,7 +11,7 @@ pto::Verdict<NodeSteps> write_steps(const graph::AppendNode& node, const NodeCon
                  faces = head_tiles * faces_per_tile;
   const uint32_t strip_rows = head_strip(rows, head_tiles).rows;
   const Strip strip{strip_rows, strip_rows};
-  const Deal deal = deal_tiles({rows, strip.rows, cache.heads * head_tiles, head_tiles, true},
+  const Deal deal = deal_tiles({rows, strip.rows, cache.heads * head_tiles, head_tiles, Cut::evenly},
                                context.placement.member_count());
   std::vector<uint32_t> first_heads;
   first_heads.reserve(deal.size());

@@ -140,9 +140,9 @@ class ArgMaxWriter : VectorWriter {
 pto::Verdict<NodeSteps> write_steps(const graph::ArgMaxNode& node, const NodeContext& context) {
   const TensorShape x = context.graph.shape_of(node.x);
   const Strip strip = Strip::of(x.rows, reducing_strip_rows);
-  const Deal deal =
-      deal_tiles({x.rows, strip.rows, x.tile_columns(), 1, true, half_rows / strip.dst_rows / faces_per_tile},
-                 context.placement.member_count());
+  const Deal deal = deal_tiles(
+      {x.rows, strip.rows, x.tile_columns(), 1, Cut::rows_first, half_rows / strip.dst_rows / faces_per_tile},
+      context.placement.member_count());
   const uint32_t parts = std::ranges::max(deal, {}, &Share::column_part).column_part + 1;
   const uint64_t columns = uint64_t{ceil_div(x.rows, strip.rows)} * parts * tile::side;
   if (columns > UINT32_MAX) return pto::decline("", "an arg-max cannot take {} rows", x.rows);

@@ -18,11 +18,7 @@ constexpr BufferName fresh_pages = loaded_buffer(0), loaded_rows = loaded_buffer
 constexpr BufferName scores = packed_buffer(0), queries = packed_buffer(1), weights = packed_buffer(2),
                      results = packed_buffer(3);
 
-// A partial result has, for each half of Dst that its output takes, those tiles and a tile of its sum and
-// largest score.
-uint32_t partial_tiles(const CacheLayout& cache) {
-  return cache.head_tiles() + ceil_div(cache.head_tiles(), abi::dst_tiles);
-}
+uint32_t partial_tiles(const CacheLayout& cache) { return partial_tiles_before(cache.head_tiles()); }
 
 class RowAttentionWriter : AttentionSteps {
  public:
@@ -145,8 +141,9 @@ class RowAttentionWriter : AttentionSteps {
     const Index faces = blocks_ * block_faces;
     unpack(scores, faces, strip_);
     for (uint32_t group = 0; group < strip_.groups(); group++) {
-      set_lanes(reg::t2, piece(abi::variable::positions));
-      weigh(group, faces, strip_, {});
+      set_lanes(reg::t2,
+                piece(abi::variable::positions) - piece(abi::variable::whole_faces) * tile::face_side);
+      run_softmax(softmax_of(group, strip_), group, faces);
     }
     commit(pack(weights, faces, strip_, tile::Format::bf16), weights,
            strip_.bytes(abi::span_blocks * block_faces, tile::Format::bf16));
@@ -175,8 +172,7 @@ class RowAttentionWriter : AttentionSteps {
       for (uint32_t face = 0; face < faces_per_tile; face++)
         scale_group(one_tile, face * tile::face_side + group * sfpu::group_rows, largest_of(group));
     }
-    run(factors);
-    run(one_tile, 0, tiles, half_rows / abi::dst_tiles);
+    run({factors, one_tile, {}, half_rows / abi::dst_tiles}, 0, tiles);
     NamedStep& packed =
         pack_tiles(results, int64_t{first} * tile_bytes(y_format()), tiles, strip_.rows, y_format());
     if (first + tiles == cache_.head_tiles()) commit(packed, results, strip_.bytes(head_faces_, y_format()));
@@ -190,7 +186,7 @@ class RowAttentionWriter : AttentionSteps {
     }
     run(keep);
     const uint32_t bytes = tile_bytes(tile::Format::fp32);
-    const int64_t start = first + first / abi::dst_tiles;
+    const int64_t start = partial_tiles_before(first);
     pack_part(results, faces_per_tile, strip_, tile::Format::fp32, (start + tiles) * bytes, statistics_row);
     NamedStep& last = pack_tiles(results, start * bytes, tiles, strip_.rows, tile::Format::fp32);
     if (first + tiles == cache_.head_tiles()) commit(last, results, partial_tiles(cache_) * bytes);
@@ -206,7 +202,7 @@ class RowAttentionWriter : AttentionSteps {
       const uint32_t faces = tiles * faces_per_tile;
       const auto unpack_partial = [&](const Index& span, uint32_t first_row) {
         load(abi::Op::load, partials_, 0,
-             (first_partial_ + span) * partial_tiles(cache_) + (first + first / abi::dst_tiles), tiles + 1,
+             (first_partial_ + span) * partial_tiles(cache_) + partial_tiles_before(first), tiles + 1,
              loaded_rows);
         unpack(loaded_rows, faces + faces_per_tile, strip_, first_row);
       };

@@ -16,12 +16,6 @@ constexpr BufferName own_packed(uint32_t number) {
   return {BufferName::Owner::attention, number, Writer::packer};
 }
 
-// Partial results for all the heads of a group. Each head has whole tiles of output, and two faces of 32
-// rows.
-struct Partials {
-  BufferName outputs, statistics;
-};
-
 class BlockAttentionWriter : AttentionSteps {
  public:
   BlockAttentionWriter(const graph::AttentionNode& node, const NodeContext& context, const HeadGroups& groups)
@@ -44,7 +38,7 @@ class BlockAttentionWriter : AttentionSteps {
       });
       release(queries);
       store_outputs();
-      release(so_far.outputs);
+      release(so_far);
       search(abi::Op::find_block, false);
     });
     return finish();
@@ -53,14 +47,13 @@ class BlockAttentionWriter : AttentionSteps {
  private:
   static constexpr BufferName queries = own_loaded(0), keys = own_loaded(1), mask_rows = own_loaded(2);
   static constexpr BufferName scores = own_packed(0), weights = own_packed(1), results = own_packed(2);
-  static constexpr Partials so_far{own_packed(3), own_packed(4)}, latest{own_packed(5), own_packed(6)};
+  // Partial results, for all the heads of the group.
+  static constexpr BufferName so_far = own_packed(3), latest = own_packed(4);
   static constexpr tile::Format fp32 = tile::Format::fp32, bf16 = tile::Format::bf16;
-  static constexpr uint32_t statistics_bytes = 2 * tile::side * fp32_row_bytes;
 
   static constexpr BufferName values_of(uint32_t first_tile) {
     return own_loaded(3 + first_tile / abi::dst_tiles);
   }
-  static Strip in_statistics(uint32_t rows) { return {rows, rows, {tile::side - rows, tile::side - rows}}; }
   static Index tile_row() { return piece(abi::variable::block); }
   static Count blocks() { return {abi::variable::fresh_blocks, abi::span_blocks}; }
 
@@ -79,26 +72,23 @@ class BlockAttentionWriter : AttentionSteps {
   }
 
   Index output_bytes(const Index& head, uint32_t first_tile) const {
-    return (head * head_tiles_ + first_tile) * tile::bytes(fp32);
-  }
-  static Index statistics_at(const Index& head, const StripPlace& strip) {
-    return head * statistics_bytes + strip.row * fp32_row_bytes;
+    return (head * partial_tiles_before(head_tiles_) + partial_tiles_before(first_tile)) * tile::bytes(fp32);
   }
 
-  void commit_partials(const Partials& partials) {
-    commit(add(abi::Op::commit), partials.statistics, groups_.heads * statistics_bytes);
-    commit(add(abi::Op::commit), partials.outputs, groups_.heads * head_tiles_ * tile::bytes(fp32));
+  void commit_partials(BufferName partials) {
+    commit(add(abi::Op::commit), partials,
+           groups_.heads * partial_tiles_before(head_tiles_) * tile::bytes(fp32));
   }
 
   // All heads are weighed before any sums its values, so the next span's keys can arrive in the meantime.
-  void attend(const Partials& partials) {
+  void attend(BufferName partials) {
     load_pages(abi::Op::load_pages, 0, head_tiles_, span_pages_, keys);
     for_each_head_part([&](uint32_t first, uint32_t tiles) {
       load_pages(abi::Op::load_pages, head_tiles_ + first, tiles, span_pages_, values_of(first));
     });
     repeat(groups_.heads, [&](const Index& head) {
       score(head);
-      for_each_strip(sfpu::group_rows, [&](const StripPlace& strip) { weigh_strip(head, strip, partials); });
+      weigh(head, partials);
       release(scores);
     });
     release(keys);
@@ -120,30 +110,62 @@ class BlockAttentionWriter : AttentionSteps {
     commit(add(abi::Op::commit), scores, span_pages_ * tile::bytes(fp32));
   }
 
-  void weigh_strip(const Index& head, const StripPlace& place, const Partials& partials) {
-    const Strip strip = Strip::in_tiles(sfpu::group_rows), plain{strip.rows, strip.rows};
-    const Index faces = piece(abi::variable::fresh_blocks) * block_faces,
-                row = piece(abi::variable::row) + place.row;
-    unpack(scores, faces, strip, 0, place.bytes(fp32));
-    if (node_.mask) {
-      load_rows(port(*node_.mask), row, piece(abi::variable::span) * (abi::span_blocks * block_faces),
-                span_pages_ * faces_per_tile, plain, mask_rows);
-      unpack(mask_rows, faces, plain, second_operand);
-      apply_mask(faces, plain);
-    }
-    abi::LimitsStep& limits = add(abi::Op::set_limits).step.limits;
+  void find_limits(abi::LimitsStep& limits, const Index& row) const {
     limits.first_row = offset(row);
     limits.cache = record_of(cache_, node_.sequences);
     limits.row_limit = node_.q.region.rows;
-    weigh(0, faces, strip, Routine{}.word(sfpu::transpose),
-          Routine{}
-              .store_both(sum_of(0), second_operand)
-              .store_both(largest_of(0), second_operand + strip.rows));
-    pack_part(weights, faces, strip, bf16, head * span_pages_ * tile::bytes(bf16) + place.bytes(bf16), 0);
-    pack(partials.statistics, 2, in_statistics(strip.rows), fp32, statistics_at(head, place), second_operand);
   }
 
-  void sum_values(const Index& head, const Partials& partials) {
+  void weigh(const Index& head, BufferName partials) {
+    const Strip strip = Strip::in_tiles(sfpu::group_rows);
+    const Index faces = piece(abi::variable::fresh_blocks) * block_faces;
+    Softmax softmax = softmax_of(0, strip);
+    softmax.hide.before = Routine{}.word(sfpu::transpose).then(softmax.hide.before);
+    softmax.weigh.after.store_both(sum_of(0), second_operand)
+        .store_both(largest_of(0), second_operand + strip.rows);
+    if (!node_.mask) {
+      abi::StripsStep& all = add(abi::Op::weigh_strips).step.strips;
+      find_limits(all.limits, piece(abi::variable::row));
+      all.hide = words_of(softmax.hide);
+      all.compare = words_of(softmax.compare);
+      all.weigh = words_of(softmax.weigh);
+    }
+    const size_t first_step = steps().size();
+    for_each_strip(strip.rows, [&](const StripPlace& place) {
+      unpack(scores, faces, strip, 0, place.bytes(fp32));
+      if (node_.mask) weigh_with_mask(softmax, faces, piece(abi::variable::row) + place.row);
+      pack_weights(head, place, faces, partials);
+    });
+    for (NamedStep& named : std::span{steps()}.subspan(first_step)) {
+      if (!node_.mask && abi::operation(named.step.op).record == abi::Record::faces)
+        named.step.faces.flags |= abi::FacesStep::in_strips;
+    }
+  }
+
+  void weigh_with_mask(const Softmax& softmax, const Index& faces, const Index& row) {
+    const Strip plain{sfpu::group_rows, sfpu::group_rows};
+    load_rows(port(*node_.mask), row, piece(abi::variable::span) * (abi::span_blocks * block_faces),
+              span_pages_ * faces_per_tile, plain, mask_rows);
+    unpack(mask_rows, faces, plain, second_operand);
+    apply_mask(faces, plain);
+    find_limits(add(abi::Op::set_limits).step.limits, row);
+    run_softmax(softmax, 0, faces);
+  }
+
+  void pack_weights(const Index& head, const StripPlace& place, const Index& faces, BufferName partials) {
+    const Strip strip = Strip::in_tiles(sfpu::group_rows);
+    pack_part(weights, faces, strip, bf16, head * span_pages_ * tile::bytes(bf16) + place.bytes(bf16), 0);
+    for_each_head_part([&](uint32_t first, uint32_t tiles) {
+      const Index bytes = output_bytes(head, first) + tiles * tile::bytes(fp32) + place.bytes(fp32);
+      if (first + tiles == head_tiles_) {
+        pack(partials, faces_per_tile, strip, fp32, bytes, second_operand);
+      } else {
+        pack_part(partials, faces_per_tile, strip, fp32, bytes, second_operand);
+      }
+    });
+  }
+
+  void sum_values(const Index& head, BufferName partials) {
     for_each_head_part([&](uint32_t first, uint32_t tiles) {
       add(abi::Op::begin_zero);
       repeat(blocks(), [&](const Index& block) {
@@ -151,7 +173,7 @@ class BlockAttentionWriter : AttentionSteps {
         multiply_pages({weights, values_of(first), (head * span_pages_ + page) * tile::bytes(bf16),
                         page * tiles * tile::bytes(bf16), tile::side, tiles, false});
       });
-      pack_tiles(partials.outputs, output_bytes(head, first), tiles, tile::side, fp32);
+      pack_tiles(partials, output_bytes(head, first), tiles, tile::side, fp32);
     });
   }
 
@@ -164,30 +186,25 @@ class BlockAttentionWriter : AttentionSteps {
     });
   }
 
-  void unpack_partial(const Partials& partials, const Index& head, const StripPlace& place, uint32_t first,
+  void unpack_partial(BufferName partials, const Index& head, const StripPlace& place, uint32_t first,
                       uint32_t faces, uint32_t first_row) {
-    const Strip strip = Strip::in_tiles(reducing_strip_rows);
-    unpack(partials.outputs, faces, strip, first_row, output_bytes(head, first) + place.bytes(fp32));
-    unpack(partials.statistics, 2, in_statistics(strip.rows), first_row + faces * strip.rows,
-           statistics_at(head, place));
+    unpack(partials, faces + faces_per_tile, Strip::in_tiles(reducing_strip_rows), first_row,
+           output_bytes(head, first) + place.bytes(fp32));
   }
 
-  // The outputs are merged in place: each strip has been unpacked by the time that it is packed.
+  // They are merged in place: each strip has been unpacked by the time that it is packed.
   void merge() {
     const Strip strip = Strip::in_tiles(reducing_strip_rows);
-    release(so_far.outputs);
+    release(so_far);
     repeat(groups_.heads, [&](const Index& head) {
       for_each_output_strip([&](const StripPlace& place, uint32_t first, uint32_t faces) {
         unpack_partial(so_far, head, place, first, faces, 0);
         unpack_partial(latest, head, place, first, faces, second_operand);
         add_span(faces, strip);
-        pack_part(so_far.outputs, faces, strip, fp32, output_bytes(head, first) + place.bytes(fp32), 0);
-        pack(so_far.statistics, 2, in_statistics(strip.rows), fp32, statistics_at(head, place),
-             faces * strip.rows);
+        pack(so_far, faces + faces_per_tile, strip, fp32, output_bytes(head, first) + place.bytes(fp32));
       });
     });
-    release(latest.outputs);
-    release(latest.statistics);
+    release(latest);
     commit_partials(so_far);
   }
 

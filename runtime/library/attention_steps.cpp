@@ -8,35 +8,45 @@
 namespace fttt::library {
 namespace {
 
+// The constant registers. `rate` turns a difference of scores into a power of two.
+constexpr uint32_t least = reg::constant(0), rate = reg::constant(1), linear = reg::constant(2),
+                   square = reg::constant(3);
+
 // The registers in which one vector of scores becomes weights.
 struct Weighing {
-  uint32_t address, value, power, spare;
+  uint32_t address, score, power, weight;
 };
 
-// Weights are rounded to BF16 next, so this exponential is a short one, good to 6e-4: 2^k times a cubic. It
-// is exactly 1 at 0, and 0 from -88 down. The words of the vectors alternate, so that none waits for the one
-// before. With two, the second's spare register holds ln 2 for a while. With one, t3 must hold it.
-void add_weights(Routine& routine, std::span<const Weighing> vectors, uint32_t largest, uint32_t sum) {
-  using namespace reg;
-  namespace constant = abi::vector;
-  const uint32_t whole = vectors[0].spare, ln2 = vectors.size() == 1 ? uint32_t{t3} : vectors[1].spare;
-  for (const Weighing& v : vectors) routine.load(v.value, v.address);
-  for (const Weighing& v : vectors) routine.subtract(v.value, v.value, largest);
-  for (const Weighing& v : vectors) routine.set(v.spare, -88.F);
-  for (const Weighing& v : vectors) routine.sort(v.spare, v.value);
+// From scores less their largest. Weights are rounded to BF16 next, so this exponential is a short one, good
+// to 1.1e-4: a cubic for 2^f, with k added to its exponent. It is exactly 1 at 0, and the least difference
+// gives a denormal, which counts as 0. The vectors' words alternate, so that none waits for the one before.
+// The last one's weight holds a constant until its own turn comes.
+void exponentiate(Routine& routine, std::span<const Weighing> vectors) {
+  const uint32_t held = vectors.back().weight;
+  for (const Weighing& v : vectors) routine.sort(least, v.score);
+  routine.set(held, rounder);
+  for (const Weighing& v : vectors) routine.multiply_add(v.power, v.score, rate, held);
+  for (const Weighing& v : vectors) routine.subtract(v.weight, v.power, held);
   for (const Weighing& v : vectors)
-    routine.multiply_add(v.power, v.value, constant::log2_e, constant::rounder);
-  if (vectors.size() != 1) routine.set(ln2, std::numbers::ln2_v<float>);
-  for (const Weighing& v : vectors) {
-    routine.subtract(whole, v.power, constant::rounder).word(sfpu::shift_left(v.power, v.power, 23));
-    routine.multiply_add(v.value, whole, ln2, v.value, sfpu::negate_product);
-  }
-  for (const Weighing& v : vectors) routine.set(v.spare, 0.1630859375F);
-  for (const uint32_t coefficient : std::array<uint32_t, 3>{constant::half_square, one, one}) {
-    for (const Weighing& v : vectors) routine.multiply_add(v.spare, v.spare, v.value, coefficient);
-  }
-  for (const Weighing& v : vectors) routine.multiply(v.value, v.spare, v.power);
-  for (const Weighing& v : vectors) routine.add(sum, sum, v.value).store(v.value, v.address);
+    routine.multiply_add(v.score, v.score, rate, v.weight, sfpu::negate_addend);
+  for (const Weighing& v : vectors) routine.word(sfpu::shift_left(v.power, v.power, 23));
+  routine.set(held, 0.054931640625F);
+  for (const Weighing& v : vectors) routine.multiply_add(v.weight, held, v.score, square);
+  for (const Weighing& v : vectors) routine.multiply_add(v.weight, v.weight, v.score, linear);
+  for (const Weighing& v : vectors) routine.multiply_add(v.weight, v.weight, v.score, reg::one);
+  for (const Weighing& v : vectors) routine.add_integers(v.weight, v.power);
+}
+
+void add_weights(Routine& routine, std::span<const Weighing> vectors, uint32_t largest, uint32_t sum) {
+  for (const Weighing& v : vectors) routine.load(v.score, v.address);
+  for (const Weighing& v : vectors) routine.subtract(v.score, v.score, largest);
+  exponentiate(routine, vectors);
+  for (const Weighing& v : vectors) routine.add(sum, sum, v.weight).store(v.weight, v.address);
+}
+
+// LoFi would keep only five bits of a key.
+graph::Fidelity fidelity_of(const graph::AttentionNode& node) {
+  return node.fidelity == graph::Fidelity::lofi ? graph::Fidelity::hifi2 : node.fidelity;
 }
 
 }  // namespace
@@ -53,7 +63,11 @@ AttentionSteps::AttentionSteps(const graph::AttentionNode& node, const NodeConte
       node_{node},
       cache_{context.graph.matrix_of(node.cache)},
       groups_{groups},
-      group_{piece(abi::variable::head) * groups.count + piece(abi::variable::head_group)} {}
+      group_{piece(abi::variable::head) * groups.count + piece(abi::variable::head_group)} {
+  // With a mask, the scores have been scaled already.
+  const float to_power = (node.mask ? 1 : node.scale) * std::numbers::log2e_v<float>;
+  run(Routine{}.set_constants({-126.75F / to_power, to_power, 0.69329254F, 0.24222213F}));
+}
 
 abi::SearchStep& AttentionSteps::search(abi::Op op, bool is_first) {
   abi::SearchStep& step = add(op).step.search;
@@ -90,7 +104,7 @@ void AttentionSteps::multiply_pages(const PageProduct& product) {
   step.b_by_rows = product.are_keys ? 0 : 1;
   step.rows = multiplied_rows(product.row_count);
   step.a_stored_rows = product.row_count;
-  step.phases = phases_of(graph::Fidelity::standard, tile::Format::bf16);
+  step.phases = phases_of(fidelity_of(node_), tile::Format::bf16);
 }
 
 void AttentionSteps::apply_mask(const Index& faces, const Strip& strip) {
@@ -98,46 +112,42 @@ void AttentionSteps::apply_mask(const Index& faces, const Strip& strip) {
   Routine vector;
   vector.load(x, 0).load(t1, second_operand).multiply_add(x, x, t2, t1);
   vector.if_at_most(t1, t3).copy(x, t3).all_lanes().store(x, 0);
-  run(Routine{}.set(t2, node_.scale).set_bits(t3, minus_infinity));
-  run(vector, 0, faces * (strip.rows / odd_columns), odd_columns);
+  run({Routine{}.set(t2, node_.scale).set_bits(t3, minus_infinity), vector, {}, odd_columns}, 0,
+      faces * (strip.rows / odd_columns));
 }
 
-void AttentionSteps::weigh(uint32_t group, const Index& faces, const Strip& strip, Routine begin,
-                           const Routine& end) {
+AttentionSteps::Softmax AttentionSteps::softmax_of(uint32_t group, const Strip& strip) {
   using namespace reg;
-  const uint32_t largest = largest_of(group), sum = sum_of(group), first_row = group * sfpu::group_rows;
-  // t1 counts the positions in use from each lane's column on. The largest is finite even if every score is
-  // masked, so that no difference is a NaN.
-  begin.even_columns(t1).subtract_from_integer(t1, t2).set(t3, node_.mask ? 1 : node_.scale);
-  run(begin.set(largest, std::numeric_limits<float>::lowest()).set_bits(sum, 0));
+  const uint32_t largest = largest_of(group), sum = sum_of(group);
+  VectorLoop hide{.stride = strip.rows}, compare = hide, weigh = hide;
+  // t1 counts the positions in use from each lane's column on.
+  hide.before.even_columns(t1).subtract_from_integer(t1, t2).set_bits(x, minus_infinity);
+  hide.body.if_at_most(t1, zero).store(x, 0).all_lanes().add_integer(t1, t1, -1);
+  hide.body.if_at_most(t1, zero).store(x, odd_columns).all_lanes();
+  hide.body.add_integer(t1, t1, 1 - int32_t{tile::face_side});
 
-  Routine compare;
-  compare.load(x, 0).load(t2, odd_columns).multiply(x, x, t3).multiply(t2, t2, t3);
-  compare.if_at_most(t1, zero).set_bits(x, minus_infinity).all_lanes().add_integer(t1, t1, -1);
-  compare.if_at_most(t1, zero)
-      .set_bits(t2, minus_infinity)
-      .all_lanes()
-      .add_integer(t1, t1, 1 - int32_t{tile::face_side});
-  compare.store(x, 0).store(t2, odd_columns).sort(x, largest).sort(t2, largest);
-  run(compare, first_row, faces, strip.rows);
+  // The largest is finite even if every score is hidden, so that no difference is a NaN.
+  compare.before.set(largest, std::numeric_limits<float>::lowest()).set_bits(sum, 0);
+  compare.body.load(x, 0).load(t1, odd_columns).sort(x, largest).sort(t1, largest);
+  compare.after.fold_lanes(Fold::maximum, largest);
 
-  Routine fold, weights;
-  fold.fold_lanes(Fold::maximum, largest);
-  if (strip.groups() == 1) {
-    add_weights(weights, std::array{Weighing{0, x, t2, kept(2)}, Weighing{odd_columns, t1, t3, kept(3)}},
+  // The first group can use the second one's registers.
+  if (group == 0) {
+    add_weights(weigh.body, std::array{Weighing{0, x, t2, kept(2)}, Weighing{odd_columns, t1, t3, kept(3)}},
                 largest, sum);
   } else {
-    fold.set(t3, std::numbers::ln2_v<float>);
     for (const uint32_t address : {0U, odd_columns})
-      add_weights(weights, std::array{Weighing{address, x, t1, t2}}, largest, sum);
+      add_weights(weigh.body, std::array{Weighing{address, x, t1, t2}}, largest, sum);
   }
-  run(fold);
-  run(weights, first_row, faces, strip.rows);
+  weigh.after.fold_lanes(Fold::sum, sum);
+  return {hide, compare, weigh};
+}
 
-  Routine last;
-  last.fold_lanes(Fold::sum, sum);
-  for (const uint32_t word : end.words()) last.word(word);
-  run(last);
+void AttentionSteps::run_softmax(const Softmax& softmax, uint32_t group, const Index& faces) {
+  const Index whole = piece(abi::variable::whole_faces), first_row = group * sfpu::group_rows;
+  run(softmax.hide, first_row + whole * softmax.hide.stride, faces - whole);
+  run(softmax.compare, first_row, faces);
+  run(softmax.weigh, first_row, faces);
 }
 
 // Both are brought to the larger of their two largest scores. A row that does not attend to a span has a
@@ -148,16 +158,14 @@ void AttentionSteps::add_span(uint32_t faces, const Strip& strip) {
   for (uint32_t group = 0; group < strip.groups(); group++) {
     const uint32_t old = largest_of(group), next = sum_of(group);
     const uint32_t at = group * sfpu::group_rows, largest = (faces + 1) * strip.rows + at;
-    factors.load(old, largest).load(next, second_operand + largest).copy(x, old).copy(t2, next);
-    factors.sort(x, t2).store(t2, largest).subtract(x, x, t2).exponential();
-    factors.copy(t1, old).copy(t2, next).copy(old, one).copy(next, x);
-    factors.if_at_most(t1, t2).copy(old, x).copy(next, one).all_lanes();
+    factors.load(x, largest).load(t1, second_operand + largest).copy(t2, x).copy(t3, t1).sort(t3, t2);
+    factors.store(t2, largest).subtract(x, x, t2).subtract(t1, t1, t2);
+    exponentiate(factors, std::array{Weighing{0, x, t2, old}, Weighing{0, t1, t3, next}});
     face.load(x, at).load(t1, at + odd_columns).multiply(x, x, old).multiply(t1, t1, old);
     face.load(t2, second_operand + at).load(t3, second_operand + at + odd_columns);
     face.multiply_add(x, t2, next, x).multiply_add(t1, t3, next, t1).store(x, at).store(t1, at + odd_columns);
   }
-  run(factors);
-  run(face, 0, faces + 1, strip.rows);
+  run({factors, face, {}, strip.rows}, 0, faces + 1);
 }
 
 void AttentionSteps::divide(uint32_t faces, const Strip& strip) {
@@ -167,8 +175,7 @@ void AttentionSteps::divide(uint32_t faces, const Strip& strip) {
     invert_sum(factors.load(reg::x, faces * strip.rows + at)).copy(reg::kept(group), reg::x);
     scale_group(face, at, reg::kept(group));
   }
-  run(factors);
-  run(face, 0, faces, strip.rows);
+  run({factors, face, {}, strip.rows}, 0, faces);
 }
 
 // The sum is at least 1, unless every score was masked; then the output is zero.

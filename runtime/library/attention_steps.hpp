@@ -12,6 +12,11 @@ namespace fttt::library {
 
 inline constexpr uint32_t block_faces = abi::block_positions / tile::face_side;
 
+// In L1 and in DRAM, a partial result has, for each half of Dst that its output takes, those tiles and a tile
+// of its sum and largest score. This many tiles come before the part that starts at tile `first` of the
+// output.
+constexpr uint32_t partial_tiles_before(uint32_t first) { return first + ceil_div(first, abi::dst_tiles); }
+
 inline Index piece(abi::variable::Piece variable) { return Index::variable(variable); }
 
 // The query heads that share a head of the cache, in groups that are attended together.
@@ -50,10 +55,14 @@ class AttentionSteps : public VectorWriter {
 
   // Scales the scores, and adds the mask, which is the second operand.
   void apply_mask(const Index& faces, const Strip& strip);
-  // The softmax of one group of a strip's rows, but for its division. `begin` must leave in t2 how many
-  // positions each row attends to. Afterwards the group's largest score and sum are in their registers, and
-  // `end` has run.
-  void weigh(uint32_t group, const Index& faces, const Strip& strip, Routine begin, const Routine& end = {});
+  // The softmax of one group of a strip's rows, but for its division. The groups must come in order. It
+  // starts with t2 saying how many positions each row attends to after the whole faces. Afterwards the
+  // group's largest score and its sum are in their registers.
+  struct Softmax {
+    VectorLoop hide, compare, weigh;
+  };
+  static Softmax softmax_of(uint32_t group, const Strip& strip);
+  void run_softmax(const Softmax& softmax, uint32_t group, const Index& faces);
   // Adds the partial result that is the second operand to the first.
   void add_span(uint32_t faces, const Strip& strip);
   void divide(uint32_t faces, const Strip& strip);

@@ -5,12 +5,30 @@
 #include "runtime/base/arithmetic.hpp"
 
 namespace fttt::library {
+namespace {
+
+// The number that makes the largest share quickest, if starting a strip takes as long as one unit.
+uint32_t even_column_parts(uint32_t strips, uint32_t units, uint32_t most_parts, uint32_t members) {
+  const auto cost = [&](uint32_t parts) {
+    return uint64_t{ceil_div(strips, members / parts)} * (ceil_div(units, parts) + 1);
+  };
+  uint32_t best = 1;
+  for (uint32_t parts = 2; parts <= most_parts; parts++) {
+    if (cost(parts) <= cost(best)) best = parts;
+  }
+  return best;
+}
+
+}  // namespace
 
 Deal deal_tiles(const DealRequest& request, uint32_t members) {
   const uint32_t strips = ceil_div(request.rows, request.strip_rows);
   const uint32_t units = ceil_div(request.tile_columns, request.unit_tiles);
-  const uint32_t column_members = request.rows_first ? members / std::min(strips, members) : members;
-  const uint32_t column_parts = std::min({units, column_members, request.max_column_parts});
+  const uint32_t most_parts = std::min({units, members, request.max_column_parts});
+  const uint32_t column_parts = request.cut == Cut::columns_first ? most_parts
+                                : request.cut == Cut::rows_first
+                                    ? std::min(most_parts, members / std::min(strips, members))
+                                    : even_column_parts(strips, units, most_parts, members);
   const uint32_t row_parts = std::min(strips, members / column_parts);
   const uint32_t shares = row_parts * column_parts;
 

@@ -16,11 +16,17 @@ struct Share {
 
 using Deal = std::vector<Share>;  // By member.
 
+enum class Cut : uint8_t {
+  columns_first,  // Rows are split only when there are too few columns to go round.
+  rows_first,     // And the other way round.
+  evenly,
+};
+
 struct DealRequest {
   uint32_t rows, strip_rows;  // A strip is not split,
   uint32_t tile_columns;
   uint32_t unit_tiles = 1;  // and nor are this many tile columns.
-  bool rows_first = false;  // Otherwise rows are split only when there are too few columns to go round.
+  Cut cut = Cut::columns_first;
   uint32_t max_column_parts = UINT32_MAX;
 };
 

@@ -1,26 +1,25 @@
-// Combines two matrices element by element. A member takes the same columns as in a matmul of that width, so
-// it needs no barrier after one.
+// Combines two matrices element by element. With up to 32 rows, a member takes the same columns as in a
+// matmul of that width, so it needs no barrier after one.
 #include "runtime/library/vector_steps.hpp"
 
 namespace fttt::library {
 namespace {
 
-// The result replaces a. Each routine fits the replay buffer.
-std::vector<Routine> routines_of(graph::Combine combine) {
+// The result replaces a.
+void combine(VectorWriter& out, graph::Combine kind, uint32_t vectors) {
   using namespace reg;
   Routine both;
   both.load(x, 0).load(t1, second_operand);
-  switch (combine) {
+  switch (kind) {
     case graph::Combine::copy:
       break;
     case graph::Combine::add:
-      return {both.add(x, x, t1).store(x, 0)};
+      return out.run(both.add(x, x, t1).store(x, 0), 0, vectors, odd_columns);
     case graph::Combine::multiply:
-      return {both.multiply(x, x, t1).store(x, 0)};
+      return out.run(both.multiply(x, x, t1).store(x, 0), 0, vectors, odd_columns);
     case graph::Combine::swiglu:
-      return swiglu_routines(second_operand);
+      return out.run(swiglu_loop(second_operand, vectors), 0, vectors - 1);
   }
-  return {};
 }
 
 }  // namespace
@@ -33,13 +32,14 @@ pto::Verdict<NodeSteps> write_steps(const graph::ElementwiseNode& node, const No
   if (!has_one_b || rows == 1) strip.dst_rows = strip.rows;
   const uint32_t chunk_tiles = (node.b ? second_operand : half_rows) / strip.dst_rows / faces_per_tile;
   const uint32_t batch_tiles = vector_batch_bytes / strip.bytes(chunk_tiles * faces_per_tile) * chunk_tiles;
-  const std::vector<Routine> routines = routines_of(node.combine);
   const tile::Format format = context.graph.matrix_of(node.y).format;
 
-  const Deal deal = deal_tiles({rows, strip.rows, context.graph.shape_of(node.a).tile_columns()},
+  const Deal deal = deal_tiles({rows, strip.rows, context.graph.shape_of(node.a).tile_columns(), 1,
+                                rows > tile::side ? Cut::evenly : Cut::columns_first},
                                context.placement.member_count());
   NodeSteps steps = write_shares(context, deal, [&](const Part& part) {
     VectorWriter out{context, graph::accesses_of(node)};
+    if (node.combine == graph::Combine::swiglu) out.run(swiglu_constants());
     out.repeat(part.strips(strip.rows), [&](const Index& number) {
       const Index row = part.first_row() + number * strip.rows;
       out.cut(part.tiles, batch_tiles, [&](const Index& batch, uint32_t count) {
@@ -59,9 +59,7 @@ pto::Verdict<NodeSteps> write_steps(const graph::ElementwiseNode& node, const No
           } else if (node.b) {
             out.unpack(loaded_buffer(1), faces, strip, second_operand, bytes);
           }
-          for (const Routine& routine : routines)
-            out.run(routine, 0, round_up(faces * strip.dst_rows, sfpu::group_rows) / odd_columns,
-                    odd_columns);
+          combine(out, node.combine, round_up(faces * strip.dst_rows, sfpu::group_rows) / odd_columns);
           out.pack(packed_buffer(0), faces, strip, format, first * strip.bytes(faces_per_tile, format));
         });
         out.commit(out.add(abi::Op::commit), packed_buffer(0), strip.bytes(batch_faces, format));

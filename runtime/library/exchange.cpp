@@ -22,7 +22,8 @@ pto::Verdict<NodeSteps> write_steps(const graph::SelectNode& node, const NodeCon
   constexpr Strip single_row{1, 1};
   constexpr uint32_t tiles_at_once = 32;
   const TensorShape y = context.graph.shape_of(node.y);
-  const Deal deal = deal_tiles({y.rows, 1, y.tile_columns(), 1, true}, context.placement.member_count());
+  const Deal deal =
+      deal_tiles({y.rows, 1, y.tile_columns(), 1, Cut::rows_first}, context.placement.member_count());
   NodeSteps steps = write_shares(context, deal, [&](const Part& part) {
     VectorWriter out{context, graph::accesses_of(node)};
     out.repeat(part.strips(1), [&](const Index& number) {

@@ -94,15 +94,15 @@ class NormWriter : VectorWriter {
     if (!node_.gain) return;
     const uint32_t faces = tiles * faces_per_tile;
     unpack_repeated(load_one_row(*node_.gain, tile * faces_per_tile, faces, loaded_buffer(1)), faces, strip_,
-                    second_operand);
+                    second_operand, 1);
   }
 
   // A single row lies in Dst without gaps if it can, with four faces to a register.
   bool is_gapless() const { return strip_.dst_rows == 1; }
   uint32_t groups() const { return ceil_div(strip_.dst_rows, sfpu::group_rows); }
-  void run_over(const Routine& routine, uint32_t tiles, uint32_t first_row = 0) {
-    const uint32_t stride = groups() * sfpu::group_rows;
-    run(routine, first_row, tiles * faces_per_tile * strip_.dst_rows / stride, stride);
+  void run_over(VectorLoop loop, uint32_t tiles) {
+    loop.stride = groups() * sfpu::group_rows;
+    run(loop, 0, tiles * faces_per_tile * strip_.dst_rows / loop.stride);
   }
 
   // After the last, each group's register holds its rows' factors.
@@ -125,39 +125,24 @@ class NormWriter : VectorWriter {
       factor.fold_lanes(Fold::sum, sum).set(t1, 1.F / static_cast<float>(node_.count)).set(t2, node_.epsilon);
       factor.multiply_add(x, sum, t1, t2).reciprocal_root().copy(sum, x);
     }
-    if (is_first) run(clear);
     if (is_last && node_.width % tile::side != 0)
       fill_tail(int64_t{tiles - 1} * faces_per_tile * strip_.dst_rows, faces_per_tile, strip_,
                 node_.width % tile::side, 0);
-    run_over(face, tiles);
-    if (is_last) run(factor);
+    run_over({is_first ? clear : Routine{}, face, is_last ? factor : Routine{}}, tiles);
   }
 
-  // Each pass takes two vectors at a time: one group's even and odd columns, or the same columns of two
-  // groups.
+  // The first group of each face of the gain serves all of x's groups.
   void scale(uint32_t tiles, const Index& place_in_batch) {
     using namespace reg;
-    const auto scale_two = [&](Routine& routine, uint32_t first, uint32_t second) {
-      routine.load(x, first).load(t1, second);
-      routine.multiply(x, x, kept(first / sfpu::group_rows))
-          .multiply(t1, t1, kept(second / sfpu::group_rows));
-      if (node_.gain)
-        routine.load(t2, second_operand + first)
-            .load(t3, second_operand + second)
-            .multiply(x, x, t2)
-            .multiply(t1, t1, t3);
-      routine.store(x, first).store(t1, second);
-    };
     Routine face;
-    if (groups() == 4) {  // All of a face would not fit the replay buffer.
-      scale_two(face, 0, sfpu::group_rows);
-      scale_two(face, 2 * sfpu::group_rows, 3 * sfpu::group_rows);
-      run_over(face, tiles, odd_columns);
-    } else {
-      for (uint32_t at = 0; at < strip_.dst_rows; at += sfpu::group_rows)
-        scale_two(face, at, at + odd_columns);
+    if (node_.gain) face.load(t2, second_operand).load(t3, second_operand + odd_columns);
+    for (uint32_t group = 0; group < groups(); group++) {
+      const uint32_t at = group * sfpu::group_rows;
+      face.load(x, at).load(t1, at + odd_columns).multiply(x, x, kept(group)).multiply(t1, t1, kept(group));
+      if (node_.gain) face.multiply(x, x, t2).multiply(t1, t1, t3);
+      face.store(x, at).store(t1, at + odd_columns);
     }
-    run_over(face, tiles);
+    run_over({.body = face}, tiles);
     const tile::Format format = matrix_of(node_.y).format;
     pack(packed_buffer(0), int64_t{tiles} * faces_per_tile, strip_, format,
          place_in_batch * strip_.bytes(faces_per_tile, format));
@@ -185,7 +170,8 @@ pto::Verdict<NodeSteps> write_steps(const graph::NormNode& node, const NodeConte
   Strip strip = Strip::of(x.rows, rows);
   if (x.rows == 1 && node.width % (sfpu::group_rows * tile::face_side) == 0) strip.dst_rows = 1;
   const uint32_t unit_tiles = by_heads ? node.width / tile::side : NormWriter::chunk_tiles(strip);
-  const Deal deal = deal_tiles({x.rows, strip.rows, x.tile_columns(), unit_tiles, true}, members);
+  const Deal deal = deal_tiles(
+      {x.rows, strip.rows, x.tile_columns(), unit_tiles, by_heads ? Cut::evenly : Cut::rows_first}, members);
   NodeSteps steps = write_shares(context, deal, [&](const Part& part) {
     return NormWriter{node, context, strip}.write(part);
   });

@@ -67,7 +67,8 @@ Runs bundle_of(const graph::RegroupNode& node, uint32_t source_unit) {
 
 pto::Verdict<NodeSteps> write_steps(const graph::PickNode& node, const NodeContext& context) {
   const TensorShape y = context.graph.shape_of(node.y);
-  const Deal deal = deal_tiles({y.rows, 1, y.tile_columns(), 1, true}, context.placement.member_count());
+  const Deal deal =
+      deal_tiles({y.rows, 1, y.tile_columns(), 1, Cut::rows_first}, context.placement.member_count());
   NodeSteps steps = write_shares(context, deal, [&](const Part& part) {
     RowCopier out{context, graph::accesses_of(node)};
     out.repeat(part.strips(1), [&](const Index& number) {

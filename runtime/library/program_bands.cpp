@@ -103,7 +103,7 @@ void BandWriter::unpack_input(const Input& input, const Bands& filler, const Ind
                               uint32_t tiles, const Strip& strip, uint32_t first_row) {
   if (input.kind == Input::Kind::one_row) {
     unpack_tiles(input.bands, 0, first, tiles, strip, first_row);
-    if (strip.rows != 1) steps().back().step.faces.flags |= abi::FacesStep::repeats;
+    if (strip.rows != 1) steps().back().step.faces.copies = strip.dst_rows;
   } else if (input.kind == Input::Kind::tile) {
     unpack_tiles(input.bands, band, first, tiles, strip, first_row);
   } else {

@@ -21,7 +21,7 @@ pto::Verdict<NodeSteps> write_steps(const graph::RotateNode& node, const NodeCon
   turn.store(t2, 0).store(t3, partner);
 
   const uint32_t batch_heads = std::min(vector_batch_bytes / strip.bytes(faces), 8U);
-  const Deal deal = deal_tiles({shape.rows, strip.rows, shape.tile_columns(), head_tiles, true},
+  const Deal deal = deal_tiles({shape.rows, strip.rows, shape.tile_columns(), head_tiles, Cut::evenly},
                                context.placement.member_count());
   NodeSteps steps = write_shares(context, deal, [&](const Part& part) {
     VectorWriter out{context, graph::accesses_of(node)};

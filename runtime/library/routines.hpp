@@ -16,10 +16,15 @@ namespace reg {
 // The functions below work on `x`, and spoil the three after it. The other four are left to their callers.
 enum : uint32_t { x, t1, t2, t3, first_kept, zero = sfpu::zero, one = sfpu::one };
 constexpr uint32_t kept(uint32_t index) { return first_kept + index; }
+// There are four. Only the first can be the low side of a sort.
+constexpr uint32_t constant(uint32_t index) { return sfpu::first_constant + index; }
 }  // namespace reg
 
 inline constexpr uint32_t odd_columns =
     2;  // From the address of a group's even columns to that of its odd ones.
+
+// Adding this to a small number rounds that to an integer, and leaves it in the lowest bits.
+inline constexpr float rounder = 0x1.8p23F;
 
 enum class Fold : uint8_t { sum, maximum, minimum };
 
@@ -30,6 +35,7 @@ class Routine {
   const std::vector<uint32_t>& words() const { return words_; }
 
   Routine& word(uint32_t word);
+  Routine& then(const Routine& other);
 
   Routine& load(uint32_t to, uint32_t address);
   Routine& store(uint32_t from, uint32_t address);
@@ -42,6 +48,8 @@ class Routine {
 
   Routine& set_bits(uint32_t to, uint32_t bits);
   Routine& set(uint32_t to, float value);
+  // Sets the constant registers, from the first on. It spoils x.
+  Routine& set_constants(std::initializer_list<float> values);
   Routine& copy(uint32_t to, uint32_t from) { return add_integer(to, from, 0); }
   Routine& add_integer(uint32_t to, uint32_t from, int32_t amount) {
     return word(sfpu::add_integer(to, from, amount));
@@ -83,7 +91,16 @@ class Routine {
   std::vector<uint32_t> words_;
 };
 
-// Run one after the other, they replace a, at address 0, with b a / (1 + exp(-a)). They spoil b.
-std::vector<Routine> swiglu_routines(uint32_t b_address);
+// The body runs `count` times, and its addresses move on by `stride` each time. Those of the other two do
+// not.
+struct VectorLoop {
+  Routine before{}, body{}, after{};
+  uint32_t stride = 0;
+};
+
+// The loop replaces `vectors` of a, from address 0 on, with b a / (1 + exp(-a)). Its count is
+// one less than that. It needs these constants.
+Routine swiglu_constants();
+VectorLoop swiglu_loop(uint32_t b_address, uint32_t vectors);
 
 }  // namespace fttt::library

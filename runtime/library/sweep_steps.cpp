@@ -45,11 +45,25 @@ struct PanelWork {
   bool frees;          // x.
 };
 
+bool has_swiglu(const Sweep& sweep) {
+  return std::ranges::any_of(sweep.products, [](const Product& product) { return product.up != nullptr; });
+}
+
+bool loads_sums(const Sweep& sweep, const SweepLayout& layout) {
+  return layout.parts.count > 1 || std::ranges::any_of(sweep.products, [](const Product& product) {
+           return product.matmul->addend.has_value();
+         });
+}
+
 class SweepWriter : VectorWriter {
  public:
   SweepWriter(const Sweep& sweep, const NodeContext& context, const SweepLayout& layout,
               const SweepShare& share)
-      : VectorWriter{context, sweep.accesses()}, sweep_{sweep}, layout_{layout}, share_{share} {}
+      : VectorWriter{context, sweep.accesses()},
+        sweep_{sweep},
+        layout_{layout},
+        share_{share},
+        overlaps_swiglu_{has_swiglu(sweep) && !loads_sums(sweep, layout)} {}
 
   StepList write() {
     abi::RelayStep& x = relay(abi::Op::open_x, sweep_.x(), layout_.first_row, 0, layout_.k_tiles);
@@ -59,6 +73,7 @@ class SweepWriter : VectorWriter {
         x.addends = abi::RelayStep::in_time;
     }
     if (layout_.parts.count > 1) x.repeats = std::reduce(layout_.rounds.begin(), layout_.rounds.end());
+    if (has_swiglu(sweep_) && !overlaps_swiglu_) run(swiglu_constants());
     // The weights pass through every member of a column, even in a pass for which it has no rows.
     const uint32_t whole = share_.rows / abi::pass_rows, odd = share_.rows % abi::pass_rows;
     repeat(whole, [&](const Index& pass) {
@@ -66,6 +81,7 @@ class SweepWriter : VectorWriter {
     });
     if (odd != 0) write_pass({layout_.first_row + (share_.rows - odd), odd});
     if (whole + odd < layout_.passes) write_pass({0, 0});
+    if (overlaps_swiglu_) add(abi::Op::leave_grid);
     add(abi::Op::close_x);
     return finish();
   }
@@ -154,11 +170,11 @@ class SweepWriter : VectorWriter {
     weights.is_pair = product.up != nullptr ? 1 : 0;
 
     const bool from_zero = work.opens && !product.matmul->addend;
-    const bool has_swiglu = work.closes && product.up != nullptr;
+    const bool stays_open = work.closes && product.up != nullptr && !overlaps_swiglu_;
     for (uint32_t row = 0; !from_zero && row < work.rows.count; row++) load_sum(work, block, row);
     multiply(work, block.count * product.weights(),
-             (from_zero ? abi::BlockStep::opens : 0) | (has_swiglu ? 0 : abi::BlockStep::closes) |
-                 (frees ? abi::BlockStep::frees : 0));
+             (from_zero ? abi::BlockStep::opens : 0) | (stays_open ? 0 : abi::BlockStep::closes) |
+                 (overlaps_swiglu_ ? abi::BlockStep::announces : 0) | (frees ? abi::BlockStep::frees : 0));
     for (uint32_t row = 0; row < work.rows.count; row++) {
       if (work.closes) {
         store_sum(work, block, row);
@@ -211,12 +227,14 @@ class SweepWriter : VectorWriter {
     const Product& product = work.product;
     const Port y = port(*product.y);
     if (product.up != nullptr) {
-      const uint32_t gate_rows = block.count * dst_tile_rows;
-      for (const Routine& routine : swiglu_routines(gate_rows))
-        run(routine, 0, gate_rows / odd_columns, odd_columns);
+      const uint32_t gate_rows = block.count * dst_tile_rows, vectors = gate_rows / odd_columns;
+      VectorLoop swiglu = swiglu_loop(gate_rows, vectors);
+      if (overlaps_swiglu_) swiglu.before = swiglu_constants().then(swiglu.before);
+      run(swiglu, 0, vectors - 1);
+      if (overlaps_swiglu_) steps().back().step.op = abi::Op::vector_closed;
     }
     NamedStep& pack = pack_tiles(grid_buffer(Writer::packer), 0, block.count, tile::side, y.matrix.format);
-    if (product.up == nullptr) pack.step.op = abi::Op::pack_closed;
+    if (product.up == nullptr || overlaps_swiglu_) pack.step.op = abi::Op::pack_closed;
     pack.step.dst.relu = product.matmul->relu ? 1 : 0;
     commit(pack, grid_buffer(Writer::packer), block.count * y.matrix.tile_bytes());
     transfer(abi::Op::store, y, work.rows.first + row, work.columns.first + block.first, block.count).source =
@@ -226,6 +244,9 @@ class SweepWriter : VectorWriter {
   const Sweep& sweep_;
   const SweepLayout& layout_;
   const SweepShare& share_;
+  // The pack hart then runs SwiGLU, which waits for the next sum to be cleared. A sum that is loaded instead
+  // would wait for all packing.
+  bool overlaps_swiglu_;
 };
 
 // Where each of `parts` shares starts, and then the total. The longer ones start at share `turn`, which moves

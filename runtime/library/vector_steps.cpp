@@ -90,16 +90,16 @@ void VectorWriter::unpack(BufferName source, const Index& faces, const Strip& st
   step.first_row = first_row;
   step.buffer_rows = strip.rows;
   step.dst_rows = strip.dst_rows;
-  std::ranges::copy(strip.gaps, step.gaps);
+  if (strip.is_in_tiles) step.flags |= abi::FacesStep::in_tiles;
   if (!std::exchange(is_open_, true)) step.flags |= abi::FacesStep::opens;
   if (std::exchange(has_computed_, false)) step.flags |= abi::FacesStep::after_math;
 }
 
-void VectorWriter::unpack_repeated(BufferName source, uint32_t faces, const Strip& strip,
-                                   uint32_t first_row) {
+void VectorWriter::unpack_repeated(BufferName source, uint32_t faces, const Strip& strip, uint32_t first_row,
+                                   uint32_t groups) {
   unpack(source, faces, {1, strip.dst_rows}, first_row);
   // Rows beyond a strip of one may hold anything, and it is quicker to leave them so.
-  if (strip.rows != 1) steps().back().step.faces.flags |= abi::FacesStep::repeats;
+  if (strip.rows != 1) steps().back().step.faces.copies = std::min(groups, strip.groups()) * sfpu::group_rows;
 }
 
 void VectorWriter::hand_over() {
@@ -108,14 +108,26 @@ void VectorWriter::hand_over() {
 }
 
 void VectorWriter::run(const Routine& routine, const Index& first_row, const Index& count, uint32_t stride) {
+  run({.body = routine, .stride = stride}, first_row, count);
+}
+
+void VectorWriter::run(const VectorLoop& loop, const Index& first_row, const Index& count) {
   hand_over();
   has_computed_ = is_open_;
   abi::VectorStep& step = add(abi::Op::vector).step.vector;
   step.first_row = offset(first_row);
   step.count = offset(count);
-  step.first_word = context().words.first_of(routine.words());
-  step.words = routine.words().size();
-  step.stride = stride;
+  step.words = words_of(loop);
+  step.stride = loop.stride;
+}
+
+abi::Words VectorWriter::words_of(const VectorLoop& loop) const {
+  std::vector<uint32_t> words;
+  for (const Routine* part : {&loop.before, &loop.body, &loop.after})
+    words.insert(words.end(), part->words().begin(), part->words().end());
+  const auto size = [](const Routine& part) { return static_cast<uint16_t>(part.words().size()); };
+  return {static_cast<uint16_t>(context().words.first_of(words)), size(loop.before), size(loop.body),
+          size(loop.after)};
 }
 
 void VectorWriter::set_lanes(uint32_t target, const Index& bits) {
@@ -135,7 +147,7 @@ NamedStep& VectorWriter::pack(BufferName target, const Index& faces, const Strip
   step.first_row = first_row;
   step.buffer_rows = strip.rows;
   step.dst_rows = strip.dst_rows;
-  std::ranges::copy(strip.gaps, step.gaps);
+  if (strip.is_in_tiles) step.flags |= abi::FacesStep::in_tiles;
   step.format = hardware_code(format);
   return named;
 }

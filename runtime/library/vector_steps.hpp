@@ -26,19 +26,17 @@ struct Strip {
     return {rows, round_up(rows, sfpu::group_rows)};
   }
 
-  // Rows of whole tiles, whose other rows lie between the faces.
-  static Strip in_tiles(uint32_t rows) {
-    return {rows, rows, {tile::face_side - rows, 3 * tile::face_side - rows}};
-  }
+  // Four or eight rows of whole tiles, whose other rows lie between the faces.
+  static Strip in_tiles(uint32_t rows) { return {rows, rows, true}; }
 
   uint32_t groups() const { return dst_rows / sfpu::group_rows; }
   uint32_t bytes(uint32_t faces, tile::Format format = tile::Format::fp32) const {
     return faces * rows * row_bytes_of(format);
   }
 
-  uint32_t rows;                   // Of each face in a buffer,
-  uint32_t dst_rows;               // and in Dst.
-  std::array<uint32_t, 2> gaps{};  // As in abi::FacesStep.
+  uint32_t rows;      // Of each face in a buffer,
+  uint32_t dst_rows;  // and in Dst.
+  bool is_in_tiles = false;
 };
 
 // The mover waits for each load and each store, so with many rows it moves this much of x at a time.
@@ -74,9 +72,12 @@ class VectorWriter : public StepWriter {
   // The first unpack() takes a half of Dst. Routines may come between unpacks, but not between packs.
   void unpack(BufferName source, const Index& faces, const Strip& strip, uint32_t first_row = 0,
               const Index& bytes = 0);
-  // The source has one row, which fills all of the strip's.
-  void unpack_repeated(BufferName source, uint32_t faces, const Strip& strip, uint32_t first_row);
+  // The source has one row, which fills the strip's first `groups`, or all of them.
+  void unpack_repeated(BufferName source, uint32_t faces, const Strip& strip, uint32_t first_row,
+                       uint32_t groups = UINT32_MAX);
+  void run(const VectorLoop& loop, const Index& first_row, const Index& count);
   void run(const Routine& routine, const Index& first_row = 0, const Index& count = 1, uint32_t stride = 0);
+  abi::Words words_of(const VectorLoop& loop) const;
   // Comes before a loop that unpacks more into the open half, and that may not run at all.
   void begin_loop_of_unpacks() {
     hand_over();
@@ -89,7 +90,7 @@ class VectorWriter : public StepWriter {
   // The same, but another pack must follow, which frees the half.
   void pack_part(BufferName target, const Index& faces, const Strip& strip, tile::Format format,
                  const Index& bytes, uint32_t first_row) {
-    pack(target, faces, strip, format, bytes, first_row).step.faces.flags = 0;
+    pack(target, faces, strip, format, bytes, first_row).step.faces.flags &= ~abi::FacesStep::closes;
   }
   // The same as pack(), as the whole of the target's next value.
   void pack_value(BufferName target, uint32_t faces, const Strip& strip, tile::Format format);

@@ -47,13 +47,13 @@ struct DenseTiles {
 struct Faces {
   uint32_t address, count, l1_rows;
   uint32_t first_row, dst_rows;
-  uint32_t gap = 0, second_gap = 0;
+  bool in_tiles;
 };
 
 // Words for the vector unit, and where in a half of Dst they work; see abi::VectorStep.
 struct Pass {
   const uint32_t* words;
-  uint32_t word_count;
+  uint32_t words_before, word_count, words_after;
   uint32_t first_row, count, stride;
 };
 
@@ -67,8 +67,8 @@ class Unpacker {
   void load_dst(uint32_t half, const DenseTiles& tiles, uint32_t rows);
   // Copies row 0 of each fp32 tile to the first `rows` rows (1..32) of its Dst tile.
   void broadcast_dst(uint32_t half, const DenseTiles& tiles, uint32_t rows);
-  // With `repeats`, each face has one row in L1.
-  void load_faces(uint32_t half, const Faces& faces, bool repeats);
+  // Unless `copies` is zero, each face has one row in L1, which fills that many of its rows in Dst.
+  void load_faces(uint32_t half, const Faces& faces, uint32_t copies);
   // Afterwards the L1 that was read may be reused, and what was loaded is in Dst.
   void finish();
 
@@ -96,6 +96,8 @@ class Multiplier {
   // The vector unit, which shares this thread. A pass starts once all earlier work is in Dst.
   void set_lanes(uint32_t target, uint32_t bits);
   void run(uint32_t half, const Pass& pass);
+  // For a caller that records words of its own.
+  void lend_replay_buffer() { rows_ = 0; }
   // Afterwards the sums are in Dst.
   void finish();
 
@@ -115,6 +117,9 @@ class Packer {
   // between two calls.
   void pack(uint32_t half, const DenseTiles& tiles, Format format, bool relu);
   void pack_faces(uint32_t half, const Faces& faces, Format format);
+  // The vector unit, on a finished sum, while the math thread multiplies into the other half. That thread
+  // must neither use the vector unit nor clear() meanwhile. finish() must follow.
+  void run(uint32_t half, const Pass& pass);
   // Afterwards the bytes are in L1, and the half may be reused.
   void finish();
 

@@ -176,6 +176,8 @@ void Unpacker::copy_to_dst(uint32_t half, const DenseTiles& tiles, uint32_t rows
 }
 
 void Unpacker::load_dst(uint32_t half, const DenseTiles& tiles, uint32_t rows) {
+  if (rows == whole_tile_rows && tiles.stored_rows == whole_tile_rows)
+    return load_faces(half, {tiles.address, tiles.count, dst_tile_rows, 0, dst_tile_rows, false}, 0);
   copy_to_dst(half, tiles, at_most(rows, tiles.stored_rows), false);
 }
 
@@ -184,50 +186,51 @@ void Unpacker::broadcast_dst(uint32_t half, const DenseTiles& tiles, uint32_t ro
 }
 
 // The X counter reaches 64 rows from the address.
-void Unpacker::load_faces(uint32_t half, const Faces& faces, bool repeats) {
+void Unpacker::load_faces(uint32_t half, const Faces& faces, uint32_t copies) {
   constexpr uint32_t window_rows = 64, group_rows = 4;
   if (format_ != Format::fp32) select_format(Format::fp32);
-  uint32_t dst_row = half * dst_half_rows + faces.first_row, address = faces.address;
-  push(isa::adc::set(isa::adc::unpacker0, isa::adc::output_z, 0));
-  if (faces.l1_rows == faces.dst_rows && faces.second_gap == 0) {
-    for (uint32_t left = (faces.count * faces.dst_rows + group_rows - 1) / group_rows * group_rows;
-         left != 0;) {
-      const uint32_t rows = at_most(left, window_rows);
-      set_config(config::unpack_address[weights], isa::line_before(address));
-      push(isa::adc::set_datums(isa::adc::unpacker0, rows * isa::row_datums));
-      push(isa::adc::set(isa::adc::unpacker0, isa::adc::output_y, dst_row));
-      issue<isa::unpacr::encode(weights)>();
-      left -= rows;
-      dst_row += rows;
-      address += rows * fp32_row_bytes;
-    }
-    return;
-  }
-  // The faces of a pair move the address by a scratch word each. feed() sets those again, as its format is
-  // another.
-  constexpr uint32_t row_lines = fp32_row_bytes / isa::line_bytes;
   const uint32_t dst_rows = faces.dst_rows;
-  set_config(config::scratch + next_column, (faces.l1_rows + faces.gap) * row_lines);
-  set_config(config::scratch + next_k_tile, (faces.l1_rows + faces.second_gap) * row_lines);
-  set_config(config::unpack_address[weights], isa::line_before(address));
-  push(isa::adc::set_datums(isa::adc::unpacker0, (repeats ? 1 : dst_rows) * isa::row_datums));
-  uint32_t select_row = isa::adc::set(isa::adc::unpacker0, isa::adc::output_y, dst_row);
-  uint32_t move = move_on(weights, next_column);
-  for (uint32_t left = faces.count; left != 0; left--, select_row += dst_rows) {
+  uint32_t select_row =
+      isa::adc::set(isa::adc::unpacker0, isa::adc::output_y, half * dst_half_rows + faces.first_row);
+  issue<isa::adc::set(isa::adc::unpacker0, isa::adc::output_z, 0)>();
+  set_config_inline(config::unpack_address[weights], isa::line_before(faces.address));
+  if (faces.in_tiles) {
+    // The input's Z counter counts whole faces.
+    push(isa::adc::set_datums(isa::adc::unpacker0, dst_rows * isa::row_datums));
+    for (uint32_t left = faces.count; left != 0; left -= 2, select_row += 2 * dst_rows) {
+      push(select_row);
+      issue<isa::unpacr::encode(weights) | isa::unpacr::input_z_step.put(1)>();
+      push(select_row + dst_rows);
+      issue<isa::unpacr::encode(weights) | isa::unpacr::input_z_step.put(faces_per_tile - 1)>();
+    }
+  } else if (faces.l1_rows == dst_rows) {
+    constexpr uint32_t window_faces = window_rows / isa::face_rows;
+    uint32_t left = (faces.count * dst_rows + group_rows - 1) / group_rows * group_rows;
+    issue<isa::adc::set_datums(isa::adc::unpacker0, window_rows * isa::row_datums)>();
+    for (uint32_t face = window_faces; left != 0; face += window_faces, select_row += window_rows) {
+      if (left < window_rows) push(isa::adc::set_datums(isa::adc::unpacker0, left * isa::row_datums));
+      push(select_row);
+      issue<isa::unpacr::encode(weights)>();
+      push(isa::adc::set(isa::adc::unpacker0, isa::adc::input_z, face));
+      left -= at_most(left, window_rows);
+    }
+  } else {
+    // A scratch word moves the address. feed() sets that again, as its format is another.
     constexpr uint32_t unpack_row = isa::unpacr::encode(weights) | isa::unpacr::output_y_step.put(1);
-    push(select_row);
-    if (repeats) {
-      for (uint32_t row = 0; row != dst_rows; row += group_rows) {
+    set_config_inline(config::scratch + next_column, faces.l1_rows * fp32_row_bytes / isa::line_bytes);
+    push(isa::adc::set_datums(isa::adc::unpacker0, (copies != 0 ? 1 : dst_rows) * isa::row_datums));
+    for (uint32_t left = faces.count; left != 0; left--, select_row += dst_rows) {
+      push(select_row);
+      if (copies == 0) issue<unpack_row>();
+      for (uint32_t row = 0; row != copies; row += group_rows) {
 #pragma GCC unroll 4
         for (uint32_t copy = 0; copy < group_rows; copy++) issue<unpack_row>();
       }
-    } else {
-      issue<unpack_row>();
+      issue<move_on(weights, next_column)>();
+      issue<isa::nop>();
     }
-    push(move);
-    issue<isa::nop>();
-    move ^= move_on(weights, next_column) ^ move_on(weights, next_k_tile);
   }
+  issue<isa::adc::set(isa::adc::unpacker0, isa::adc::input_z, 0)>();
 }
 
 void Unpacker::finish() { FT_GUARD(drain()); }

@@ -77,7 +77,8 @@ typedef enum ft_tt_node_kind {
   /** For row r of the queries a, and each of its heads: softmax(scale a K^T + [c]) V, over the first
    *  lengths[r] positions of slot slots[r] of `cache`. If a has more heads than the cache, consecutive heads
    *  of a share one of the cache's (grouped-query attention). The mask c has a column for each position, and
-   *  minus infinity in it hides that position. A row whose length is 0 gives undefined values. */
+   *  minus infinity in it hides that position. A row whose length is 0 gives undefined values. The scale is
+   *  from 1e-30 to 1e30. Also [fidelity], for which LoFi counts as HiFi2. */
   FT_TT_NODE_ATTENTION = 12,
   /** Runs `program` on its `tensors`, on [count] cores; one by default. Also [fidelity]. There is no y.
    *  If the program declares scalars, b is that many scalars, and a launch must keep each within its bounds.
