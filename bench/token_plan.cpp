@@ -60,7 +60,7 @@ Result<void> run() {
       const auto start = std::chrono::steady_clock::now();
       const ft_tt::Plan plan = FT_TRY(decoder::plan_tokens(device, network, caches, {rows, rows}));
       times.emplace_back(std::chrono::steady_clock::now() - start);
-      bytes = plan.get()->plan->executable().bytes();
+      bytes = plan.get()->plan->executables().front()->bytes();
     }
     std::ranges::sort(times);
     fmt::print("{:9} {:11} {:8.1f}\n", rows, bytes, times[timed_plans / 2].count());

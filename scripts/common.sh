@@ -8,7 +8,6 @@ build_packages=(
 )
 python_packages=(python3-dev python3-venv)
 test_packages=(clang doctest-dev librapidcheck-dev lld "${python_packages[@]}")
-sanitizer_packages=(libclang-rt-dev)
 install_check_packages=(cmake dpkg-dev mandoc pkg-config)
 lint_packages=(clang-22 clang-format clang-tidy-22 shellcheck)
 
