@@ -72,6 +72,34 @@ void attend_over_three_spans(const std::shared_ptr<Device>& device, std::mt19937
   }
 }
 
+// On a grid the pack hart computes SwiGLU while the next sums are made. Without one, the math hart does.
+void gate_on_a_grid(const std::shared_ptr<Device>& device, std::mt19937& random) {
+  constexpr uint32_t rows = 64, k = 32, n = 256;
+  const Weight gate{*device, random, tile::Format::bfp8, k, n}, up{*device, random, tile::Format::bfp8, k, n};
+  graph::Graph graph;
+  const auto result = [&] { return graph.result(fp32_matrix(rows, n), graph::Travel::in_l1); };
+  const graph::View x = graph.operand(bf16_matrix(rows, k)), gates = result(), ups = result(),
+                    gated = result();
+  graph.add({.x = x, .weight = graph.operand(gate.tensor.shape), .y = gates});
+  graph.add({.x = x, .weight = graph.operand(up.tensor.shape), .y = ups});
+  graph.add(graph::ElementwiseNode{graph::Combine::swiglu, gates, ups, gated});
+  graph.add(graph::NormNode{gated, {}, graph.operand(fp32_matrix(rows, n)), n, n, 1e-5F});
+
+  const Values xs = small_numbers(random, rows * k);
+  const auto run = [&](const library::PlacementRequest& request) {
+    Values y(rows * n);
+    const std::array operands{Operand::in(xs), Operand::on_card(gate.tensor), Operand::on_card(up.tensor),
+                              Operand::out(y)};
+    const auto plan = must(exec::Plan::of(device, graph, request));
+    must(device->wait(must(plan->launch(operands))));
+    return y;
+  };
+  const Values expected = run(cores_at({2, 3}, 2));
+  for (const library::GridRequest grid : {library::GridRequest{1, 1}, {2, 2}}) {
+    if (!same_bits(run({.grid = grid}), expected)) FAIL("wrong bits from SwiGLU on a grid");
+  }
+}
+
 // One launch writes a row that the next, on other cores, reads with its weights.
 void read_ahead_behind_a_writer(const std::shared_ptr<Device>& device, std::mt19937& random) {
   constexpr uint32_t rows = 4, columns = 64;

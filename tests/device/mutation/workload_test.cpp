@@ -153,6 +153,7 @@ void run_grids(const std::shared_ptr<Device>& device, std::mt19937& random) {
     matmul.check();
   };
   queue_twice({.m = 330, .k = 320, .n = 64, .format = Format::bfp8, .in_dram = true}, {2, 2});
+  queue_twice({.m = 128, .k = 32, .n = 384, .format = Format::bfp8, .addend = Addend::bias}, {1, 1});
   queue_twice({.m = 40, .k = 4200, .n = 64, .format = Format::bfp4, .addend = Addend::matrix}, {2, 2, true});
 }
 
@@ -214,6 +215,7 @@ void run_workload(const std::string& spec, uint32_t seed, std::span<const std::b
   run_long_program(device, random);
   run_graphs(device, random);
   run_grids(device, random);
+  gate_on_a_grid(device, random);
   attend_over_three_spans(device, random);
   read_ahead_behind_a_writer(device, random);
   read_behind_dram_writes(device, random);
