@@ -57,6 +57,10 @@ enum Piece : uint32_t {
   shortest,
   rows_left,
   later_spans,
+  // Whether this member has had a piece before this one, and that piece's block and group of query heads.
+  has_last,
+  last_block,
+  last_group,
   pieces,  // The limit of the loop over pieces: zero if there is none, and otherwise endless.
 };
 
@@ -156,8 +160,9 @@ struct RelayStep {
   uint32_t neighbours_variable;
   uint16_t tensor, tile_bytes;
   uint8_t runs;
-  uint8_t is_pair;  // The second half of the runs are the same columns of the next tensor.
-  uint8_t slots;    // Of the ring.
+  uint8_t is_pair;      // The second half of the runs are the same columns of the next tensor.
+  uint8_t slots;        // Of the ring.
+  uint8_t is_in_parts;  // Of x: the ring holds only part of a pass, so no piece is fetched early.
   // Of x: the sweep's addends may be read at once, or when the mover has begun the sweep before, or this one.
   enum Addends : uint8_t { at_once, a_sweep_early, in_time } addends;
 };

@@ -22,7 +22,7 @@ void Chain::begin(const abi::RelayStep& step, const abi::Buffer& ring, uint32_t 
 
 bool Chain::can_read() const {
   // A bank serves in order, so a head that fetches x for later passes would only keep stores waiting.
-  const bool is_early = upstream_ == 0 && next_.pass_row != 0;
+  const bool is_early = upstream_ == 0 && next_.pass_row != 0 && step_->is_in_parts == 0;
   if (!has_more_ || issued_.count - landed_ >= (is_early ? 1 : pieces_in_flight)) return false;
   FT_GUARD(if (upstream_ != 0 && peek(link_->offered.value) == issued_.count) return false);
   const uint32_t overwritten = issued_.count + 1 - step_->slots;

@@ -135,6 +135,12 @@ bool next_block_span(rt::Walker& walker, const abi::SearchStep& step) {
 bool next_block(rt::Walker& walker, const abi::SearchStep& step) {
   const uint32_t block_pieces = step.cache.heads * step.head_groups, blocks = count_of(step.rows, block_rows);
   const uint32_t member = walker.variable(variable::member);
+  walker.set_variable(variable::has_last, step.is_first != 0 ? 0 : 1);
+  if (step.is_first == 0) {
+    walker.set_variable(variable::last_block, walker.variable(variable::block));
+    walker.set_variable(variable::last_group, walker.variable(variable::head) * step.head_groups +
+                                                  walker.variable(variable::head_group));
+  }
   for (uint32_t round = step.is_first != 0 ? 0 : walker.variable(variable::turn) + 1;; round++) {
     const uint32_t piece = round * step.members + (round % 2 == 0 ? member : step.members - 1 - member);
     if (piece >= blocks * block_pieces) return false;

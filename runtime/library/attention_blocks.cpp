@@ -21,26 +21,29 @@ class BlockAttentionWriter : AttentionSteps {
   BlockAttentionWriter(const graph::AttentionNode& node, const NodeContext& context, const HeadGroups& groups)
       : AttentionSteps{node, context, groups},
         head_tiles_{cache_.head_tiles()},
-        span_pages_{round_up(cache_.span_pages, abi::block_pages)},
-        first_tile_{group_ * (int64_t{groups.heads} * head_tiles_)} {}
+        span_pages_{round_up(cache_.span_pages, abi::block_pages)} {}
 
   StepList write() {
     const uint32_t pieces = ceil_div(node_.q.region.rows, tile::side) * cache_.heads * groups_.count;
     search(abi::Op::find_block, true);
     repeat({abi::variable::pieces, ceil_div(pieces, context().placement.member_count())}, [&](const Index&) {
-      load(abi::Op::load, port(node_.q), tile_row(), first_tile_, groups_.heads * head_tiles_, queries);
+      // The mover waits for each output that it stores, so it fetches what the next piece starts on first.
+      load_keys();
+      load(abi::Op::load, port(node_.q), piece(abi::variable::block), first_tile_of(group_),
+           groups_.heads * head_tiles_, queries);
+      finish_last_piece();
       attend(so_far);
       search(abi::Op::next_span, true);
       repeat({abi::variable::later_spans, tile::side * cache_.spans}, [&](const Index&) {
+        load_keys();
         attend(latest);
         merge();
         search(abi::Op::next_span, false);
       });
       release(queries);
-      store_outputs();
-      release(so_far);
       search(abi::Op::find_block, false);
     });
+    finish_last_piece();
     return finish();
   }
 
@@ -54,7 +57,7 @@ class BlockAttentionWriter : AttentionSteps {
   static constexpr BufferName values_of(uint32_t first_tile) {
     return own_loaded(3 + first_tile / abi::dst_tiles);
   }
-  static Index tile_row() { return piece(abi::variable::block); }
+  Index first_tile_of(const Index& group) const { return group * (int64_t{groups_.heads} * head_tiles_); }
   static Count blocks() { return {abi::variable::fresh_blocks, abi::span_blocks}; }
 
   // A strip's first row, and where that lies in a tile's first face or its third.
@@ -80,9 +83,10 @@ class BlockAttentionWriter : AttentionSteps {
            groups_.heads * partial_tiles_before(head_tiles_) * tile::bytes(fp32));
   }
 
+  void load_keys() { load_pages(abi::Op::load_pages, 0, head_tiles_, span_pages_, keys); }
+
   // All heads are weighed before any sums its values, so the next span's keys can arrive in the meantime.
   void attend(BufferName partials) {
-    load_pages(abi::Op::load_pages, 0, head_tiles_, span_pages_, keys);
     for_each_head_part([&](uint32_t first, uint32_t tiles) {
       load_pages(abi::Op::load_pages, head_tiles_ + first, tiles, span_pages_, values_of(first));
     });
@@ -218,13 +222,20 @@ class BlockAttentionWriter : AttentionSteps {
         pack(results, faces, strip, format, place.bytes(format) + int64_t{first} * tile::bytes(format));
       });
       commit(add(abi::Op::commit), results, head_tiles_ * tile::bytes(format));
-      transfer(abi::Op::store, port(node_.y), tile_row(), first_tile_ + head * head_tiles_, head_tiles_)
+      transfer(abi::Op::store, port(node_.y), piece(abi::variable::last_block),
+               first_tile_of(piece(abi::variable::last_group)) + head * head_tiles_, head_tiles_)
           .source = results;
     });
   }
 
+  void finish_last_piece() {
+    repeat({abi::variable::has_last, 1}, [&](const Index&) {
+      store_outputs();
+      release(so_far);
+    });
+  }
+
   uint32_t head_tiles_, span_pages_;
-  Index first_tile_;
 };
 
 }  // namespace

@@ -11,10 +11,10 @@
 namespace fttt::library {
 namespace {
 
-// Alone, a matmul has room to fetch the next pass's x during this one.
-constexpr uint32_t lone_workspace_bytes = 960 * 1024, graph_workspace_bytes = 640 * 1024;
+// Alone, a matmul has room to fetch most of the next pass's x during this one, and more of the weight.
+constexpr uint32_t lone_workspace_bytes = 896 * 1024, graph_workspace_bytes = 640 * 1024;
 constexpr uint32_t least_workspace_bytes = 256 * 1024, workspace_step_bytes = 64 * 1024;
-constexpr uint32_t weight_ring_bytes = 224 * 1024, least_weight_slots = 4;
+constexpr uint32_t lone_ring_bytes = 330 * 1024, graph_ring_bytes = 224 * 1024, least_weight_slots = 4;
 
 // Each link of a chain delays the first piece, so a longer row has several heads.
 constexpr uint32_t longest_x_chain = 16;
@@ -66,7 +66,7 @@ double estimate_cycles(const Grid& grid, const SweepSize& size, uint32_t banks) 
   const uint32_t rows = ceil_div(size.rows, grid.rows), passes = ceil_div(rows, abi::pass_rows);
   const uint32_t columns = ceil_div(size.columns, grid.columns) * size.weights;
   const Parts parts = Parts::of(grid, std::min(rows, abi::pass_rows), size.k, columns);
-  const uint32_t rounds = parts.count > 1 ? ceil_div(columns, Parts::most_round_columns) : 1;
+  const uint32_t rounds = parts.count > 1 ? ceil_div(columns, grid.most_round_columns()) : 1;
   const uint32_t heads = ceil_div(grid.columns, longest_x_chain);
 
   const double row_bytes = 1.0 * size.k * tile::bytes(tile::Format::bf16) * rounds;
@@ -103,6 +103,11 @@ void match_rows(std::span<const uint32_t> before, std::vector<uint32_t>& next,
 
 }  // namespace
 
+uint32_t Grid::most_round_columns() const {
+  constexpr uint32_t block_bytes = abi::pass_rows * abi::dst_tiles * tile::bytes(tile::Format::fp32);
+  return workspace_bytes / 3 / block_bytes * abi::dst_tiles;
+}
+
 bool Grid::shrink_workspace() {
   if (workspace_bytes == least_workspace_bytes) return false;
   workspace_bytes -= workspace_step_bytes;
@@ -113,7 +118,8 @@ Parts Parts::of(const Grid& grid, uint32_t pass_rows, uint32_t k_tiles, uint32_t
   const uint32_t pieces = ceil_div(k_tiles, abi::piece_tiles);
   uint32_t slots = grid.workspace_bytes / abi::x_piece_bytes;
   if (pieces * pass_rows <= slots) return {1, k_tiles, slots};
-  const uint32_t sum_bytes = pass_rows * std::min(round_up(columns, abi::dst_tiles), most_round_columns) *
+  const uint32_t sum_bytes = pass_rows *
+                             std::min(round_up(columns, abi::dst_tiles), grid.most_round_columns()) *
                              tile::bytes(tile::Format::fp32);
   slots -= ceil_div(sum_bytes, abi::x_piece_bytes);
   const uint32_t part_pieces = ceil_div(pieces, ceil_div(pieces, slots / pass_rows));
@@ -137,8 +143,10 @@ std::optional<Grid> choose_grid(const graph::Graph& graph, uint32_t members, uin
     }
   });
   if (sizes.empty() || members == 0) return std::nullopt;
-  grid.weight_slots = std::max(weight_ring_bytes / grid.weight_slot_bytes, least_weight_slots);
-  grid.workspace_bytes = graph.nodes().size() == 1 ? lone_workspace_bytes : graph_workspace_bytes;
+  const bool is_alone = graph.nodes().size() == 1;
+  grid.weight_slots =
+      std::max((is_alone ? lone_ring_bytes : graph_ring_bytes) / grid.weight_slot_bytes, least_weight_slots);
+  grid.workspace_bytes = is_alone ? lone_workspace_bytes : graph_workspace_bytes;
   if (request) {
     grid.rows = std::min(request->rows, members);
     grid.columns = std::min(request->columns, members / grid.rows);

@@ -49,6 +49,8 @@ struct Grid {
   std::vector<std::optional<Seat>> seats{};  // By member.
 
   uint32_t size() const { return rows * columns; }
+  // Of a round; see Parts. Their sums take up to a third of the workspace.
+  uint32_t most_round_columns() const;
   // For a graph whose other rings need more of L1. False if the workspace cannot shrink any further.
   bool shrink_workspace();
 };
@@ -69,8 +71,6 @@ void seat_members(Grid& grid, const Topology& topology, std::span<const NocCoord
 // How a member with these tile rows in a pass cuts K, so that its x fits the workspace. With several parts,
 // sums wait in the workspace, and so the columns go in rounds. Each round loads x again.
 struct Parts {
-  static constexpr uint32_t most_round_columns = 16;
-
   static Parts of(const Grid& grid, uint32_t pass_rows, uint32_t k_tiles, uint32_t columns);
 
   uint32_t count, tiles;  // The last may have fewer tiles.

@@ -155,26 +155,45 @@ class NormWriter : VectorWriter {
   Index row_, start_;
 };
 
+// The sum over a whole row is what takes time, so as many members as possible get rows of their own. With
+// many rows, what takes time is small pieces, and giving a row to several members.
+Strip strip_for(const graph::NormNode& node, uint32_t rows, uint32_t members) {
+  uint32_t most = node.width != node.x.region.columns ? reducing_strip_rows : sfpu::group_rows;
+  while (most < tile::face_side && ceil_div(rows, most) > members &&
+         Strip::of(rows, 2 * most).bytes(ceil_div(node.width, tile::face_side)) <= max_held_bytes)
+    most *= 2;
+  Strip strip = Strip::of(node.x.region.rows, most);
+  if (strip.rows == 1 && node.width % (sfpu::group_rows * tile::face_side) == 0) strip.dst_rows = 1;
+  return strip;
+}
+
+NodeSteps write_rows(const graph::NormNode& node, const NodeContext& context, uint32_t first_row,
+                     uint32_t rows) {
+  const bool by_heads = node.width != node.x.region.columns;
+  const uint32_t members = context.placement.member_count();
+  const Strip strip = strip_for(node, rows, members);
+  Deal deal = deal_tiles({rows, strip.rows, context.graph.shape_of(node.x).tile_columns(),
+                          by_heads ? node.width / tile::side : NormWriter::chunk_tiles(strip),
+                          by_heads ? Cut::evenly : Cut::rows_first},
+                         members);
+  for (Share& share : deal) share.first_row += share.rows != 0 ? first_row : 0;
+  return write_shares(context, deal, [&](const Part& part) {
+    return NormWriter{node, context, strip}.write(part);
+  });
+}
+
 }  // namespace
 
 pto::Verdict<NodeSteps> write_steps(const graph::NormNode& node, const NodeContext& context) {
-  const TensorShape x = context.graph.shape_of(node.x);
-  const bool by_heads = node.width != x.columns;
-  // The sum over a whole row is what takes time, so as many members as possible get rows of their own. With
-  // many rows, what takes time is small pieces, and giving a row to several members.
-  const uint32_t members = context.placement.member_count();
-  uint32_t rows = by_heads ? reducing_strip_rows : sfpu::group_rows;
-  while (rows < tile::face_side && ceil_div(x.rows, rows) > members &&
-         Strip::of(x.rows, 2 * rows).bytes(ceil_div(node.width, tile::face_side)) <= max_held_bytes)
-    rows *= 2;
-  Strip strip = Strip::of(x.rows, rows);
-  if (x.rows == 1 && node.width % (sfpu::group_rows * tile::face_side) == 0) strip.dst_rows = 1;
-  const uint32_t unit_tiles = by_heads ? node.width / tile::side : NormWriter::chunk_tiles(strip);
-  const Deal deal = deal_tiles(
-      {x.rows, strip.rows, x.tile_columns(), unit_tiles, by_heads ? Cut::evenly : Cut::rows_first}, members);
-  NodeSteps steps = write_shares(context, deal, [&](const Part& part) {
-    return NormWriter{node, context, strip}.write(part);
-  });
+  const uint32_t rows = node.x.region.rows, members = context.placement.member_count();
+  const bool by_heads = node.width != node.x.region.columns;
+  // Rows that would make a last turn for only some members go to more of them, in thinner strips.
+  const uint32_t even_rows = rows - rows % (members * strip_for(node, rows, members).rows);
+  if (!by_heads && even_rows != 0 && even_rows != rows) {
+    return one_after_other(write_rows(node, context, 0, even_rows),
+                           write_rows(node, context, even_rows, rows - even_rows));
+  }
+  NodeSteps steps = write_rows(node, context, 0, rows);
   steps.dealt = {&node.y};
   if (by_heads) steps.dealt.push_back(&node.x);
   return steps;

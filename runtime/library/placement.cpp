@@ -235,6 +235,9 @@ Result<Placement> place(const Target& target, const graph::Graph& graph, const P
   std::optional<Grid> grid;
   if (!request.sharing)
     grid = choose_grid(graph, target.usable.size(), target.topology.banks.size(), request.grid);
+  // A graph that keeps most of the cores busy has work for the rest in its other nodes.
+  if (grid && !request.grid && 4 * grid->size() > 3 * target.usable.size())
+    all.members = target.usable.size();
   if (grid) return place_grid(target, std::move(*grid), nodes == 1 ? 0 : all.members);
   return place_beside_banks(target.topology, target.usable, all.members,
                             request.sharing.value_or(all.multicast ? Sharing::multicast : Sharing::read));

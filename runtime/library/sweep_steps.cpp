@@ -68,6 +68,7 @@ class SweepWriter : VectorWriter {
   StepList write() {
     abi::RelayStep& x = relay(abi::Op::open_x, sweep_.x(), layout_.first_row, 0, layout_.k_tiles);
     x.rows = share_.rows;
+    x.is_in_parts = layout_.parts.count > 1 ? 1 : 0;
     for (const Product& product : sweep_.products) {
       if (product.matmul->addend && !context().is_constant[product.matmul->addend->value])
         x.addends = abi::RelayStep::in_time;
@@ -275,7 +276,7 @@ SweepLayout lay_out(const Sweep& sweep, const Grid& grid, const TensorShape& x) 
   for (const Product& product : sweep.products) {
     const uint32_t columns = ceil_div(product.tile_columns(), grid.columns) * product.weights();
     const uint32_t width =
-        round_up(ceil_div(columns, ceil_div(columns, Parts::most_round_columns)), abi::dst_tiles);
+        round_up(ceil_div(columns, ceil_div(columns, grid.most_round_columns())), abi::dst_tiles);
     rounds.push_back(ceil_div(columns, width));
     round_columns.push_back(width / product.weights());
     widest = std::max(widest, width);

@@ -33,9 +33,9 @@ enum {
 /** How to load a file. */
 typedef struct ft_tt_load_options {
   uint32_t size;
-  uint32_t flags;                   /**< FT_TT_LOAD_ values */
-  const char* name;                 /**< 1 to 255 bytes; NULL means the file's stem */
-  const char* only_tensor;          /**< NULL loads them all */
+  uint32_t flags;          /**< FT_TT_LOAD_ values */
+  const char* name;        /**< 1 to 255 bytes, or 223 on a list of cards; NULL means the file's stem */
+  const char* only_tensor; /**< NULL loads them all */
   ft_tt_progress_callback progress; /**< may be NULL */
   void* user;
 } ft_tt_load_options;

@@ -32,7 +32,7 @@ struct Cache {
 class Step {
  public:
   Step(Cache& cache, uint32_t rows, uint32_t query_heads, uint32_t seed, bool is_masked = false,
-       const library::PlacementRequest& placement = {}, bool in_blocks = false)
+       const library::PlacementRequest& placement = {}, bool in_blocks = false, graph::Fidelity fidelity = {})
       : cache_{cache},
         rig_{cache.device, seed},
         keys_{rig_.input(rows, cache.heads * cache.size)},
@@ -45,7 +45,7 @@ class Step {
     if (query_heads == 0) return;
     q = &rig_.input(rows, query_heads * cache.size);
     y = &rig_.output(rows, query_heads * cache.size);
-    graph::AttentionNode node{rig_.copied(q->view), on_card, y->view, {}, sequences, scale()};
+    graph::AttentionNode node{rig_.copied(q->view), on_card, y->view, {}, sequences, scale(), fidelity};
     if (in_blocks) {
       node.q = rig_.graph.result(bf16_matrix(rows, q->columns), graph::Travel::in_l1);
       rig_.graph.add(graph::ElementwiseNode{.a = q->view, .y = node.q});
@@ -210,6 +210,34 @@ TEST_CASE(
         RC_ASSERT(same_bits(single.y->values, blocks.y->row(row)));
       }
     });
+  }
+}
+
+TEST_CASE("attention at HiFi2 is near the default, and LoFi counts as HiFi2") {
+  Cache cache{open_device(), 1, 1, 64, 600};
+  fill_slots(cache, {600});
+  std::vector<Row> rows;
+  for (uint32_t length = 500; length < 540; length++) rows.push_back({0, length});
+  const auto outputs = [&](graph::Fidelity fidelity, bool in_blocks) {
+    Step step{cache, 40, 2, 1, false, {}, in_blocks, fidelity};
+    must(step.run(rows, false));
+    CHECK(step.worst_error(rows) < (fidelity == graph::Fidelity::standard ? 0.01 : 0.05));
+    return step.y->values;
+  };
+  const std::vector<float> at_hifi2 = outputs(graph::Fidelity::hifi2, true);
+  CHECK(same_bits(at_hifi2, outputs(graph::Fidelity::lofi, true)));
+  CHECK(same_bits(at_hifi2, outputs(graph::Fidelity::hifi2, false)));
+  CHECK(!same_bits(at_hifi2, outputs(graph::Fidelity::standard, true)));
+}
+
+TEST_CASE("attention refuses a scale that its exponential cannot take") {
+  const Cache cache{open_device(), 1, 1, 32, 64};
+  for (const float scale : {-1.F, 1e-31F, 1e31F, NAN}) {
+    NodeRig rig{cache.device, 1};
+    const graph::View q = rig.input(1, 32).view, y = rig.output(1, 32).view;
+    const graph::Sequences sequences{rig.graph.row_scalars(1, 0, 0), rig.graph.row_scalars(1, 0, 64)};
+    rig.graph.add(graph::AttentionNode{q, rig.bind(cache.tensor), y, {}, sequences, scale});
+    CHECK(contains(error_of(rig.run({0, 1})).message, "scale"));
   }
 }
 

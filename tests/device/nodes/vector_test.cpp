@@ -103,6 +103,24 @@ TEST_CASE("a row's norm has the same bits among any other rows, and on any membe
   }
 }
 
+TEST_CASE("rows that are left after the members' even turns keep their bits") {
+  const auto device = open_device();
+  const auto normed = [&](uint32_t rows, uint32_t members, bool is_result) {
+    NodeRig rig{device, rows};
+    rig.placement = {library::Sharing::read, library::GroupRequest{1, members}};
+    const Matrix &gain = rig.input(1, 200), &x = rig.input(rows, 200), &y = rig.output(rows, 200);
+    const View out = is_result ? rig.graph.result(fp32_matrix(rows, 200), Travel::in_l1) : y.view;
+    rig.graph.add(graph::NormNode{rig.copied(x.view), gain.view, out, 200, 200, 1e-5F});
+    if (is_result) rig.graph.add(graph::ElementwiseNode{.a = out, .y = y.view});
+    must(rig.run());
+    return y.values;
+  };
+  for (const uint32_t rows : {49, 53, 64, 75, 96, 112}) {
+    CAPTURE(rows);
+    CHECK(same_bits(normed(rows, 3, rows % 2 == 0), normed(rows, 1, false)));
+  }
+}
+
 TEST_CASE("rotation is right in both pairings") {
   for_random_rigs(5, [](NodeRig& rig, Device&) {
     const uint32_t rows = any_rows(36), size = 32 * pick<uint32_t>(1, 8),
