@@ -76,7 +76,7 @@ struct Pushed {
   bool fused = false;
 };
 
-// Erratic timing holds up the unpackers and the packer at random, to expose a missing wait.
+// Erratic timing holds up the threads, the unpackers and the packer at random, to expose a missing wait.
 enum class Timing : uint8_t { calibrated, erratic };
 
 // What other software can leave in a coprocessor, a bit for each. Only a reset of the chip ends the last two.

@@ -84,8 +84,12 @@ void Frontend::fill_with_garbage() {
 
 bool Frontend::push(const Pushed& instruction) {
   wants_room_ = room_cycle() > std::max(instruction.cycle, machine_.now);
-  if (!wants_room_) entry(pushed_++) = instruction;
-  return !wants_room_;
+  if (wants_room_) return false;
+  Pushed& queued = entry(pushed_++) = instruction;
+  // Nothing promises how soon a queued instruction starts. Holding up a busy thread as often would be slow.
+  if (machine_.pace == Timing::erratic && (gate_free_cycle_ <= instruction.cycle || pushed_ % 8 == 0))
+    queued.cycle += machine_.erratic_delay_cycles();
+  return true;
 }
 
 uint64_t Frontend::room_cycle() const {

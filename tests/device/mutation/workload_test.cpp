@@ -154,7 +154,20 @@ void run_grids(const std::shared_ptr<Device>& device, std::mt19937& random) {
   };
   queue_twice({.m = 330, .k = 320, .n = 64, .format = Format::bfp8, .in_dram = true}, {2, 2});
   queue_twice({.m = 128, .k = 32, .n = 384, .format = Format::bfp8, .addend = Addend::bias}, {1, 1});
+  queue_twice({.m = 33, .k = 1024, .n = 256, .format = Format::bf16}, {1, 1});
   queue_twice({.m = 40, .k = 4200, .n = 64, .format = Format::bfp4, .addend = Addend::matrix}, {2, 2, true});
+}
+
+// Sweeps follow each other with no barrier while some members lag, and one adds to the result of another.
+void run_sweeps(const std::shared_ptr<Device>& device, std::mt19937& random) {
+  graph::Graph graph;
+  for (uint32_t sweep = 0; sweep < 8; ++sweep) {
+    const graph::View x = graph.operand(bf16_matrix(64, 32)), y = graph.operand(fp32_matrix(64, 64));
+    graph.add({.x = x, .weight = graph.operand(weight_matrix(32, 64)), .y = y});
+    if (sweep == 7) graph.add({x, graph.operand(weight_matrix(32, 64)), y, Addend::matrix, y});
+  }
+  must(must(GraphJob::prepare(device, graph, {.grid = library::GridRequest{1, 5}}, random(), UINT64_MAX))
+           ->run());
 }
 
 void read_behind_dram_writes(const std::shared_ptr<Device>& device, std::mt19937& random) {
@@ -215,6 +228,7 @@ void run_workload(const std::string& spec, uint32_t seed, std::span<const std::b
   run_long_program(device, random);
   run_graphs(device, random);
   run_grids(device, random);
+  run_sweeps(device, random);
   gate_on_a_grid(device, random);
   attend_over_three_spans(device, random);
   read_ahead_behind_a_writer(device, random);
