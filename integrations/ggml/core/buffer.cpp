@@ -182,8 +182,11 @@ void Buffer::make_cache(const Cache::Halves& halves, size_t head_size) {
   const size_t half_bytes = halves[0].elements() * sizeof(uint16_t);
   const auto has_moved = [&](const Layout& half) { return cache_at({half.data, half_bytes}) != nullptr; };
   if (is_lent_ || std::ranges::any_of(halves, has_moved)) return;
-  auto made =
-      card_.evicting([&] { return ft_tt::make_cache(card_.device, Cache::options_for(halves, head_size)); });
+  ft_tt::Result<ft_tt::Tensor> made = tl::make_unexpected(
+      ft_tt::Error{FT_TT_ENOMEM, "the card is full, apart from the room that is kept for scratch"});
+  if (card_.make_awaited_room(2 * half_bytes))
+    made = card_.evicting(
+        [&] { return ft_tt::make_cache(card_.device, Cache::options_for(halves, head_size)); });
   if (!made && is_refusal(made.error()))
     return card_.warn_once("cache", "part of the cache stays in host memory: " + made.error().message);
   Cache cache{or_throw(std::move(made)), halves, head_size};

@@ -49,6 +49,8 @@ class Buffer {
   Cache* cache_at(Bytes range);
   // Moves the two tensors to the card, unless they do not fit or part of them has moved already.
   void make_cache(const Cache::Halves& halves, size_t head_size);
+  // For a buffer whose caches cannot move, so that weights may have their room.
+  void stop_awaiting() { count(0, -awaited_bytes_); }
 
  private:
   struct Copy {

@@ -57,8 +57,7 @@ ft_tt_tensor_format Card::format_for(const Tensor& weight) const {
   return weight.role != Role::model || is_router ? FT_TT_FORMAT_BF16 : settings.format;
 }
 
-bool Card::make_room(uint64_t bytes) {
-  const int64_t wanted = bytes + awaited_bytes;
+bool Card::make_awaited_room(int64_t wanted) {
   if (room_bytes() >= wanted) return true;
   if (room_bytes(shelf.evictable()) < wanted) return false;
   while (room_bytes() < wanted) {

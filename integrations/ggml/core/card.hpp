@@ -45,7 +45,9 @@ class Card {
 
   // Evicts until so many bytes are free, besides the room for scratch and for what buffers await. If that
   // cannot be done, it evicts nothing and gives false.
-  bool make_room(uint64_t bytes);
+  bool make_room(uint64_t bytes) { return make_awaited_room(bytes + awaited_bytes); }
+  // The same for some of what buffers await.
+  bool make_awaited_room(int64_t wanted);
 
   // Null, with a warning, if it must stay on the CPU. With no model, the copy is not staged.
   CardTensor upload(const Tensor& weight, const Shelf::Model* model, const std::string& content);

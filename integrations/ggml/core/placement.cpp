@@ -22,6 +22,12 @@ void place_caches(const Graph& graph) {
     if (view && append && append->sort_for(view->halves))
       node.sources[1]->root().buffer->make_cache(view->halves, view->head_size);
   }
+  for (const Tensor* node : graph.nodes) {
+    const Tensor& root = node->root();
+    if (node->op == Op::set_rows && root.role == Role::constant && root.buffer != nullptr &&
+        cache_under(root) == nullptr)
+      root.buffer->stop_awaiting();
+  }
 }
 
 struct Unplaced {

@@ -54,8 +54,9 @@ Survey::Survey(const Graph& graph) : usages_(graph.tensors.size()) {
 // which ones a later part of the graph needs. Where they are missing, or where the caller gave every tensor
 // memory of its own and so may look at any, all go that would still be there after the CPU had run the graph.
 void Survey::find_escapes(const Graph& graph, const std::vector<uint32_t>& uses) {
-  std::vector<bool> overwritten(graph.tensors.size());
-  if (!graph.counts_uses || !graph.is_scheduled) overwritten = find_overwritten(graph);
+  // Even an output may be: the sources of a callback's node count as outputs, and that node may work in
+  // place.
+  const std::vector<bool> overwritten = find_overwritten(graph);
   const bool trusts_counts =
       graph.counts_uses && (graph.is_scheduled || std::ranges::find(overwritten, true) != overwritten.end());
   for (const Tensor* node : graph.nodes) {

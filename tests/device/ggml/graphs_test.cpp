@@ -105,6 +105,21 @@ TEST_CASE_FIXTURE(PluginRig, "random graphs in reused memory give what plain loo
   CHECK(warnings.empty());
 }
 
+TEST_CASE_FIXTURE(PluginRig, "an output that a later node overwrites in place is not delivered over that") {
+  constexpr plugin::Counts counts{1024, 128, 1, 1};
+  const plugin::Tensor given = leaf(space(1 << 20), plugin::Role::activations, counts);
+  write(given, random_floats(size_t{1024} * 128));
+  const Node x = use(given);
+  plugin::Tensor& normed = node(plugin::Op::rms_norm, counts, {x});
+  normed.number = 1e-5F;
+  plugin::Tensor& sum = node(plugin::Op::add, counts, {&normed, x});
+  mark_output(&normed);
+  run();
+  sum.data = normed.data;
+  run_again({});
+  CHECK(error_of(sum) < 1e-5);
+}
+
 TEST_CASE_FIXTURE(PluginRig, "attention with no cache copies its keys and values to the card") {
   const Node queries = input({40, 3, 4, 2}, random_floats(960));
   const Node keys = input({40, 7, 2, 2}, random_floats(1120), Type::f16);

@@ -91,6 +91,26 @@ TEST_CASE_FIXTURE(Restarts,
   for (const std::string& name : others) CHECK(ft_tt::Model::attach(device(), name));
 }
 
+TEST_CASE_FIXTURE(Restarts, "a cache that can never fit evicts nothing, and leaves its room to the weights" *
+                                only_on_fake()) {
+  CHECK(run(4, 1) == uploads);
+  start(4);
+  PluginRig::Space& space = rig->space(16 * weight_bytes);
+  const auto half = [&] { return rig->leaf(space, Role::constant, {32, 16384, 1, 1}, plugin::Type::f16); };
+  const std::array halves{half(), half()};
+  space.buffer.make_cache({halves[0], halves[1]}, 32);
+  CHECK(space.buffer.cache_at(halves[0].memory()) == nullptr);
+  CHECK(ok(ft_tt::Model::list(device())).size() == 2);
+
+  const std::vector<plugin::Tensor> weights = load(2, 1);
+  rig->new_graph();
+  const Node cache = rig->use(halves[0]), row = rig->input({32, 1, 1, 1}, rig->random_floats(32));
+  rig->node_into(cache, plugin::Op::set_rows, {row, rig->input({1, 1, 1, 1}, {0}, plugin::Type::i64), cache});
+  rig->product(weights[0], rig->input({256, 1, 1, 1}, rig->random_floats(256)));
+  rig->run();
+  CHECK(rig->engine.card().tally.uploaded == 1);
+}
+
 TEST_CASE_FIXTURE(Restarts,
                   "a model in use is not evicted for another in the same process" * only_on_fake()) {
   start(3);
