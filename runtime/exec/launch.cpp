@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "firmware/abi/trace.hpp"
+#include "runtime/base/log.hpp"
 #include "runtime/exec/non_finite_results.hpp"
 #include "runtime/exec/plan.hpp"
 #include "runtime/tensor/cache.hpp"
@@ -87,15 +88,20 @@ class Plan::Launcher {
     return non_finite_.empty() ? nullptr : non_finite_[index];
   }
 
-  // Which tiles a launch overwrites is not always known. A map that is then left alone errs towards NaN.
+  // Which tiles a launch overwrites is not always known. Its map must then go, or it would spoil new values.
   void record_non_finite() const {
     for (size_t index = 0; index < operands_.size(); index++) {
       const library::TensorUse& use = uses_[index];
       const Tensor* tensor = operands_[index].tensor;
-      if (use.stores == 0 || !use.stored || tensor == nullptr || !tensor->non_finite) continue;
+      if (use.stores == 0 || tensor == nullptr || !tensor->non_finite) continue;
       NonFiniteMap& map = *tensor->non_finite;
       if (non_finite_result(index)) {
         map = non_finite_result(index);
+      } else if (map && !use.stored) {
+        warn(fmt::format(
+            "operand {} had {}, and parts of it are overwritten; any that remain go unnoticed from now on",
+            index, describe(*map)));
+        map = nullptr;
       } else if (map) {
         map = without_tiles(*map, use.stored->at(scalars_));
       }

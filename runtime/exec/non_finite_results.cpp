@@ -56,8 +56,8 @@ std::vector<NonFiniteMap> find_non_finite_results(const graph::Graph& graph,
   if (maps.empty()) return maps;
   if (!can_follow(graph)) {
     warn(found +
-         "a tile program or a graph multiplies them as large numbers, so results that depend on them are "
-         "wrong");
+         "if a tile program or a graph takes them into a matrix product, that counts them as large numbers, "
+         "and its results are wrong");
     return {};
   }
   warn(found + (follow(graph, maps) ? "the results of such a row are NaN" : "they pass into the result"));

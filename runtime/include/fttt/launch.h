@@ -106,7 +106,7 @@ typedef uint64_t ft_tt_ticket;
  *
  *  NaN or infinity in an operand, after rounding to its format, is no error; the log callback gets one
  *  warning for the launch. In a matmul, such a row of x gives a row of NaN, and such a value of the addend
- *  passes into its own results. A tile program multiplies them as if they were large numbers. */
+ *  passes into its own results. A tile program's products count them as large numbers. */
 FT_TT_API int ft_tt_launch(ft_tt_plan* plan, const ft_tt_operand* operands, uint32_t operand_count,
                            ft_tt_ticket* out_ticket);
 

@@ -95,6 +95,22 @@ TEST_CASE_FIXTURE(GraphRig,
   CHECK(kept == times(step, 3));
 }
 
+TEST_CASE_FIXTURE(GraphRig, "an infinity that is overwritten through a view is gone, and the others stay") {
+  const ft_tt::Tensor tensor = ok(device.tensor(1, 64, FT_TT_FORMAT_FP32));
+  Floats wanted(64, -INFINITY), found(64);
+  ok(tensor.write(wanted));
+  ft_tt_node copy{};
+  copy.kind = FT_TT_NODE_COPY;
+  copy.a = graph.input(1, 32);
+  copy.into = graph.view(graph.bind(tensor), 0, 32, 1, 32);
+  graph.node(copy);
+  const Floats x = whole_numbers(32, 1);
+  run(ok(graph.plan()), {ft_tt::in(x)});
+  ok(tensor.read(found));
+  std::ranges::copy(x, wanted.begin() + 32);
+  CHECK(found == wanted);
+}
+
 TEST_CASE_FIXTURE(GraphRig, "a launch takes more than 16 operands") {
   constexpr uint32_t count = 40;
   std::vector<Floats> inputs;
