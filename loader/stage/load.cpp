@@ -252,6 +252,7 @@ class Load {
       loaders_.emplace_back(stores_[card], artifact_, options_, jobs_of_card(jobs, stores_.banks(), card));
     if (!options_.transient) {
       FT_TRY(stores_.check_record(parts()));
+      FT_TRY(stores_.remove_leftovers(parts().front().name));
       FT_TRY(read(Phase::comparing, on_each(&Loader::find_candidates), &Loader::match_staged));
     }
     const std::vector<LoadJobs> missing = on_each(&Loader::find_missing);

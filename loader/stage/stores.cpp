@@ -229,6 +229,16 @@ Result<void> Stores::remove(std::string_view name) const {
   return remove(pieces);
 }
 
+Result<void> Stores::remove_leftovers(std::string_view name) const {
+  if (size() == 1) return {};
+  const auto held = lock();
+  Pieces pieces = pieces_of(name);
+  const Result<Staged> live = assemble(name, pieces);
+  if (!live) return {};
+  std::erase_if(pieces, [&](const Piece& piece) { return piece.model == live->parts[piece.card]; });
+  return remove(pieces);
+}
+
 Result<void> Stores::rename(std::string_view name, std::string_view new_name) const {
   if (size() == 1) return (*this)[0].rename(name, new_name);
   std::vector<StoredModel> parts;

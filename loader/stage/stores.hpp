@@ -51,6 +51,8 @@ class Stores {
   // What a list cannot use, such as a model that was staged on one of its cards alone, counts as damaged.
   std::vector<Store::ModelPointer> models() const;
   Result<void> remove(std::string_view name) const;
+  // Frees what loads that were cut short have left beside the staged model of that name.
+  Result<void> remove_leftovers(std::string_view name) const;
   Result<void> rename(std::string_view name, std::string_view new_name) const;
 
  private:

@@ -151,6 +151,8 @@ TEST_CASE("a load cut at each step of either card leaves the old model or the ne
         CHECK((committed || !done));
         CHECK(list.stores.models().size() == (committed && name == "another" ? 2 : 1));
         if (!committed || name == "another") CHECK(list.tiles_of("earlier") == old_tiles);
+        must(list.stores.remove_leftovers("earlier"));
+        if (name == "earlier") CHECK(list.stores[0].models().size() + list.stores[1].models().size() == 2);
         must(stage::load_artifact(list.stores, later, options));
         CHECK(list.tiles_of(name) == new_tiles);
         CHECK(list.stores[1].models().size() == list.stores.models().size());
