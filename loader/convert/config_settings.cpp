@@ -122,6 +122,8 @@ class ConfigRecorder {
     record_real("attention.layer_norm_rms_epsilon", first_of({"rms_norm_eps", "norm_eps"}),
                 defaults_.epsilon);
     record_activation();
+    record_bias_conflict("attention.bias", given_.attention_bias, "blk.0.attn_q.bias");
+    record_bias_conflict("feed_forward.bias", given_.ffn_bias, "blk.0.ffn_up.bias");
     record_rotation();
     record_window();
     record_token("bos_token_id", defaults_.first_token);
@@ -246,6 +248,14 @@ class ConfigRecorder {
     const bool normalised = json_number(config_["norm_topk_prob"]).value_or(0) != 0;
     if (normalised != (checkpoint_.architecture == "qwen3moe"))
       out_.numbers("expert_weights_norm", {normalised ? 1.0 : 0.0});
+  }
+
+  // A GGUF has a bias if it has the tensor. So a claim is recorded only where the tensors contradict it.
+  void record_bias_conflict(std::string_view key, std::optional<bool> claimed, std::string_view tensor) {
+    // Qwen2's configuration class has neither key.
+    if (!claimed || checkpoint_.architecture.starts_with("qwen2")) return;
+    if (*claimed != (std::ranges::count(checkpoint_.tensors, tensor, &SourceTensor::name) != 0))
+      out_.numbers(key, {*claimed ? 1.0 : 0.0});
   }
 
   void record_activation() {

@@ -222,10 +222,10 @@ class Encoder {
       out_.reserve<abi::Step>(path.list.steps.size());
       numbered.push_back(std::move(one));
       if (out_.bytes().size() > max_executable_bytes) {
-        return pto::decline(
-            "",
-            "the steps for all members take over {} bytes; use loops and fewer member guards, or split it",
-            max_executable_bytes);
+        return pto::decline("",
+                            "the steps for all members take over {} bytes; split the graph, or use loops and "
+                            "fewer member guards",
+                            max_executable_bytes);
       }
     }
     const uint32_t first_address = std::max(abi::l1::buffers, abi::l1::launch + out_.end_part());

@@ -18,6 +18,7 @@ namespace {
 
 constexpr uint32_t default_context = 4096;
 constexpr uint32_t largest_head = 256;
+constexpr uint32_t most_layers = 128;  // Each adds 2 KiB or more to a plan, which every member holds in L1.
 constexpr uint32_t largest_size = 1U << 24;  // Ids come from the card as FP32, which is exact up to here.
 
 // The keys of the model's architecture. Reading one crosses it off, so what is left would be ignored.
@@ -121,6 +122,11 @@ Result<void> read_family(const ft_tt_model* model, UnreadSettings& given, Settin
                 quote(architecture));
   }
   FT_TRY(given.choice("hidden_activation", {"silu", "swish"}));
+  for (const char* key : {"attention.bias", "feed_forward.bias"}) {
+    if (const std::optional<ft_tt_setting> conflict = given.take(key))
+      return UnreadSettings::refuse(
+          *conflict, "the checkpoint's configuration and its tensors disagree on those biases");
+  }
   FT_TRY(given.require("attention.causal", 1, "its attention is causal"));
 
   // The flags are relative to the model's GGUF, where Llama turns neighbours and Qwen turns halves.
@@ -136,7 +142,7 @@ Result<void> read_family(const ft_tt_model* model, UnreadSettings& given, Settin
 }
 
 Result<void> read_sizes(UnreadSettings& given, Settings& settings) {
-  settings.layers = FT_TRY(given.count("block_count"));
+  settings.layers = FT_TRY(given.count("block_count", {}, most_layers));
   settings.hidden = FT_TRY(given.count("embedding_length"));
   settings.feed_forward = FT_TRY(given.count("feed_forward_length"));
   settings.vocabulary = FT_TRY(given.count("vocab_size"));

@@ -40,8 +40,9 @@ void GenerateSettings::declare(CLI::App& command) {
       ->transform(decimal())
       ->check(CLI::Range(uint64_t{1}, max_context));
   command
-      .add_option("--context", context,
-                  "Room for each sequence, in tokens; by default the longest prompt plus the count")
+      .add_option(
+          "--context", context,
+          "Room for each sequence, in tokens; by default just what the longest prompt and the count need")
       ->type_name("N")
       ->transform(decimal())
       ->check(CLI::Range(uint64_t{1}, max_context));
@@ -84,8 +85,8 @@ ft_tt::DecoderOptions GenerateSettings::decoder_options() const {
   const auto chosen = [](const std::string& name) {
     return static_cast<ft_tt_fidelity>(choice_number(fidelity_names, name));
   };
-  return {context.value_or(longest_prompt() + count), static_cast<uint32_t>(prompts.size()), chosen(fidelity),
-          chosen(prompt_fidelity)};
+  return {context.value_or(longest_prompt() + count - 1), static_cast<uint32_t>(prompts.size()),
+          chosen(fidelity), chosen(prompt_fidelity)};
 }
 
 }  // namespace fttt::cli

@@ -66,6 +66,8 @@ TEST_CASE_FIXTURE(TinyRig, "a setting that the decoder does not implement is ref
       {"rope_scaling", R"({"rope_type": "dynamic", "factor": 4})", "'dynamic'"},
       {"partial_rotary_factor", "0.5", "'llama.rope.dimension_count' is '16'"},
       {"final_logit_softcapping", "30", "final_logit_softcapping"},
+      {"attention_bias", "true", "disagree on those biases"},
+      {"mlp_bias", "true", "feed_forward.bias"},
       {"is_causal", "false", "attention.causal"},
       {"rms_norm_eps", R"("small")", "layer_norm_rms_epsilon"}};
   for (const auto& [key, value, words] : from_config) {
@@ -79,6 +81,9 @@ TEST_CASE_FIXTURE(TinyRig, "a setting that the decoder does not implement is ref
     model.gguf_numbers[key] = 8;
     check_refusal(refusal_of(ft_tt::Decoder::open(from_gguf(model))), FT_TT_ENOTSUP, key);
   }
+  TinyModel biased{tiny_shape("biased")};
+  biased.config["attention_bias"] = "false";
+  check_refusal(refusal_of(ft_tt::Decoder::open(from_folder(biased))), FT_TT_ENOTSUP, "attention.bias");
   const TinyModel other{{.name = "", .family = "olmo", .layers = 1}};
   check_refusal(refusal_of(ft_tt::Decoder::open(from_gguf(other))), FT_TT_ENOTSUP, "'olmo'");
   const ft_tt::Model experts = load(data_path("checkpoints/mixtral.gguf"));
