@@ -130,6 +130,10 @@ class Tester {
     shape.inputs = KnownProduct::inputs;
     shape.outputs = KnownProduct::outputs;
     const ft_tt::Tensor weight = FT_TRY(from_public(ft_tt::make_weight(handle_, shape, known_.w)));
+    std::vector<float> stored(known_.w.size());
+    FT_TRY(from_public(ft_tt::read_weight_rows(weight, 0, KnownProduct::outputs, stored)));
+    if (stored != known_.w)
+      return fail(Errc::io, "no core was tested, since DRAM spoiled their test's weight");
     ft_tt::Graph graph{handle_};
     const ft_tt::Value product = graph.matmul(
         graph.input(KnownProduct::rows, KnownProduct::inputs, FT_TT_FORMAT_BF16), graph.bind(weight));
@@ -182,7 +186,11 @@ class Tester {
       while (store.largest_free_bytes() >= uint64_t{sample_bytes} * store.banks())
         FT_TRY(take(store.largest_free_bytes() / store.banks()));
     }
-    if (ranges.empty()) FT_TRY(take(sample_bytes));
+    if (!ranges.empty()) return ranges;
+    FT_TRY(take(sample_bytes));
+    warn(
+        "only 16 KiB of each bank was tested: the rest is full, or may hold models that were staged on other "
+        "banks");
     return ranges;
   }
 

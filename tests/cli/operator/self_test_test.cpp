@@ -32,6 +32,15 @@ TEST_CASE_FIXTURE(StagedCard, "the self-test names each bad core and bank, and n
   CHECK(contains(json_at(report, "/cards/0/self_test/warnings/0"), "a known product came out wrong"));
 }
 
+TEST_CASE_FIXTURE(StagedCard,
+                  "the self-test does not blame cores for a bad bank, and says what it left out") {
+  const std::string report = failed_report(device + ",bad-dram=0+9M+7M");
+  REQUIRE(json_size(report, "/cards/0/self_test/faults") == 2);
+  CHECK(contains(json_at(report, "/cards/0/self_test/faults/1/message"), "no core was tested"));
+  CHECK(contains(json_at(failed_report(device + ",untrained-bank=1"), "/cards/0/self_test/warnings"),
+                 "only 16 KiB"));
+}
+
 TEST_CASE_FIXTURE(StagedCard, "--all-dram finds the last byte of a bank") {
   const std::string report = failed_report(device + ",bad-dram=7+16777215+1", {"--all-dram"});
   CHECK(json_at(report, "/cards/0/self_test/faults/0/part") == "bank 7");
