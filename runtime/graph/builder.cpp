@@ -411,8 +411,10 @@ Result<void> Builder::add_program(const ft_tt_node& node, pto::Program program, 
     }
   }
   for (size_t index = 0; index < count; index++) {
-    if (node.tensors[index] == 0)
+    if (node.tensors[index] == 0) {
       node.tensors[index] = add_source({SourceKind::result, graph::shape_of(declarations[index])});
+      operation.program.new_tensors |= 1U << index;
+    }
     operation.tensors.push_back(node.tensors[index]);
   }
   if (node.b != 0) sources_[part(node.b).source].bounds = std::move(bounds);

@@ -58,6 +58,7 @@ struct ProgramNode {
   Fidelity fidelity = Fidelity::standard;
   // One for each that it declares, in terms of the graph's scalars and loops, and within its bounds.
   std::vector<Index> scalars{};
+  uint32_t new_tensors = 0;  // A bit for each that it must store whole, even if that is an operand.
 };
 
 enum class Combine : uint8_t {

@@ -23,9 +23,11 @@ constexpr uint32_t max_held_panels = 2;
 // One load of the weight. Reads are large, and steps are few.
 constexpr uint32_t weight_step_tiles = 32;
 
-// Among other nodes, the mover's round trips are what a member waits for. So an x of this size is one panel,
+// Among other nodes, the mover's round trips are what a member waits for. So an x of this size is held whole,
 // and so much of y has its addend loaded, and is stored, at once.
 constexpr uint32_t whole_x_bytes = 64 * 1024;
+// Of a long x, the part that is loaded first. It is multiplied while the rest arrives.
+constexpr uint32_t leading_tiles = 64;
 constexpr uint32_t batch_bytes = 16 * 1024, max_batch_tiles = 16;
 
 constexpr BufferName addend_buffer = loaded_buffer(max_held_panels);
@@ -76,7 +78,7 @@ struct MatmulDeal {
   uint32_t shortest, longest;
 };
 
-bool is_one_panel(const graph::MatmulNode& node, const NodeContext& context) {
+bool is_held_whole(const graph::MatmulNode& node, const NodeContext& context) {
   const uint64_t bytes =
       uint64_t{ceil_div(node.x.region.columns, tile::side)} * context.graph.matrix_of(node.x).tile_bytes();
   return context.is_subroutine && bytes <= whole_x_bytes;
@@ -106,9 +108,8 @@ class MatmulWriter : StepWriter {
 
  private:
   void write_rows(const RowBlock& rows) {
-    if (is_one_panel(node_, context())) {
-      write_blocks(rows, {has_x() ? Panel{panel_buffer(0), 0, k_tiles_, true, true}
-                                  : load_panel(rows, 0, 0, k_tiles_)});
+    if (is_held_whole(node_, context())) {
+      write_with_whole_x(rows);
     } else if (rows.holds_all(k_tiles_)) {
       std::vector<Panel> panels;
       for (uint32_t first = 0; first < k_tiles_; first += rows.panel_tiles())
@@ -120,6 +121,26 @@ class MatmulWriter : StepWriter {
     }
   }
 
+  void write_with_whole_x(const RowBlock& rows) {
+    const auto panel = [&](uint32_t number, uint32_t first, uint32_t tiles) {
+      return has_x() ? panel_at(number, first, tiles) : load_panel(rows, number, first, tiles);
+    };
+    const uint32_t lead = k_tiles_ > 2 * leading_tiles ? leading_tiles : k_tiles_;
+    std::vector<Panel> panels{panel(0, 0, lead)};
+    // The first sum cannot start without its addend.
+    const bool has_addend = share_.tiles != 0 && share_.tiles <= batch_tiles(rows);
+    if (has_addend) load_addend(rows, share_);
+    if (lead != k_tiles_) panels.push_back(panel(1, lead, k_tiles_ - lead));
+    write_blocks(rows, panels, has_addend);
+  }
+
+  uint32_t batch_tiles(const RowBlock& rows) const {
+    const uint32_t width = rows.block_tiles(true);
+    const uint32_t fitting =
+        batch_bytes / (tile::bytes(tile::Format::fp32) / tile::side * rows.stored_rows());
+    return context().is_subroutine ? std::clamp(fitting, width, max_batch_tiles) : width;
+  }
+
   // Whether the node before has left this x in the panel's buffer.
   bool has_x() const {
     const graph::MatmulNode* before = context().matmul_before;
@@ -128,15 +149,11 @@ class MatmulWriter : StepWriter {
 
   // All of x is in L1. When decoding, a member then finishes one tile column at a time: its weights are one
   // run of DRAM, and its results leave for the host while it goes on.
-  void write_blocks(const RowBlock& rows, const std::vector<Panel>& panels) {
+  void write_blocks(const RowBlock& rows, const std::vector<Panel>& panels, bool has_addend = false) {
     const uint32_t width = rows.block_tiles(true);
-    const uint32_t fitting =
-        batch_bytes / (tile::bytes(tile::Format::fp32) / tile::side * rows.stored_rows());
-    const uint32_t batch_tiles =
-        context().is_subroutine ? std::clamp(fitting, width, max_batch_tiles) : width;
-    cut(share_.tiles, batch_tiles, [&](const Index& first, uint32_t tiles) {
+    cut(share_.tiles, batch_tiles(rows), [&](const Index& first, uint32_t tiles) {
       const Columns batch{share_.first + first, tiles};
-      load_addend(rows, batch);
+      if (!has_addend) load_addend(rows, batch);
       cut(tiles, width, [&](const Index& offset, uint32_t block_tiles) {
         for (const Panel& panel : panels) write_panel(rows, {batch, offset, block_tiles}, panel);
       });
@@ -179,6 +196,10 @@ class MatmulWriter : StepWriter {
     const abi::Op op = context().sharing_channel ? abi::Op::load_shared : abi::Op::load;
     load(op, port(node_.x), rows.tile_row, first, tiles, panel_buffer(number)).step.channel =
         context().sharing_channel.value_or(0);
+    return panel_at(number, first, tiles);
+  }
+
+  Panel panel_at(uint32_t number, const Index& first, uint32_t tiles) const {
     return {panel_buffer(number), first, tiles, first == 0, first + tiles == k_tiles_};
   }
 
@@ -277,6 +298,24 @@ class MatmulWriter : StepWriter {
   bool rereads_weights_ = false;
 };
 
+// Narrow matmuls in a row, such as those of queries, keys and values, run side by side. So each share goes to
+// the nearest of the members that have had least to do.
+Deal avoiding(std::span<const uint32_t> busy_tiles, const Deal& deal) {
+  if (busy_tiles.empty()) return deal;
+  const int members = static_cast<int>(deal.size());
+  Deal moved(members);
+  for (int member = 0; member < members; member++) {
+    if (deal[member].tiles == 0) continue;
+    const auto cost = [&](int other) {
+      return std::tuple{moved[other].tiles, busy_tiles[other], std::abs(other - member)};
+    };
+    int best = 0;
+    for (int other = 1; other < members; other++) best = cost(other) < cost(best) ? other : best;
+    moved[best] = deal[member];
+  }
+  return moved;
+}
+
 }  // namespace
 
 MatmulWish wish_of(const graph::MatmulNode& node, const graph::Graph& graph, uint32_t usable_cores) {
@@ -316,11 +355,7 @@ pto::Verdict<NodeSteps> write_steps(const graph::MatmulNode& node, const NodeCon
   const MatmulDeal sizes{group * (m / row_parts / tile::side), m / row_parts, tile_columns / working,
                          ceil_div(tile_columns, working)};
   Deal group_deal = deal_tiles({.rows = m, .strip_rows = m, .tile_columns = tile_columns}, column_parts);
-  // Two narrow matmuls in a row, such as those of keys and values, run side by side.
-  const graph::MatmulNode* before = context.matmul_before;
-  if (before != nullptr && before->y.region.columns == node.y.region.columns &&
-      2 * tile_columns <= column_parts)
-    std::rotate(group_deal.begin(), group_deal.begin() + 1, group_deal.end());
+  if (row_parts == 1 && tile_columns < members) group_deal = avoiding(context.busy_tiles, group_deal);
   Deal deal;
   for (uint32_t part = 0; part < row_parts; part++)
     deal.insert(deal.end(), group_deal.begin(), group_deal.end());

@@ -17,6 +17,7 @@ struct NodeContext {
   bool is_subroutine;
   const std::vector<bool>& is_constant;    // By value: it is an operand that no node writes.
   const graph::MatmulNode* matmul_before;  // If that is what always runs just before this node.
+  std::span<const uint32_t> busy_tiles;    // By member: its columns of the matmuls on the same x just before.
   TermTable& terms;
   OwnTable& own;
   WordTable& words;

@@ -27,6 +27,17 @@ std::vector<bool> find_masks(const graph::Graph& graph) {
   return is_mask;
 }
 
+pto::Verdict<void> check_new_tensors(const graph::ProgramNode& node, const NodeSteps& steps) {
+  for (size_t index = 0; index < steps.coverage.size(); index++) {
+    if ((node.new_tensors >> index & 1) == 0 || !steps.coverage[index].mask) continue;
+    const auto& last = node.checked->paths().back();
+    return pto::malformed(
+        "", "its tensor {} is a new value, so it must be stored whole; its cores ({}) store only part", index,
+        last.first_member + last.member_count);
+  }
+  return {};
+}
+
 class Scheduler {
  public:
   Scheduler(const graph::Graph& graph, Placement placement)
@@ -102,8 +113,8 @@ class Scheduler {
   }
 
   NodeContext context_after(const graph::MatmulNode* before) {
-    return {graph_, schedule_.placement, sharing_,      barrier_,        has_calls_,       is_constant_,
-            before, schedule_.terms,     schedule_.own, schedule_.words, schedule_.settled};
+    return {graph_, schedule_.placement, sharing_,        barrier_,      has_calls_,      is_constant_,
+            before, busy_tiles_,         schedule_.terms, schedule_.own, schedule_.words, schedule_.settled};
   }
 
   // Its first node stands for it, and the others have no steps.
@@ -123,7 +134,15 @@ class Scheduler {
 
   template <class Leaf>
   pto::Verdict<void> write(const Leaf& node, const graph::MatmulNode* before) {
+    bool shares_x = false;
+    if constexpr (std::is_same_v<Leaf, graph::MatmulNode>)
+      shares_x = before != nullptr && before->x == node.x;
+    if (!shares_x) busy_tiles_.clear();
     NodeSteps steps = FT_TRY(write_steps(node, context_after(before)));
+    if constexpr (std::is_same_v<Leaf, graph::ProgramNode>) FT_TRY(check_new_tensors(node, steps));
+    busy_tiles_.resize(steps.deal.size());
+    for (size_t member = 0; member < steps.deal.size(); member++)
+      busy_tiles_[member] += steps.deal[member].tiles;
     return add_written({graph::accesses_of(node), std::move(steps)});
   }
 
@@ -250,6 +269,7 @@ class Scheduler {
   std::vector<bool> is_constant_;
   std::vector<bool> is_mask_ = find_masks(graph_);
   std::vector<TensorUse::Loop> loops_;
+  std::vector<uint32_t> busy_tiles_;
   // By node.
   std::vector<WrittenNode> written_;
   std::vector<std::vector<TensorUse::Loop>> loops_of_;
