@@ -77,6 +77,16 @@ class Programs(OnFake):
         assert_array_equal(p.interpret(a, scalars=[1, 3]), a[32:64] * 8)
         assert_array_equal(self.device.plan(p).run(a, scalars=[2, 4]), a[64:] * 16)
 
+    def test_a_node_that_stores_part_of_its_result_is_refused(self) -> None:
+        p = fttt.Program()
+        x, y = p.tensor(64, 64), p.tensor(64, 64)
+        p.tstore(y.block(fttt.member * 32, 0, 32, 64), p.tload(x.block(fttt.member * 32, 0, 32, 64)))
+        half, whole = self.device.graph(), self.device.graph()
+        half.output(half.program(p, half.input(64, 64)))
+        self.assertRaisesRegex(fttt.InvalidError, r"tensor 1 .* cores \(1\) store only part", half.plan)
+        whole.output(whole.program(p, whole.input(64, 64), cores=2))
+        assert_array_equal(whole.plan().run(integers(64, 64)), integers(64, 64))
+
     def test_mistakes_are_named(self) -> None:
         p = fttt.Program()
         x = p.tensor(8, 32)
@@ -85,6 +95,7 @@ class Programs(OnFake):
             total = p.apply("tadds", total, number=1)
         self.assertRaisesRegex(fttt.InvalidError, "pass it as `into`", p.tstore, x, total)
         self.assertRaisesRegex(fttt.InvalidError, "texp", p.apply, "exp", p.tload(x))
+        self.assertRaisesRegex(fttt.InvalidError, "number=", p.apply, "tmuls", p.tload(x), 2.0)
         self.assertRaisesRegex(fttt.InvalidError, "not a tensor of this", fttt.Program().tload, x)
         self.assertRaisesRegex(TypeError, "on_members", lambda: fttt.member == 0)
         p.tload(x.block(32, 0, 8, 32))

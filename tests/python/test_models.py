@@ -63,4 +63,11 @@ class Models(OnFake):
             self.assertRaises(fttt.InvalidError, decoder.feed, tokens)
         for text in ("hello", np.array([1.5], np.float32)):
             self.assertRaises(TypeError, decoder.feed, text)
+        self.assertRaises(fttt.InvalidError, decoder.truncate, -1)
+        self.assertRaisesRegex(TypeError, "maps each sequence", decoder.next_batch, [[1]])
         self.assertEqual(decoder.length(), 0)
+
+    def test_a_lone_id_and_a_list_of_specs_are_taken(self) -> None:
+        with fttt.Device(["fake", "fake"]) as pair:
+            logits = pair.load(self.artifact()).decoder().feed(np.argmax([0, 0, 1]))
+        assert_array_equal(logits, self.device.load(self.artifact()).decoder().feed([2]))

@@ -55,7 +55,7 @@ def pointer_to(array: Array) -> Any:
 def constant(prefix: str, name: str) -> int:
     """The value of FT_TT_<prefix>_<NAME>. As on the command line, "bfp8" also means "bfp8_b"."""
     stem = f"FT_TT_{prefix}_"
-    for spelling in (name, name + "_b"):
+    for spelling in (f"{name}", f"{name}_b"):
         if (value := getattr(lib, stem + spelling.upper(), None)) is not None:
             return int(value)
     choices = ", ".join(each.removeprefix(stem).lower() for each in dir(lib) if each.startswith(stem))
@@ -69,7 +69,10 @@ def name_of(enumeration: str, prefix: str, value: int) -> str:
 
 def struct(name: str, /, **fields: Any) -> Any:
     """A new ft_tt_<name> with its size set. The caller keeps alive whatever the fields point to."""
-    return ffi.new(f"ft_tt_{name}*", {"size": ffi.sizeof(f"ft_tt_{name}"), **fields})
+    try:
+        return ffi.new(f"ft_tt_{name}*", {"size": ffi.sizeof(f"ft_tt_{name}"), **fields})
+    except OverflowError as error:
+        raise InvalidError(f"a number is out of range: {error}") from None
 
 
 def fields_of(value: Any) -> SimpleNamespace:
@@ -105,6 +108,8 @@ def call(function: Callable[..., int], *arguments: Any) -> int:
     """Calls a C function that fails with a negative status. cffi releases the interpreter's lock meanwhile."""
     try:
         status = function(*arguments)
+    except OverflowError as error:
+        raise InvalidError(f"a number is out of range: {error}") from None
     finally:
         del arguments  # A traceback keeps this frame, which must not keep the device open.
     message = to_str(lib.ft_tt_last_error()) if status < 0 else ""

@@ -19,8 +19,9 @@ from .weights import Weight, upload
 class Device(DeviceHandle):
     """Opens a device such as "card:0", "card:0;card:1" or "fake". With no spec: $FTTT_DEVICE, else "card:0"."""
 
-    def __init__(self, spec: str | None = None) -> None:
-        super().__init__(lambda out: call(lib.ft_tt_device_open, to_c_string(spec), out))
+    def __init__(self, spec: str | list[str] | None = None) -> None:
+        text = ";".join(spec) if isinstance(spec, list) else spec
+        super().__init__(lambda out: call(lib.ft_tt_device_open, to_c_string(text), out))
 
     @property
     def info(self) -> SimpleNamespace:

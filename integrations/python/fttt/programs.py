@@ -15,6 +15,7 @@ from .plans import Operand, Parameter, c_operands, with_results
 Layout = Literal["row_major", "m32", "m16", "n8"]
 LAYOUTS = ("row_major", "m32", "m16", "n8")
 COMPARISONS = ("eq", "ne", "lt", "gt", "le", "ge")
+WITH_SCALAR = ("tadds", "tsubs", "tmuls", "tdivs", "tmaxs", "tmins", "tcmps", "tsels", "texpands")
 LARGEST_SIZE_CODE = 10
 
 
@@ -147,8 +148,8 @@ class Program(Handle):
         self,
         opcode: str,
         *sources: Tile,
-        number: float = 0,
-        value: Index | int = 0,
+        number: float | None = None,
+        value: Index | int | None = None,
         second_value: Index | int = 0,
         dtype: Literal["fp32", "bf16", "s32", "u32"] | None = None,
         comparison: Literal["eq", "ne", "lt", "gt", "le", "ge"] = "eq",
@@ -157,7 +158,13 @@ class Program(Handle):
         room: tuple[int, int] = (0, 0),
         into: Tile | None = None,
     ) -> Tile:
-        """A vector operation, such as apply("tmuls", x, number=0.5). ft_tt_pto_operation explains the keywords."""
+        """A vector operation, such as apply("tmuls", x, number=0.5).
+
+        A scalar operand is `number`, or for integers a `value` that may vary. `value` and `second_value` are also the
+        two values of TEXTRACT, TCI and TTRI. `man libfttt-pto` has each operation's operands.
+        """
+        if opcode.lower() in WITH_SCALAR and number is None and value is None:
+            raise InvalidError(f"{opcode} needs its scalar operand as a keyword, as in number=2.0")
         opcodes = ffi.typeof("ft_tt_pto_opcode").relements
         names = tuple(
             name.removeprefix("FT_TT_PTO_").lower() for name, code in opcodes.items() if code < lib.FT_TT_PTO_TLOAD
@@ -166,8 +173,8 @@ class Program(Handle):
             "pto_operation",
             opcode=_one_of(opcode.lower(), names),
             sources=[self._source(tile) for tile in sources],
-            number=number,
-            values=[Index.of(value)._index(), Index.of(second_value)._index()],
+            number=0 if number is None else number,
+            values=[Index.of(0 if value is None else value)._index(), Index.of(second_value)._index()],
             dtype=constant("PTO_DTYPE", dtype) if dtype else 0,
             comparison=_one_of(comparison, COMPARISONS),
             rows=rows,

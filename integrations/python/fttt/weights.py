@@ -125,6 +125,8 @@ def upload(device: DeviceHandle, values: npt.ArrayLike, format: Format, name: st
     array = np.asarray(values)
     if array.ndim not in (2, 3) or array.size == 0:
         raise InvalidError(f"a weight is [N, K] or [experts, N, K], but this has the shape {array.shape}")
+    if format == "fp32":
+        raise InvalidError("a weight's format is bf16, bfp8_b or bfp4_b; the card cannot multiply by fp32")
     *experts, outputs, inputs = array.shape
     rows = array.reshape(-1, inputs)
 
