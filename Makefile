@@ -4,7 +4,7 @@
 #   WERROR=1                     treat warnings as errors
 #   V=1                          print each command in full
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 CXXFLAGS ?= -O2
 PYTHON ?= python3
