@@ -252,11 +252,11 @@ int main(int argc, char** argv) {
           ->needs(artifact),
       command.add_flag("--plain-reads", settings.load.reading.plain_reads, "Read the file without io_uring")
           ->needs(artifact)};
-  CLI::Option* list =
-      command
-          .add_flag("--list", settings.list,
-                    "Check and list ARTIFACT, which needs no device; or list the staged model of that name")
-          ->needs(artifact);
+  CLI::Option* list = command
+                          .add_flag("--list", settings.list,
+                                    "Check and list ARTIFACT, which needs no device; or list the staged "
+                                    "model of that name. For all of them, see --status")
+                          ->needs(artifact);
   CLI::Option* status =
       command.add_flag("--status", settings.status, "Show the staged models and free space")
           ->excludes(artifact);

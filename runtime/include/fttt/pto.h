@@ -128,7 +128,8 @@ typedef struct ft_tt_pto_product {
 
 /** What ft_tt_pto_apply() can append. Those below 0x100 are PTO's codes of the vector (TEPL) operations. */
 typedef enum ft_tt_pto_opcode {
-  /* Element by element, on sources of one shape. TSEL takes a predicate, then the true and false values. */
+  /* Element by element, on sources a, b and c of one shape: TSUB is a - b, TDIV a / b, TFMA a b + c, and TSEL
+   * is b where the predicate a holds, else c. TCMP gives a predicate, and TCVT converts to `dtype`. */
   FT_TT_PTO_TADD = 0x00,
   FT_TT_PTO_TSUB = 0x01,
   FT_TT_PTO_TMUL = 0x02,
@@ -202,7 +203,7 @@ typedef enum ft_tt_pto_comparison {
 typedef struct ft_tt_pto_operation {
   uint32_t size;
   uint32_t opcode;             /**< an ft_tt_pto_opcode */
-  ft_tt_pto_source sources[3]; /**< in PTO's order */
+  ft_tt_pto_source sources[3]; /**< a, b and c; see ft_tt_pto_opcode */
   double number; /**< a scalar operand is this plus values[0], which may vary only for integers */
   ft_tt_pto_index values[2];
   uint32_t dtype;         /**< the result's. By default it is the sources'; with none, FP32, or S32 for TCI */
