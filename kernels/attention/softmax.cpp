@@ -82,8 +82,8 @@ bool set_limits(rt::MathRole& role, const abi::Step& step) {
       unit::run_once(start, hide.before, hide.counts.before);
       for (uint32_t face = whole; face != faces; face++)
         unit::run_once(start + face * strip_rows, hide.body, hide.counts.body);
-      FT_GUARD(unit::hold_for<hw::tensix::stallwait::vector>());
     }
+    // A load may follow a store four cycles later. The words that end `hide` and start `compare` fill those.
     unit::run_once(start, compare.before, compare.counts.before);
     unit::replay(play_compare, start, faces, strip_rows);
     unit::run_once(start, compare.after, compare.counts.after);

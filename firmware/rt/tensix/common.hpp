@@ -36,13 +36,19 @@ template <uint32_t units>
   issue<isa::stallwait::encode(isa::stallwait::block_config, units)>();
 }
 
+// Queues a WRCFG of the first register, whose halves have just been set.
+template <class Write>
+[[gnu::always_inline]] inline void write_config(Write write) {
+  FT_GUARD(hold_config_for<isa::stallwait::scalar>());
+  write();
+  FT_GUARD(issue<isa::nop>());  // WRCFG takes two cycles, and does not hold back its successor.
+}
+
 // Writes a word in program order. Instructions that are already in a unit may see either value.
 [[gnu::always_inline]] inline void set_config_inline(uint32_t index, uint32_t value) {
   push(isa::setdmareg::encode(0, value));
   push(isa::setdmareg::encode(1, value >> 16));
-  FT_GUARD(hold_config_for<isa::stallwait::scalar>());
-  push(isa::wrcfg::encode(index, 0));
-  FT_GUARD(issue<isa::nop>());  // WRCFG takes two cycles, and does not hold back its successor.
+  write_config([index] { push(isa::wrcfg::encode(index, 0)); });
 }
 
 // The same for a constant. The hart queues these words several times as quickly.
@@ -50,9 +56,7 @@ template <uint32_t index, uint32_t value>
 [[gnu::always_inline]] inline void set_config() {
   issue<isa::setdmareg::encode(0, value)>();
   issue<isa::setdmareg::encode(1, value >> 16)>();
-  FT_GUARD(hold_config_for<isa::stallwait::scalar>());
-  issue<isa::wrcfg::encode(index, 0)>();
-  FT_GUARD(issue<isa::nop>());
+  write_config([] { issue<isa::wrcfg::encode(index, 0)>(); });
 }
 
 [[gnu::noinline]] inline void set_config(uint32_t index, uint32_t value) { set_config_inline(index, value); }

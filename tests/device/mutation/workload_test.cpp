@@ -6,6 +6,7 @@
 
 #include "runtime/backend/fake.hpp"
 #include "runtime/capi/handles.hpp"
+#include "runtime/capi/pto_program.hpp"
 #include "runtime/fake/chip.hpp"
 #include "tests/device/mutation/exchanges.hpp"
 #include "tests/device/mutation/nodes.hpp"
@@ -53,14 +54,18 @@ void queue_mixed_matmuls(const std::shared_ptr<Device>& device, std::mt19937& ra
   for (CheckedMatmul& matmul : matmuls) matmul.check();
 }
 
-void run_program(const std::shared_ptr<Device>& device, const tiles::Program& program,
-                 std::span<const exec::Operand> operands) {
+std::unique_ptr<ft_tt_plan> plan_of(const std::shared_ptr<Device>& device, const tiles::Program& program) {
   ft_tt_device handle{device};
   ft_tt_plan* planned = nullptr;
   if (ft_tt_plan_program(&handle, program.get(), nullptr, &planned) != FT_TT_OK) {
     FAIL(std::string{ft_tt_last_error()});
   }
-  const std::unique_ptr<ft_tt_plan> plan{planned};
+  return std::unique_ptr<ft_tt_plan>{planned};
+}
+
+void run_program(const std::shared_ptr<Device>& device, const tiles::Program& program,
+                 std::span<const exec::Operand> operands) {
+  const std::unique_ptr<ft_tt_plan> plan = plan_of(device, program);
   must(device->wait(must(plan->plan->launch(operands))));
 }
 
@@ -126,6 +131,24 @@ void run_long_program(const std::shared_ptr<Device>& device, std::mt19937& rando
   if (ys != expected) FAIL("wrong bits from the long program");
 }
 
+// The inner loop never runs, so nothing in the outer one waits.
+void abort_an_idle_loop(const std::shared_ptr<Device>& device) {
+  tiles::Program program;
+  const tiles::Tensor x = program.tensor(1, 32, FT_TT_FORMAT_FP32),
+                      y = program.tensor(1, 32, FT_TT_FORMAT_FP32);
+  const auto count = program.scalar(0, 1);
+  program.tstore(y.block(0, 0, 1, 32), program.tload(x.block(0, 0, 1, 32), tiles::row_major));
+  program.repeat(1U << 30, [&](const tiles::Offset&) {
+    program.repeat(count,
+                   [&](const tiles::Offset&) { program.tload(x.block(0, 0, 1, 32), tiles::row_major); });
+  });
+  Values xs(32), ys(32);
+  const std::unique_ptr<ft_tt_plan> plan = plan_of(device, program);
+  must(plan->plan->launch(std::array{exec::Operand::in(xs), exec::Operand::out(ys)}, std::array{0U}));
+  if (fake::Chip* chip = fake_behind(device->card().slot())) must(chip->run(40'000));
+  must(device->abort());
+}
+
 // Results pass from core to core, and x along a chain. With so many tensors, the command is too long for the
 // gateway's first read.
 void run_graphs(const std::shared_ptr<Device>& device, std::mt19937& random) {
@@ -170,6 +193,26 @@ void run_sweeps(const std::shared_ptr<Device>& device, std::mt19937& random) {
            ->run());
 }
 
+// A program's last operations store nothing, so the mover goes on to a sweep while they still fill its rings.
+void sweep_behind_idle_work(const std::shared_ptr<Device>& device, std::mt19937& random) {
+  tiles::Program program;
+  const tiles::Tensor from = program.tensor(32, 256, FT_TT_FORMAT_FP32),
+                      to = program.tensor(32, 256, FT_TT_FORMAT_FP32);
+  const tiles::Tile loaded = program.tload(from.block(0, 0, 32, 256), tiles::row_major);
+  program.tstore(to.block(0, 0, 32, 256), loaded);
+  program.apply(FT_TT_PTO_TEXP, {program.apply(FT_TT_PTO_TEXP, {loaded})});
+  const pto::Program& recorded = program.get()->program;
+
+  graph::Graph graph;
+  graph.add(graph::ProgramNode{std::make_shared<pto::Program>(recorded),
+                               std::make_shared<pto::Checked>(pto::check(recorded, 1).value()),
+                               {graph.operand(fp32_matrix(32, 256)), graph.operand(fp32_matrix(32, 256))}});
+  graph.add({.x = graph.operand(bf16_matrix(64, 1024)),
+             .weight = graph.operand(weight_matrix(1024, 32)),
+             .y = graph.operand(fp32_matrix(64, 32))});
+  must(must(GraphJob::prepare(device, graph, {.grid = library::GridRequest{1, 1}}, random()))->run());
+}
+
 void read_behind_dram_writes(const std::shared_ptr<Device>& device, std::mt19937& random) {
   CheckedMatmul matmul{device, random, {.m = 1, .k = 32, .n = 32, .format = Format::bfp8, .in_dram = true}};
   for (int round = 0; round < 24; ++round) matmul.launch();
@@ -193,12 +236,12 @@ void abort_and_go_on(const std::shared_ptr<Device>& device, std::mt19937& random
 // Three plans take turns in the command slots, so a slot's postings change each time that it is reused.
 void reuse_command_slots(const std::shared_ptr<Device>& device, std::mt19937& random) {
   std::vector<std::unique_ptr<CheckedMatmul>> matmuls;
-  for (const uint32_t n : {128, 100, 98}) {
+  for (const uint32_t n : {32, 30, 28}) {
     matmuls.push_back(std::make_unique<CheckedMatmul>(
         device, random,
-        MatmulCase{.m = 1, .k = 8, .n = n, .format = Format::bfp4, .options = group_at(1, 4, {2, 3})}));
+        MatmulCase{.m = 1, .k = 8, .n = n, .format = Format::bfp4, .options = group_at(1, 1, {2, 3})}));
   }
-  for (int round = 0; round < 50; ++round) {
+  for (int round = 0; round < 120; ++round) {
     for (const auto& matmul : matmuls) matmul->launch();
   }
   for (const auto& matmul : matmuls) matmul->check();
@@ -226,9 +269,11 @@ void run_workload(const std::string& spec, uint32_t seed, std::span<const std::b
   queue_mixed_matmuls(device, random);
   run_alternating_program(device, random);
   run_long_program(device, random);
+  abort_an_idle_loop(device);
   run_graphs(device, random);
   run_grids(device, random);
   run_sweeps(device, random);
+  sweep_behind_idle_work(device, random);
   gate_on_a_grid(device, random);
   attend_over_three_spans(device, random);
   read_ahead_behind_a_writer(device, random);
