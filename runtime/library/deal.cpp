@@ -29,7 +29,7 @@ Deal deal_tiles(const DealRequest& request, uint32_t members) {
                                 : request.cut == Cut::rows_first
                                     ? std::min(most_parts, members / std::min(strips, members))
                                     : even_column_parts(strips, units, most_parts, members);
-  const uint32_t row_parts = std::min(strips, members / column_parts);
+  const uint32_t row_parts = std::min({strips, members / column_parts, request.max_row_parts});
   const uint32_t shares = row_parts * column_parts;
 
   // Where a part starts, when `count` units of `size` are cut into `parts`.

@@ -27,7 +27,7 @@ struct DealRequest {
   uint32_t tile_columns;
   uint32_t unit_tiles = 1;  // and nor are this many tile columns.
   Cut cut = Cut::columns_first;
-  uint32_t max_column_parts = UINT32_MAX;
+  uint32_t max_column_parts = UINT32_MAX, max_row_parts = UINT32_MAX;
 };
 
 // Shares are spread evenly over the members, so a member's share of a weight lies in the bank beside it.

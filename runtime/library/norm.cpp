@@ -167,33 +167,21 @@ Strip strip_for(const graph::NormNode& node, uint32_t rows, uint32_t members) {
   return strip;
 }
 
-NodeSteps write_rows(const graph::NormNode& node, const NodeContext& context, uint32_t first_row,
-                     uint32_t rows) {
-  const bool by_heads = node.width != node.x.region.columns;
-  const uint32_t members = context.placement.member_count();
-  const Strip strip = strip_for(node, rows, members);
-  Deal deal = deal_tiles({rows, strip.rows, context.graph.shape_of(node.x).tile_columns(),
-                          by_heads ? node.width / tile::side : NormWriter::chunk_tiles(strip),
-                          by_heads ? Cut::evenly : Cut::rows_first},
-                         members);
-  for (Share& share : deal) share.first_row += share.rows != 0 ? first_row : 0;
-  return write_shares(context, deal, [&](const Part& part) {
-    return NormWriter{node, context, strip}.write(part);
-  });
-}
-
 }  // namespace
 
 pto::Verdict<NodeSteps> write_steps(const graph::NormNode& node, const NodeContext& context) {
   const uint32_t rows = node.x.region.rows, members = context.placement.member_count();
   const bool by_heads = node.width != node.x.region.columns;
-  // Rows that would make a last turn for only some members go to more of them, in thinner strips.
-  const uint32_t even_rows = rows - rows % (members * strip_for(node, rows, members).rows);
-  if (!by_heads && even_rows != 0 && even_rows != rows) {
-    return one_after_other(write_rows(node, context, 0, even_rows),
-                           write_rows(node, context, even_rows, rows - even_rows));
-  }
-  NodeSteps steps = write_rows(node, context, 0, rows);
+  const Strip strip = strip_for(node, rows, members);
+  DealRequest request{rows, strip.rows, context.graph.shape_of(node.x).tile_columns(),
+                      by_heads ? node.width / tile::side : NormWriter::chunk_tiles(strip),
+                      by_heads ? Cut::evenly : Cut::rows_first};
+  // DRAM limits so many rows, so it is best kept busy by fewer members that all take as many turns.
+  const uint32_t strips = ceil_div(rows, strip.rows);
+  if (!by_heads) request.max_row_parts = ceil_div(strips, ceil_div(strips, members));
+  NodeSteps steps = write_shares(context, deal_tiles(request, members), [&](const Part& part) {
+    return NormWriter{node, context, strip}.write(part);
+  });
   steps.dealt = {&node.y};
   if (by_heads) steps.dealt.push_back(&node.x);
   return steps;

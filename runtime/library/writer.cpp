@@ -87,16 +87,4 @@ NodeSteps write_shares(const NodeContext& context, const Deal& deal,
   return steps;
 }
 
-NodeSteps one_after_other(const NodeSteps& first, const NodeSteps& second) {
-  NodeSteps both;
-  std::map<std::pair<uint32_t, uint32_t>, uint32_t> list_of;
-  for (size_t member = 0; member < first.list_of_member.size(); member++) {
-    const std::pair parts{first.list_of_member[member], second.list_of_member[member]};
-    const auto [known, is_new] = list_of.try_emplace(parts, both.lists.size());
-    if (is_new) both.lists.emplace_back(first.lists[parts.first]).append(second.lists[parts.second]);
-    both.list_of_member.push_back(known->second);
-  }
-  return both;
-}
-
 }  // namespace fttt::library

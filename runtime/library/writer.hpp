@@ -108,7 +108,4 @@ struct Part {
 NodeSteps write_shares(const NodeContext& context, const Deal& deal,
                        const std::function<StepList(const Part&)>& write);
 
-// Each member does its part of the first, and then of the second. The result has no deal.
-NodeSteps one_after_other(const NodeSteps& first, const NodeSteps& second);
-
 }  // namespace fttt::library

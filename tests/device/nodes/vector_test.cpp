@@ -103,7 +103,7 @@ TEST_CASE("a row's norm has the same bits among any other rows, and on any membe
   }
 }
 
-TEST_CASE("rows that are left after the members' even turns keep their bits") {
+TEST_CASE("rows keep their bits when members take several turns at a norm") {
   const auto device = open_device();
   const auto normed = [&](uint32_t rows, uint32_t members, bool is_result) {
     NodeRig rig{device, rows};
