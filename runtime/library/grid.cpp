@@ -12,9 +12,9 @@ namespace fttt::library {
 namespace {
 
 // Alone, a matmul has room to fetch most of the next pass's x during this one, and more of the weight.
-constexpr uint32_t lone_workspace_bytes = 896 * 1024, graph_workspace_bytes = 640 * 1024;
+constexpr uint32_t lone_workspace_bytes = 960 * 1024, graph_workspace_bytes = 640 * 1024;
 constexpr uint32_t least_workspace_bytes = 256 * 1024, workspace_step_bytes = 64 * 1024;
-constexpr uint32_t lone_ring_bytes = 330 * 1024, graph_ring_bytes = 224 * 1024, least_weight_slots = 4;
+constexpr uint32_t lone_ring_bytes = 300 * 1024, graph_ring_bytes = 224 * 1024, least_weight_slots = 4;
 
 // Each link of a chain delays the first piece, so a longer row has several heads.
 constexpr uint32_t longest_x_chain = 16;
@@ -61,7 +61,8 @@ void for_each_sweep(std::span<const graph::Node> nodes, const graph::Graph& grap
 // A rough figure, which only ranks shapes. The rates are what the fake's model gives to such traffic.
 double estimate_cycles(const Grid& grid, const SweepSize& size, uint32_t banks) {
   constexpr double bank_bytes_per_cycle = 40, link_bytes_per_cycle = 32, link_cycles = 600;
-  constexpr double member_cycles = 40;  // For the gateway to start it.
+  constexpr double member_cycles = 40;     // For the gateway to start it.
+  constexpr uint32_t lone_row_cycles = 3;  // More for each tile, in a pass of one row.
   constexpr double unhidden_share = 0.15;
   const uint32_t rows = ceil_div(size.rows, grid.rows), passes = ceil_div(rows, abi::pass_rows);
   const uint32_t columns = ceil_div(size.columns, grid.columns) * size.weights;
@@ -71,12 +72,15 @@ double estimate_cycles(const Grid& grid, const SweepSize& size, uint32_t banks) 
 
   const double row_bytes = 1.0 * size.k * tile::bytes(tile::Format::bf16) * rounds;
   const double weight_bytes = 1.0 * size.weight_bytes * passes;
-  const double arithmetic = 1.0 * rows * columns * size.k * size.tile_cycles;
+  const double arithmetic =
+      1.0 * columns * size.k * (rows * size.tile_cycles + rows % abi::pass_rows * lone_row_cycles);
   const double dram =
       (weight_bytes + row_bytes * size.rows * heads + size.y_bytes) / (bank_bytes_per_cycle * banks);
   const double links = std::max(weight_bytes / grid.columns, row_bytes * rows) / link_bytes_per_cycle;
   const double moving = std::max(dram, links);
-  return std::max(arithmetic, moving) + unhidden_share * std::min(arithmetic, moving) +
+  // A weight lies in one run in each bank. Unless the columns match those, they queue there in every pass.
+  const double queueing = passes == 1 || grid.columns % banks == 0 ? 1 : 1.3;
+  return std::max(arithmetic, queueing * moving) + unhidden_share * std::min(arithmetic, moving) +
          link_cycles * (grid.rows + ceil_div(grid.columns, heads)) + member_cycles * grid.size();
 }
 
