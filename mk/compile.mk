@@ -57,10 +57,10 @@ $(PRECOMPILED): mk/compile.mk
 endif
 
 UNIT_WARNINGS := $(WARNINGS) -Wno-unknown-warning-option -Wno-subobject-linkage
-$(BUILD)/unity/%.o: $(BUILD)/unity/%.cpp $(PRECOMPILED)
+$(BUILD)/unity/%.o: $(BUILD)/unity/%.cpp $(PRECOMPILED) Makefile
 	$(call say,CXX)$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(UNIT_WARNINGS) $(use_precompiled) -MMD -MP -c $< -o $@
 
-$(BUILD)/obj/%.o: %.cpp $(PRECOMPILED)
+$(BUILD)/obj/%.o: %.cpp $(PRECOMPILED) Makefile
 	@mkdir -p $(@D)
 	$(call say,CXX)$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(WARNINGS) $(use_precompiled) -MMD -MP -c $< -o $@
 

@@ -14,7 +14,7 @@ from .errors import InvalidError
 from .traces import Trace
 
 NULL = ffi.NULL
-Tokens = Iterable[int] | int
+Tokens = Iterable[int] | int | np.integer[Any]
 
 
 class Decoder(Child):
@@ -106,7 +106,7 @@ class Decoder(Child):
 
 
 def _listed(tokens: Tokens) -> list[int]:
-    return [tokens] if isinstance(tokens, (int, np.integer)) else [*tokens]
+    return [int(tokens)] if isinstance(tokens, (int, np.integer)) else [*tokens]
 
 
 def _joined(tokens: Mapping[int, Tokens]) -> tuple[list[int], list[int]]:

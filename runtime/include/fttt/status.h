@@ -4,7 +4,7 @@
 
 /** The release that these headers belong to. */
 #define FT_TT_VERSION_MAJOR 0
-#define FT_TT_VERSION_MINOR 1
+#define FT_TT_VERSION_MINOR 2
 #define FT_TT_VERSION_PATCH 0
 
 #define FT_TT_API __attribute__((visibility("default")))
