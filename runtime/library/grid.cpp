@@ -59,7 +59,7 @@ void for_each_sweep(std::span<const graph::Node> nodes, const graph::Graph& grap
 }
 
 // A rough figure, which only ranks shapes. The rates are what the fake's model gives to such traffic.
-double estimate_cycles(const Grid& grid, const SweepSize& size, uint32_t banks) {
+double estimate_cycles(const Grid& grid, const SweepSize& size, uint32_t banks, bool is_alone) {
   constexpr double bank_bytes_per_cycle = 40, link_bytes_per_cycle = 32, link_cycles = 600;
   constexpr double member_cycles = 40;     // For the gateway to start it.
   constexpr uint32_t lone_row_cycles = 3;  // More for each tile, in a pass of one row.
@@ -79,7 +79,8 @@ double estimate_cycles(const Grid& grid, const SweepSize& size, uint32_t banks) 
   const double links = std::max(weight_bytes / grid.columns, row_bytes * rows) / link_bytes_per_cycle;
   const double moving = std::max(dram, links);
   // A weight lies in one run in each bank. Unless the columns match those, they queue there in every pass.
-  const double queueing = passes == 1 || grid.columns % banks == 0 ? 1 : 1.3;
+  // A graph's widest matmuls would lose more on such a grid than its others gain.
+  const double queueing = !is_alone || passes == 1 || grid.columns % banks == 0 ? 1 : 1.3;
   return std::max(arithmetic, queueing * moving) + unhidden_share * std::min(arithmetic, moving) +
          link_cycles * (grid.rows + ceil_div(grid.columns, heads)) + member_cycles * grid.size();
 }
@@ -163,7 +164,7 @@ std::optional<Grid> choose_grid(const graph::Graph& graph, uint32_t members, uin
   for (grid.rows = 1; grid.rows <= std::min(most_rows, members); grid.rows++) {
     for (grid.columns = 1; grid.columns <= std::min(most_columns, members / grid.rows); grid.columns++) {
       double cycles = 0;
-      for (const auto& [size, count] : sizes) cycles += count * estimate_cycles(grid, size, banks);
+      for (const auto& [size, count] : sizes) cycles += count * estimate_cycles(grid, size, banks, is_alone);
       if (best && cycles >= fewest_cycles) continue;
       best = grid;
       fewest_cycles = cycles;
