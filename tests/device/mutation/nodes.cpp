@@ -74,7 +74,7 @@ void attend_over_three_spans(const std::shared_ptr<Device>& device, std::mt19937
 
 // On a grid the pack hart computes SwiGLU while the next sums are made. Without one, the math hart does.
 void gate_on_a_grid(const std::shared_ptr<Device>& device, std::mt19937& random) {
-  constexpr uint32_t rows = 64, k = 32, n = 256;
+  constexpr uint32_t rows = 64, k = 32, n = 1024;
   const Weight gate{*device, random, tile::Format::bfp8, k, n}, up{*device, random, tile::Format::bfp8, k, n};
   graph::Graph graph;
   const auto result = [&] { return graph.result(fp32_matrix(rows, n), graph::Travel::in_l1); };

@@ -177,7 +177,8 @@ void run_grids(const std::shared_ptr<Device>& device, std::mt19937& random) {
   };
   queue_twice({.m = 330, .k = 320, .n = 64, .format = Format::bfp8, .in_dram = true}, {2, 2});
   queue_twice({.m = 128, .k = 32, .n = 384, .format = Format::bfp8, .addend = Addend::bias}, {1, 1});
-  queue_twice({.m = 33, .k = 1024, .n = 256, .format = Format::bf16}, {1, 1});
+  // The head has half the rows of the next member, so it would run rings ahead.
+  queue_twice({.m = 96, .k = 1024, .n = 512, .format = Format::bf16}, {2, 1});
   queue_twice({.m = 40, .k = 4200, .n = 64, .format = Format::bfp4, .addend = Addend::matrix}, {2, 2, true});
 }
 
